@@ -1,0 +1,53 @@
+# SPDX-License-Identifier: MIT
+# The libraries, the command and the examples.
+
+CORE_SOURCES := $(wildcard core/*.c)
+LIB_SOURCES := $(CORE_SOURCES) $(wildcard lib/*.c) $(call find,lib/cpu lib/kernel lib/ring,*.c)
+CUDA_SOURCES := $(call find,lib/cuda,*.cu) $(call find,lib/cuda,*.c)
+TOOL_SOURCES := $(call find,tools,*.c)
+PEER_SOURCES := $(call find,tools,*.cu)
+
+EXAMPLES := $(patsubst %.c,$(O)/%,$(wildcard examples/*.c))
+PLUGINS := $(if $(CUDA_SOURCES),$(O)/libatomicq-cuda.so) $(if $(PEER_SOURCES),$(O)/libatomicq-bench.so)
+CUDA_EXAMPLES := $(patsubst %.cu,$(O)/%,$(wildcard examples/*.cu))
+
+.PHONY: all host cuda
+all: host $(if $(NVCC),cuda)
+host: $(O)/libatomicq.so $(O)/libatomicq.a $(O)/atomicq $(EXAMPLES)
+cuda: $(PLUGINS) $(CUDA_EXAMPLES)
+
+## host, cuda     the part of all that needs no nvcc, and the part that does
+
+$(O)/obj/core.a: $(call objects,$(CORE_SOURCES))
+	$(archive)
+
+$(O)/obj/cuda.a: $(call objects,$(CUDA_SOURCES))
+	$(archive)
+
+$(O)/libatomicq.a: $(call objects,$(LIB_SOURCES))
+	$(archive)
+
+$(O)/libatomicq.so.$(VERSION): $(call objects,$(LIB_SOURCES)) lib/libatomicq.map
+	$(call step,LD) $(CC) -shared $(AQ_LDFLAGS) $(if $(SANITIZE),,-Wl,-z,defs) \
+		-Wl,-soname,$(SONAME) -Wl,--version-script,lib/libatomicq.map $(inputs) $(DRM_LIBS) -o $@
+
+$(O)/libatomicq.so: $(O)/libatomicq.so.$(VERSION)
+	@ln -sf $(<F) $(O)/$(SONAME); ln -sf $(SONAME) $@
+
+$(O)/libatomicq-cuda.so: $(call objects,$(CUDA_SOURCES)) $(O)/obj/core.a mk/cuda-plugin.map
+	$(call step,LD) $(CXX) -shared $(AQ_LDFLAGS) -Wl,-z,defs \
+		-Wl,--version-script,mk/cuda-plugin.map $(inputs) $(CUDA_LIBS) -o $@
+
+$(O)/libatomicq-bench.so: $(call objects,$(PEER_SOURCES))
+	$(call step,LD) $(CXX) -shared $(AQ_LDFLAGS) -Wl,-z,defs -Wl,--exclude-libs,ALL \
+		$(inputs) $(CUDA_LIBS) -o $@
+
+$(O)/atomicq: RPATH = $(call rpath,)
+$(O)/atomicq $(O)/install/atomicq: $(call objects,$(TOOL_SOURCES)) $(O)/libatomicq.so
+	$(call step,LD) $(CC) $(AQ_LDFLAGS) $(RPATH) $(inputs) -lm -o $@
+
+$(EXAMPLES): $(O)/%: $(O)/obj/%.c.o $(O)/libatomicq.so
+	$(call step,LD) $(CC) $(AQ_LDFLAGS) $(call rpath,/..) $(inputs) -lm -o $@
+
+$(CUDA_EXAMPLES): $(O)/%: $(O)/obj/%.cu.o $(O)/libatomicq.so
+	$(call step,LD) $(CXX) $(AQ_LDFLAGS) $(call rpath,/..) $(inputs) $(CUDA_LIBS) -o $@

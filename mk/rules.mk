@@ -1,0 +1,80 @@
+# SPDX-License-Identifier: MIT
+# Flags, and the rules that turn a source into an object.
+
+CFLAGS ?= -O2 -g
+WERROR ?= -Werror
+NVCC ?= $(shell scripts/find-nvcc)
+NVCC := $(NVCC)
+
+# The last architecture is also kept as PTX, which later GPUs compile when they load it.
+CUDA_ARCH ?= 90
+
+comma := ,
+find = $(if $(wildcard $1),$(sort $(shell find $(wildcard $1) -name '$2')))
+objects = $(patsubst %,$(O)/obj/%.o,$1)
+JOBS = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+
+ifeq ($(V),1)
+show =
+else
+show = @printf '  %-7s %s\n' $1 $@;
+endif
+step = $(call show,$1) mkdir -p $(@D);
+
+DRM_CFLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags libdrm 2>/dev/null))
+DRM_LIBS := $(or $(shell pkg-config --libs libdrm 2>/dev/null),-ldrm)
+
+ifdef SANITIZE
+SANITIZE_FLAGS := -fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer
+NVCC :=
+endif
+
+AQ_CPPFLAGS = -Iuapi -Ilib/include -I. $(DRM_CFLAGS) -isystem $(O)/include -D_GNU_SOURCE \
+	-D_FILE_OFFSET_BITS=64 -DAQ_VERSION='"$(VERSION)"' $(CPPFLAGS)
+WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers
+C_WARNINGS := $(WARNINGS) -Wno-sign-compare -Wmissing-prototypes -Wstrict-prototypes -Wvla
+
+# Contracting a multiply and an add into one rounding would change the bits, on either side.
+AQ_CFLAGS = -std=gnu11 -fPIC -fno-semantic-interposition -pthread -ffp-contract=off \
+	$(C_WARNINGS) $(WERROR) $(SANITIZE_FLAGS) $(CFLAGS)
+AQ_NVCCFLAGS = -std=c++17 -O3 --fmad=false --expt-relaxed-constexpr --extended-lambda \
+	-Xfatbin -compress-all $(if $(WERROR),-Werror all-warnings) \
+	$(addprefix -Xcompiler=,-fPIC -ffp-contract=off $(WARNINGS) $(WERROR)) \
+	$(foreach a,$(CUDA_ARCH),-gencode arch=compute_$a,code=sm_$a) \
+	-gencode arch=compute_$(lastword $(CUDA_ARCH)),code=compute_$(lastword $(CUDA_ARCH)) \
+	$(NVCCFLAGS)
+AQ_LDFLAGS = -pthread -Wl,--as-needed $(SANITIZE_FLAGS) $(LDFLAGS)
+
+# The CUDA and C++ runtimes are linked in, so that the GPU's driver is all that is needed to run.
+CUDA_HOME = $(dir $(realpath $(NVCC)))..
+CUDA_LIBS = -L$(CUDA_HOME)/lib64 -L$(CUDA_HOME)/lib -lcudart_static -ldl -lrt \
+	-static-libstdc++ -static-libgcc
+
+# rpath(DIR): look for libraries in DIR, relative to the file being linked.
+rpath = -Wl,-rpath,'$$ORIGIN$1'
+inputs = $(filter %.o %.a %.so,$^)
+archive = $(call step,AR) rm -f $@; $(AR) rcs $@ $(inputs)
+
+# A stamp holds a command line and changes only with it, so that new flags rebuild what they affect.
+define stamp
+	@mkdir -p $(@D); echo '$(subst ',,$1)' | cmp -s - $@ || echo '$(subst ',,$1)' >$@
+endef
+
+.PHONY: FORCE
+$(O)/obj/c.flags: FORCE
+	$(call stamp,$(CC) $(VERSION) $(CPPFLAGS) $(WERROR) $(SANITIZE) $(CFLAGS) $(LDFLAGS))
+$(O)/obj/cu.flags: FORCE
+	$(call stamp,$(NVCC) $(VERSION) $(CPPFLAGS) $(AQ_NVCCFLAGS))
+
+$(O)/obj/%.c.o: %.c $(O)/obj/c.flags
+	$(call step,CC) $(CC) $(AQ_CPPFLAGS) $(AQ_CFLAGS) -MD -MP -c $< -o $@
+
+$(O)/obj32/%.c.o: %.c $(O)/obj/c.flags
+	$(call step,CC32) $(CC) -m32 $(AQ_CPPFLAGS) $(AQ_CFLAGS) -MD -MP -c $< -o $@
+
+$(O)/obj/%.cu.o: %.cu $(O)/obj/cu.flags
+	$(call step,NVCC) $(NVCC) $(AQ_CPPFLAGS) $(AQ_NVCCFLAGS) -MMD -MP -MF $(@:.o=.d) -c $< -o $@
+
+# Lets scripts ask for a variable: make -s print-AQ_CFLAGS
+print-%:
+	@: $(info $($*))

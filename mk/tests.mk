@@ -1,0 +1,74 @@
+# SPDX-License-Identifier: MIT
+# The selftests. Each selftests/SUITE/NAME.c is a program; selftests/common/ and
+# selftests/SUITE/lib/ hold what programs share.
+
+SUITES := api core driver cuda
+programs = $(addprefix $(O)/,$(basename $(wildcard selftests/$1)))
+
+TESTS_api := $(call programs,api/*.c)
+TESTS_core := $(call programs,core/*.c)
+TESTS_driver := $(call programs,driver/*.c)
+TESTS_cuda := $(call programs,cuda/*.cu)
+TESTS_32 := $(patsubst %.c,$(O)/%-32,\
+	$(shell grep -ls 'Also built for 32 bits' selftests/driver/*.c))
+FUZZERS := $(call programs,fuzz/*.c)
+
+.PHONY: tests host-tests fuzzers check check-debug
+tests: all host-tests $(if $(NVCC),$(TESTS_cuda))
+host-tests: host $(TESTS_api) $(TESTS_core) $(TESTS_driver) $(if $(SANITIZE),,$(TESTS_32))
+
+$(O)/include/kselftest_harness.h:
+	$(call step,FETCH) tools=$$(scripts/fetch kernel-tools) && cp $$tools/kselftest*.h $(@D)
+
+TEST_SOURCES := $(call find,$(addprefix selftests/,common $(SUITES)),*.c*)
+$(call objects,$(TEST_SOURCES)) $(TEST_SOURCES:%=$(O)/obj32/%.o): | $(O)/include/kselftest_harness.h
+
+$(O)/obj/selftests/common.a: $(call objects,$(wildcard selftests/common/*.c))
+	$(archive)
+
+define suite_archive
+$(O)/obj/selftests/$1.a: $(call objects,$(wildcard selftests/$1/lib/*.c selftests/$1/lib/*.cu))
+	$$(archive)
+endef
+$(foreach suite,$(SUITES) fuzz,$(eval $(call suite_archive,$(suite))))
+
+$(O)/obj32/selftests/driver.a: $(patsubst %,$(O)/obj32/%.o,\
+		$(wildcard selftests/driver/lib/*.c selftests/common/*.c))
+	$(archive)
+
+test_libs = $(O)/obj/selftests/$1.a $(O)/obj/selftests/common.a
+link_test = $(call step,LD) $1 $(AQ_LDFLAGS) $(call rpath,/../..) \
+	-Wl,--start-group $(inputs) -Wl,--end-group $2 -lm -o $@
+
+# The API's tests see the library as its users do, and core beside it as their reference.
+$(TESTS_api): $(O)/%: $(O)/obj/%.c.o $(call test_libs,api) $(O)/libatomicq.so $(O)/obj/core.a
+	$(call link_test,$(CC),$(DRM_LIBS))
+
+$(TESTS_core): $(O)/%: $(O)/obj/%.c.o $(call test_libs,core) $(O)/libatomicq.a
+	$(call link_test,$(CC),$(DRM_LIBS) -lmpfr -lgmp -latomic)
+
+$(TESTS_driver): $(O)/%: $(O)/obj/%.c.o $(call test_libs,driver) $(O)/libatomicq.a
+	$(call link_test,$(CC),$(DRM_LIBS))
+
+$(TESTS_32): $(O)/%-32: $(O)/obj32/%.c.o $(O)/obj32/selftests/driver.a
+	$(call step,LD32) $(CC) -m32 -static -pthread $(inputs) -o $@
+
+$(TESTS_cuda): $(O)/%: $(O)/obj/%.cu.o $(call test_libs,cuda) $(O)/libatomicq.so $(O)/obj/core.a
+	$(call link_test,$(CXX),$(DRM_LIBS) $(CUDA_LIBS))
+
+# A fuzzer brings its own main(), and may call anything in the library or the command.
+$(O)/obj/tools.a: $(call objects,$(filter-out tools/main.c,$(TOOL_SOURCES)))
+	$(archive)
+
+$(FUZZERS): $(O)/%: $(O)/obj/%.c.o $(O)/obj/selftests/fuzz.a $(O)/obj/tools.a $(O)/libatomicq.a
+	$(call link_test,$(CC) -fsanitize=fuzzer,$(DRM_LIBS))
+
+FUZZ_MAKE = $(MAKE) O=$(O)/fuzz CC=clang SANITIZE=fuzzer-no-link,address,undefined CFLAGS='-O1 -g'
+fuzzers:
+	@$(FUZZ_MAKE) $(FUZZERS:$(O)/%=$(O)/fuzz/%)
+
+fuzzer-%: FORCE
+	@$(FUZZ_MAKE) $(O)/fuzz/selftests/fuzz/$*
+
+## tests          build the selftests, in O/selftests
+## fuzzers        build the libFuzzer targets, in O/fuzz/selftests/fuzz; fuzzer-NAME builds one
