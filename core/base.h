@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* All that core/ asks of its surroundings: the kernel, C in user space, or nvcc. */
+#ifndef AQ_CORE_BASE_H
+#define AQ_CORE_BASE_H
+
+#include <linux/types.h>
+
+#ifdef __KERNEL__
+
+#include <linux/build_bug.h>
+#include <linux/compiler.h>
+#include <linux/errno.h>
+#include <linux/kernel.h>
+#include <linux/string.h>
+
+#else
+
+#include <assert.h>
+#include <errno.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+typedef __u8 u8;
+typedef __s8 s8;
+typedef __u16 u16;
+typedef __s16 s16;
+typedef __u32 u32;
+typedef __s32 s32;
+typedef __u64 u64;
+typedef __s64 s64;
+
+#endif
+
+#ifdef __CUDACC__
+#define AQ_FN static __host__ __device__ __forceinline__
+#else
+#define AQ_FN static inline
+#endif
+
+#ifdef __cplusplus
+#define AQ_BEGIN_C extern "C" {
+#define AQ_END_C }
+#else
+#define AQ_BEGIN_C
+#define AQ_END_C
+#endif
+
+#define AQ_COUNT(array) (sizeof(array) / sizeof(*(array)))
+
+/*
+ * Addresses are integers here: a GPU's are not the host's to follow, and a
+ * staged buffer's byte 0 may lie outside any object.
+ */
+AQ_FN void *aq_pointer(u64 address)
+{
+	return (void *)(uintptr_t)address;
+}
+
+AQ_FN u64 aq_address(const void *pointer)
+{
+	return (uintptr_t)pointer;
+}
+
+#endif /* AQ_CORE_BASE_H */

@@ -1,0 +1,118 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* Checked packets, decoded for an executor: slots and offsets become addresses. */
+#ifndef AQ_CORE_COMMAND_H
+#define AQ_CORE_COMMAND_H
+
+#include "job.h"
+
+AQ_BEGIN_C
+
+/* Element j of row i is at address + i * stride + j * step. Address 0: absent. */
+struct aq_array {
+	u64 address;
+	u64 stride;
+	u64 step;
+};
+
+/* On an image too. Address 0: out of range, so count it as dropped and yield 0. */
+struct aq_atomic {
+	u64 address;
+	struct atomicq_pkt_value operand[2];
+};
+
+/*
+ * A target that is no image has one axis, its rows. Element j for the indices
+ * k[] is at target + the sum of k[axis] * stride[axis] + j * step.
+ */
+struct aq_scatter {
+	u64 count;
+	u64 row;
+	u64 target;
+	u64 step;
+	u64 size[ATOMICQ_MAX_AXES];
+	u64 stride[ATOMICQ_MAX_AXES];
+	u32 axes;
+	u8 index_type[ATOMICQ_MAX_AXES];
+	struct aq_array index[ATOMICQ_MAX_AXES];
+	struct aq_array operand[2];
+	struct atomicq_pkt_value constant[2];
+	struct aq_array old;
+	struct aq_array mask;
+};
+
+struct aq_copy {
+	u64 dst;
+	u64 src;
+	u64 size;
+};
+
+struct aq_fill {
+	u64 dst;
+	u64 size;
+	u32 width;
+	struct atomicq_pkt_value value;
+};
+
+struct aq_command {
+	enum atomicq_pkt_kind kind;	/* never ATOMICQ_PKT_IMAGE_ATOMIC */
+	struct atomicq_pkt_op op;	/* of an atomic or a scatter */
+	union {
+		struct aq_atomic atomic;
+		struct aq_scatter scatter;
+		struct aq_copy copy;
+		struct aq_fill fill;
+	};
+};
+
+/* Every slot that @packet reaches must have its base by now. */
+void aq_command_decode(struct aq_command *command, const struct atomicq_pkt_header *packet,
+		       const struct aq_slot *slots);
+
+AQ_END_C
+
+AQ_FN unsigned int aq_index_size(unsigned int index_type)
+{
+	return index_type <= ATOMICQ_INDEX_I32 ? 4 : 8;
+}
+
+AQ_FN bool aq_scatter_live(const struct aq_scatter *scatter, u64 i)
+{
+	return !scatter->mask.address ||
+	       *(const u8 *)aq_pointer(scatter->mask.address + i * scatter->mask.stride);
+}
+
+/*
+ * Index @i on one axis. A negative one comes out larger than any size. The
+ * caller may be changing the array, so it is read exactly once.
+ */
+AQ_FN u64 aq_scatter_index(const struct aq_scatter *scatter, unsigned int axis, u64 i)
+{
+	const struct aq_array *index = &scatter->index[axis];
+	const volatile void *at = aq_pointer(index->address + i * index->stride);
+
+	if (!index->address)
+		return i;
+	if (scatter->index_type[axis] == ATOMICQ_INDEX_U32)
+		return *(const volatile u32 *)at;
+	if (scatter->index_type[axis] == ATOMICQ_INDEX_I32)
+		return (u64)(s64)*(const volatile s32 *)at;
+	return *(const volatile u64 *)at;
+}
+
+/* The address of the row that position @i names, or 0 if it is out of range. */
+AQ_FN u64 aq_scatter_locate(const struct aq_scatter *scatter, u64 i)
+{
+	u64 address = scatter->target;
+	unsigned int axis;
+
+	for (axis = 0; axis < scatter->axes; axis++) {
+		u64 k = aq_scatter_index(scatter, axis, i);
+
+		if (k >= scatter->size[axis])
+			return 0;
+		address += k * scatter->stride[axis];
+	}
+	return address;
+}
+
+#endif /* AQ_CORE_COMMAND_H */
