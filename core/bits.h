@@ -17,7 +17,7 @@
 #endif
 
 #if !defined(__CUDACC__) && !defined(__always_inline)
-#define __always_inline __inline __attribute__((__always_inline__))
+#define __always_inline inline /* the kernel and glibc both have it */
 #endif
 
 /* @x is not 0. */

@@ -2,8 +2,10 @@
 #include "names.h"
 #include "ops.h"
 
-#define OP_NAME(id, name, ...) [ATOMICQ_OP_##id] = #name,
-#define TYPE_NAME(id, name, size) [ATOMICQ_##id] = #name,
+#define OP_NAME(id, name, ...) \
+	[ATOMICQ_OP_##id] = #name,
+#define TYPE_NAME(id, name, size) \
+	[ATOMICQ_##id] = #name,
 
 static const char *const op_names[] = { AQ_OPS(OP_NAME) };
 static const char *const type_names[] = { AQ_TYPES(TYPE_NAME) };
