@@ -1,0 +1,178 @@
+// SPDX-License-Identifier: MIT
+/* The cpu executor: finds a job its memory, and takes it through its commands. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/utsname.h>
+
+#include "core/exec.h"
+#include "lib/cpu/memory.h"
+#include "lib/error.h"
+
+/* More scratch than this is given back when its job ends. */
+#define SCRATCH_KEPT (64 << 20)
+
+struct cpu_executor {
+	struct aq_executor base;
+	void *scratch;
+	u64 scratch_size; /* atomic: any thread may ask for it */
+};
+
+static struct cpu_executor *to_cpu(struct aq_executor *executor)
+{
+	return (struct cpu_executor *)executor;
+}
+
+static void find_name(char *name, size_t size)
+{
+	FILE *info = fopen("/proc/cpuinfo", "re");
+	struct utsname system;
+	char line[256];
+
+	(void)snprintf(name, size, "%s CPU", uname(&system) ? "unknown" : system.machine);
+	if (!info)
+		return;
+	while (fgets(line, sizeof(line), info) && *line != '\n') {
+		const char *value = strstr(line, ": ");
+
+		if (value && strstr(line, "model name") == line) {
+			(void)snprintf(name, size, "%.*s", (int)strcspn(value + 2, "\n"),
+				       value + 2);
+			break;
+		}
+	}
+	(void)fclose(info);
+}
+
+static int cpu_open(const struct atomicq_device_desc *desc, struct aq_executor **executor,
+		    struct aq_error *error)
+{
+	struct cpu_executor *cpu = calloc(1, sizeof(*cpu));
+
+	if (!cpu)
+		return aq_error_set(error, -ENOMEM, "out of memory");
+	cpu->base.ops = &aq_cpu_executor;
+	find_name(cpu->base.name, sizeof(cpu->base.name));
+	*executor = &cpu->base;
+	return 0;
+}
+
+static void replace_scratch(struct cpu_executor *cpu, void *scratch, u64 size)
+{
+	aq_cpu_free(cpu->scratch, cpu->scratch_size);
+	cpu->scratch = scratch;
+	__atomic_store_n(&cpu->scratch_size, size, __ATOMIC_RELAXED);
+}
+
+static void cpu_close(struct aq_executor *executor)
+{
+	replace_scratch(to_cpu(executor), NULL, 0);
+	free(executor);
+}
+
+static u64 cpu_scratch_size(struct aq_executor *executor)
+{
+	return __atomic_load_n(&to_cpu(executor)->scratch_size, __ATOMIC_RELAXED);
+}
+
+static int cpu_alloc(struct aq_executor *executor, u64 size, bool device, void **memory,
+		     struct aq_error *error)
+{
+	*memory = aq_cpu_alloc(size);
+	if (!*memory)
+		return aq_error_set(error, -ENOMEM, "out of memory for %llu bytes", size);
+	return 0;
+}
+
+static void cpu_free(struct aq_executor *executor, void *memory, u64 size, bool device)
+{
+	aq_cpu_free(memory, size);
+}
+
+static int cpu_inspect(struct aq_executor *executor, void *memory, u64 size, enum aq_memory *kind,
+		       struct aq_error *error)
+{
+	*kind = AQ_MEM_HOST;
+	return aq_cpu_check_range(memory, size, error);
+}
+
+static int run_commands(struct cpu_executor *cpu, const struct aq_job *job,
+			struct aq_results *results, struct aq_error *error)
+{
+	u64 needed = aq_exec_scratch_size(job);
+	struct aq_exec exec;
+
+	if (needed > cpu->scratch_size) {
+		void *scratch = aq_cpu_alloc(needed);
+
+		if (!scratch)
+			return aq_error_set(error, -ENOMEM,
+					    "out of memory for %llu bytes of scratch", needed);
+		replace_scratch(cpu, scratch, needed);
+	}
+
+	aq_exec_init(&exec, job, cpu->scratch, results->olds);
+	aq_exec_run(&exec, AQ_NO_BUDGET);
+	results->outcome = exec.outcome;
+	results->strategies = 1;
+
+	if (cpu->scratch_size > SCRATCH_KEPT)
+		replace_scratch(cpu, NULL, 0);
+	return 0;
+}
+
+static int run_with_locals(struct cpu_executor *cpu, const struct aq_job *job,
+			   struct aq_results *results, struct aq_error *error)
+{
+	struct aq_job own = *job;
+	int err = 0;
+	u32 n;
+
+	own.slots = calloc(job->nr_slots, sizeof(*own.slots));
+	if (!own.slots)
+		return aq_error_set(error, -ENOMEM, "out of memory");
+
+	for (n = 0; n < job->nr_slots && !err; n++) {
+		struct aq_slot *slot = &own.slots[n];
+		void *memory;
+
+		*slot = job->slots[n];
+		if (slot->memory == AQ_MEM_LOCAL) {
+			err = cpu_alloc(&cpu->base, slot->end, true, &memory, error);
+			slot->base = aq_address(memory);
+		}
+	}
+	if (!err)
+		err = run_commands(cpu, &own, results, error);
+
+	while (n--)
+		if (own.slots[n].memory == AQ_MEM_LOCAL)
+			aq_cpu_free(aq_pointer(own.slots[n].base), own.slots[n].end);
+	free(own.slots);
+	return err;
+}
+
+static int cpu_run(struct aq_executor *executor, const struct aq_job *job,
+		   struct aq_results *results, struct aq_error *error)
+{
+	if (job->summary.system_b128 && !aq_have_cas128())
+		return aq_error_set(error, -EOPNOTSUPP,
+				    "b128 at system scope needs a 16-byte compare-and-swap");
+	if (job->summary.memories & AQ_MEM_LOCAL)
+		return run_with_locals(to_cpu(executor), job, results, error);
+	return run_commands(to_cpu(executor), job, results, error);
+}
+
+static const char *const strategies[] = { "plain", NULL };
+
+const struct aq_executor_ops aq_cpu_executor = {
+	.version = AQ_VERSION,
+	.engine = ATOMICQ_ENGINE_CPU,
+	.strategies = strategies,
+	.open = cpu_open,
+	.close = cpu_close,
+	.alloc = cpu_alloc,
+	.free = cpu_free,
+	.inspect = cpu_inspect,
+	.run = cpu_run,
+	.scratch_size = cpu_scratch_size,
+};
