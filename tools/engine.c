@@ -1,0 +1,113 @@
+// SPDX-License-Identifier: MIT
+/* atomicq engine: serves the module's ring until a signal stops it. */
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+
+#include "tools/cli.h"
+
+static const char help[] =
+	"Usage: atomicq engine [OPTION]...\n"
+	"Serve the kernel module's ring, so that its jobs run on this machine's GPU.\n"
+	"\n"
+	"  --backend B     what runs the jobs: cuda, cpu, or auto for cuda where it works\n"
+	"  --file FILE     serve a virtual machine, whose ivshmem device FILE backs;\n"
+	"                  without it, lend memory to this machine's module (needs root)\n"
+	"  --size N        of the shared memory, a power of two (default: FILE's, or 256M)\n"
+	"  --max-memory N  the most that jobs and device buffers may take (default: no limit)\n"
+	"\n"
+	"It prints a line that starts with `ready` once the module can connect. SIGINT or\n"
+	"SIGTERM stops it, and it prints its counters.\n"
+	"\n"
+	"Example:\n"
+	"  atomicq engine --file /dev/shm/guest0 --size 64M\n";
+
+static struct atomicq_server *server;
+
+static void on_signal(int signal)
+{
+	atomicq_server_stop(server);
+}
+
+static struct atomicq_device *open_device(struct atomicq_device_desc *desc)
+{
+	struct atomicq_device *device;
+
+	if (desc->backend == ATOMICQ_BACKEND_KERNEL)
+		cli_die("the module cannot serve its own ring; use --backend cuda or cpu");
+	if (desc->backend == ATOMICQ_BACKEND_AUTO) {
+		desc->backend = ATOMICQ_BACKEND_CUDA;
+		if (!atomicq_device_open(desc, &device))
+			return device;
+		cli_warn("serving from the CPU: %s", atomicq_last_error());
+		desc->backend = ATOMICQ_BACKEND_CPU;
+	}
+	return cli_open(desc, false);
+}
+
+/* Signals stay blocked except while there is a server for the handler to stop. */
+static int serve(const sigset_t *signals)
+{
+	const struct sigaction action = { .sa_handler = on_signal };
+	struct atomicq_server_counters counters;
+	int ret;
+
+	sigaction(SIGINT, &action, NULL);
+	sigaction(SIGTERM, &action, NULL);
+	pthread_sigmask(SIG_UNBLOCK, signals, NULL);
+	ret = atomicq_server_run(server);
+	pthread_sigmask(SIG_BLOCK, signals, NULL);
+	if (ret)
+		cli_warn("%s", atomicq_last_error());
+
+	atomicq_server_counters(server, &counters);
+	printf("stopped: %" PRIu64 " jobs, %" PRIu64 " refused, %" PRIu64 " connections\n",
+	       counters.jobs, counters.refused, counters.generations);
+	return ret ? EXIT_FAILED : EXIT_OK;
+}
+
+int engine_main(int argc, char **argv)
+{
+	static const struct option options[] = {
+		{ "backend", required_argument, NULL, 'b' },
+		{ "file", required_argument, NULL, 'f' },
+		{ "size", required_argument, NULL, 's' },
+		{ "max-memory", required_argument, NULL, 'm' },
+		CLI_HELP_OPTION,
+		{},
+	};
+	struct atomicq_device_desc device_desc = {};
+	struct atomicq_server_desc desc = {};
+	struct atomicq_device *device;
+	int option, status;
+	sigset_t signals;
+
+	while ((option = cli_option(argc, argv, options, help, &device_desc)) >= 0) {
+		if (option == 'f')
+			desc.file = optarg;
+		else if (option == 's')
+			desc.size = cli_number("--size", optarg);
+		else
+			desc.max_memory = cli_number("--max-memory", optarg);
+	}
+	cli_argument(argc, argv, 0);
+
+	/* Before the library starts threads, so that they inherit the mask. */
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGINT);
+	sigaddset(&signals, SIGTERM);
+	pthread_sigmask(SIG_BLOCK, &signals, NULL);
+
+	device = open_device(&device_desc);
+	cli_check(atomicq_server_create(device, &desc, &server));
+	printf("ready: serving %s with the %s backend, on %s\n",
+	       desc.file ?: "this machine's module",
+	       atomicq_name(ATOMICQ_NAMES_BACKEND, atomicq_device_backend(device)),
+	       atomicq_device_name(device));
+	cli_flush();
+
+	status = serve(&signals);
+	atomicq_server_destroy(server);
+	atomicq_device_close(device);
+	return status;
+}
