@@ -2,12 +2,13 @@
 # The selftests. Each selftests/SUITE/NAME.c is a program; selftests/common/ and
 # selftests/SUITE/lib/ hold what programs share.
 
-SUITES := api core driver cuda
+SUITES := api core driver ring cuda
 programs = $(addprefix $(O)/,$(basename $(wildcard selftests/$1)))
 
 TESTS_api := $(call programs,api/*.c)
 TESTS_core := $(call programs,core/*.c)
 TESTS_driver := $(call programs,driver/*.c)
+TESTS_ring := $(call programs,ring/*.c)
 TESTS_cuda := $(call programs,cuda/*.cu)
 TESTS_32 := $(patsubst %.c,$(O)/%-32,\
 	$(shell grep -ls 'Also built for 32 bits' selftests/driver/*.c))
@@ -15,7 +16,8 @@ FUZZERS := $(call programs,fuzz/*.c)
 
 .PHONY: tests host-tests fuzzers check check-debug
 tests: all host-tests $(if $(NVCC),$(TESTS_cuda))
-host-tests: host $(TESTS_api) $(TESTS_core) $(TESTS_driver) $(if $(SANITIZE),,$(TESTS_32))
+host-tests: host $(O)/selftests/wait-ring \
+	$(TESTS_api) $(TESTS_core) $(TESTS_driver) $(TESTS_ring) $(if $(SANITIZE),,$(TESTS_32))
 
 $(O)/include/kselftest_harness.h:
 	$(call step,FETCH) tools=$$(scripts/fetch kernel-tools) && cp $$tools/kselftest*.h $(@D)
@@ -50,6 +52,9 @@ $(TESTS_core): $(O)/%: $(O)/obj/%.c.o $(call test_libs,core) $(O)/libatomicq.a
 $(TESTS_driver): $(O)/%: $(O)/obj/%.c.o $(call test_libs,driver) $(O)/libatomicq.a
 	$(call link_test,$(CC),$(DRM_LIBS))
 
+$(TESTS_ring): $(O)/%: $(O)/obj/%.c.o $(call test_libs,ring) $(O)/libatomicq.a
+	$(call link_test,$(CC),$(DRM_LIBS))
+
 $(TESTS_32): $(O)/%-32: $(O)/obj32/%.c.o $(O)/obj32/selftests/driver.a
 	$(call step,LD32) $(CC) -m32 -static -pthread $(inputs) -o $@
 
@@ -60,7 +65,8 @@ $(TESTS_cuda): $(O)/%: $(O)/obj/%.cu.o $(call test_libs,cuda) $(O)/libatomicq.so
 $(O)/obj/tools.a: $(call objects,$(filter-out tools/main.c,$(TOOL_SOURCES)))
 	$(archive)
 
-$(FUZZERS): $(O)/%: $(O)/obj/%.c.o $(O)/obj/selftests/fuzz.a $(O)/obj/tools.a $(O)/libatomicq.a
+$(FUZZERS): $(O)/%: $(O)/obj/%.c.o $(O)/obj/selftests/fuzz.a $(O)/obj/selftests/ring.a \
+		$(O)/obj/tools.a $(O)/libatomicq.a
 	$(call link_test,$(CC) -fsanitize=fuzzer,$(DRM_LIBS))
 
 FUZZ_MAKE = $(MAKE) O=$(O)/fuzz CC=clang SANITIZE=fuzzer-no-link,address,undefined CFLAGS='-O1 -g'
@@ -72,3 +78,6 @@ fuzzer-%: FORCE
 
 ## tests          build the selftests, in O/selftests
 ## fuzzers        build the libFuzzer targets, in O/fuzz/selftests/fuzz; fuzzer-NAME builds one
+
+$(O)/selftests/wait-ring: $(O)/obj/selftests/vm.d/wait-ring.c.o $(O)/libatomicq.so
+	$(call step,LD) $(CC) $(AQ_LDFLAGS) $(inputs) -o $@

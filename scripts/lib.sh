@@ -3,6 +3,7 @@
 # Shared by the scripts. The caller sets $top, the root of the checkout.
 
 cache=${ATOMICQ_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/atomicq}
+PATH=$PATH:/usr/sbin:/sbin
 
 say() {
 	echo "${0##*/}: $*" >&2
@@ -10,7 +11,7 @@ say() {
 
 die() {
 	say "$@"
-	exit 1
+	exit "${failure_status:-1}"
 }
 
 # cached NAME COMMAND...: prints the path of the cache's folder NAME, after having COMMAND fill it
@@ -46,4 +47,14 @@ as_root() {
 		command -v sudo >/dev/null || die "there is no sudo, so run this as root: $*"
 		sudo "$@"
 	fi
+}
+
+# One unreachable source of some other vendor's must not stop us; a later step says what is missing.
+apt_update() {
+	as_root apt-get -qq update >&2 || true
+}
+
+# dependencies_of FILE.ko: the modules that must be loaded before it.
+dependencies_of() {
+	modinfo -F depends "$1" | tr , ' '
 }

@@ -1,0 +1,93 @@
+# SPDX-License-Identifier: GPL-2.0-only
+# shellcheck shell=bash disable=SC2154 # selftests/vm sets the options
+# The guest's initramfs, in two halves: the system, and what belongs to one run.
+
+busybox=/bin/busybox
+
+# The paths of the shared libraries that the programs load, but for our own.
+libraries_of() {
+	{ ldd "$@" 2>/dev/null || true; } | sed -En '/libatomicq/d; s|^\s.*=> (/\S+) .*|\1|p' | sort -u
+}
+
+# copy_libraries ROOT PROGRAM...
+copy_libraries() {
+	mkdir -p "$1/lib"
+	libraries_of "${@:2}" | xargs -r cp -Lt "$1/lib"
+}
+
+archive_folder() {
+	(cd "$1" && find . | "$busybox" cpio -o -H newc -R 0:0 2>/dev/null)
+}
+
+# Prints the files of the named modules, each after those it needs. One with no file is built in.
+load_order() {
+	local name file
+
+	for name; do
+		file=$kernel_dir/modules/$name.ko
+		[[ -f $file ]] || continue
+		# shellcheck disable=SC2046 # one module a word
+		load_order $(dependencies_of "$file")
+		echo "$name.ko"
+	done
+}
+
+image_make_system() {
+	local root=$work/system file
+
+	mkdir -p "$root"/{bin,dev,etc,lib/modules,lib64,proc,sys,tmp,usr/bin,work}
+	cp "$busybox" "$root/bin"
+	ln -s busybox "$root/bin/sh"
+	cp "$parts"/guest/* "$root/usr/bin"
+	mv "$root/usr/bin/init" "$root"
+	printf '%s\n' root:x:0:0::/:/bin/sh nobody:x:65534:65534::/:/bin/sh >"$root/etc/passwd"
+	printf '%s\n' root:x:0: nogroup:x:65534: >"$root/etc/group"
+
+	for file in "$build"/{atomicq,selftests/wait-ring} "$build"/examples/*; do
+		[[ ! -f $file ]] || cp "$file" "$root/usr/bin"
+	done
+	[[ ! -f $build/libatomicq.so.1 ]] || cp "$build/libatomicq.so.1" "$root/lib"
+	cp /lib64/ld-linux-x86-64.so.2 "$root/lib64"
+	cp /lib/x86_64-linux-gnu/{libc.so.6,libm.so.6,libgcc_s.so.1,libdrm.so.2} "$root/lib"
+	copy_libraries "$root" "$root"/usr/bin/*
+
+	cp "$module" "$root/lib/modules/atomicq.ko"
+	for file in "$kernel_dir"/modules/*.ko; do
+		cp "$file" "$root/lib/modules"
+	done
+	# shellcheck disable=SC2046
+	load_order virtio_pci virtio_console $(dependencies_of "$module") | awk '!seen[$0]++' \
+		>"$root/lib/modules/order"
+	archive_folder "$root" >"$1"
+}
+
+# Quotes each argument for the guest's shell, which does not know bash's $'...'.
+quote() {
+	local word
+
+	for word; do
+		printf "'%s' " "${word//\'/\'\\\'\'}"
+	done
+}
+
+image_make_job() {
+	local root=$work/job name programs
+
+	mkdir -p "$root"/{etc,work}
+	if ((${#puts[@]})); then
+		cp -RLt "$root/work" -- "${puts[@]}"
+		mapfile -t programs < <(find "$root/work" -type f -perm -u+x)
+		# A packed copy's host has another libc, which must not replace the guest's.
+		[[ -d $packed ]] || copy_libraries "$root" "${programs[@]}"
+	fi
+	{
+		for name in ${!ATOMICQ_TEST_*} ${ATOMICQ_BACKEND+ATOMICQ_BACKEND}; do
+			echo "export $name=$(quote "${!name}")"
+		done
+		echo "export ATOMICQ_VM=$kernel ATOMICQ_VM_RING=$ring"
+		echo "export ATOMICQ_VM_MODULE_ARGS=$(quote "$module_args")"
+		echo "time_limit=$timeout"
+		echo "set -- $(quote "${command[@]}")"
+	} >"$root/etc/job"
+	archive_folder "$root" >"$1"
+}
