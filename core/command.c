@@ -1,0 +1,88 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+
+#include "command.h"
+#include "reach.h"
+
+static void decode_atomic(struct aq_command *command, const struct atomicq_pkt_atomic *packet,
+			  const struct aq_slot *slots)
+{
+	const struct aq_slot *slot = &slots[packet->slot - 1];
+	u64 offset;
+
+	command->kind = ATOMICQ_PKT_ATOMIC;
+	command->op = packet->op;
+	command->atomic.address = aq_atomic_offset(packet, slot, &offset) ? slot->base + offset : 0;
+	command->atomic.operand[0] = packet->operand[0];
+	command->atomic.operand[1] = packet->operand[1];
+}
+
+static struct aq_array decode_array(const struct atomicq_pkt_array *array,
+				    const struct aq_slot *slots)
+{
+	return (struct aq_array){
+		.address = array->slot ? slots[array->slot - 1].base + array->offset : 0,
+		.stride = array->stride,
+		.step = array->step,
+	};
+}
+
+static void decode_scatter(struct aq_command *command, const struct atomicq_pkt_scatter *packet,
+			   const struct aq_slot *slots)
+{
+	struct aq_scatter *scatter = &command->scatter;
+	unsigned int i;
+
+	command->op = packet->op;
+	scatter->count = packet->count;
+	scatter->row = packet->row;
+	scatter->target = decode_array(&packet->target, slots).address;
+	scatter->step = packet->target.step;
+	scatter->axes = aq_dim_axes(packet->image.dim);
+	for (i = 0; i < ATOMICQ_MAX_AXES; i++) {
+		scatter->size[i] = packet->image.size[i];
+		scatter->stride[i] = packet->image.stride[i];
+		scatter->index[i] = decode_array(&packet->index[i], slots);
+		scatter->index_type[i] = packet->index[i].index_type;
+	}
+	if (!scatter->axes) {
+		scatter->axes = 1;
+		scatter->size[0] = packet->rows;
+		scatter->stride[0] = packet->target.stride;
+	}
+	for (i = 0; i < AQ_COUNT(packet->operand); i++) {
+		scatter->operand[i] = decode_array(&packet->operand[i], slots);
+		scatter->constant[i] = packet->constant[i];
+	}
+	scatter->old = decode_array(&packet->old, slots);
+	scatter->mask = decode_array(&packet->mask, slots);
+}
+
+void aq_command_decode(struct aq_command *command, const struct atomicq_pkt_header *packet,
+		       const struct aq_slot *slots)
+{
+	const struct atomicq_pkt_copy *copy = (const void *)packet;
+	const struct atomicq_pkt_fill *fill = (const void *)packet;
+
+	command->kind = packet->kind;
+	command->op = (struct atomicq_pkt_op){};
+	switch (packet->kind) {
+	case ATOMICQ_PKT_ATOMIC:
+	case ATOMICQ_PKT_IMAGE_ATOMIC:
+		decode_atomic(command, (const void *)packet, slots);
+		break;
+	case ATOMICQ_PKT_SCATTER:
+		decode_scatter(command, (const void *)packet, slots);
+		break;
+	case ATOMICQ_PKT_COPY:
+		command->copy.dst = slots[copy->dst_slot - 1].base + copy->dst_offset;
+		command->copy.src = slots[copy->src_slot - 1].base + copy->src_offset;
+		command->copy.size = copy->size;
+		break;
+	case ATOMICQ_PKT_FILL:
+		command->fill.dst = slots[fill->slot - 1].base + fill->offset;
+		command->fill.size = fill->size;
+		command->fill.width = fill->width;
+		command->fill.value = fill->value;
+		break;
+	}
+}
