@@ -16,6 +16,16 @@ int aq_error_set(struct aq_error *error, int code, const char *format, ...)
 /* "@what: " and the text of errno, which it returns negated. */
 int aq_fail_errno(const char *what);
 
-int aq_fail_memory(void);
+static inline int aq_fail_memory(void)
+{
+	aq_fail(-ENOMEM, "out of memory");
+	return -ENOMEM;
+}
+
+static inline int aq_fail_null(const char *argument)
+{
+	aq_fail(-EINVAL, "%s is NULL", argument);
+	return -EINVAL;
+}
 
 #endif /* AQ_ERROR_H */

@@ -2,7 +2,7 @@
 # The libraries, the command and the examples.
 
 CORE_SOURCES := $(wildcard core/*.c)
-LIB_SOURCES := $(CORE_SOURCES) $(wildcard lib/*.c) $(call find,lib/cpu lib/kernel lib/ring,*.c)
+LIB_SOURCES := $(CORE_SOURCES) $(wildcard lib/*.c) $(call find,lib/cpu lib/inproc lib/kernel lib/ring,*.c)
 CUDA_SOURCES := $(call find,lib/cuda,*.cu) $(call find,lib/cuda,*.c)
 TOOL_SOURCES := $(call find,tools,*.c)
 PEER_SOURCES := $(call find,tools,*.cu)

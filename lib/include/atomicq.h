@@ -312,7 +312,8 @@ struct atomicq_server_desc {
 	/* The file behind a guest's ivshmem device. NULL: lend memory to this machine's module. */
 	const char *file;
 	uint64_t size; /* of the aperture, a power of two. Default: the file's own, or 256 MiB */
-	uint64_t max_memory; /* that jobs and device buffers may take. Default: no limit */
+	/* For jobs and device buffers. Default: all of a GPU's memory, or half of the machine's. */
+	uint64_t max_memory;
 	uint64_t reserved[4];
 };
 

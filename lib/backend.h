@@ -1,0 +1,146 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The library's objects, and what a backend does with them. The files in lib/
+ * check the caller's arguments, and a backend takes them as good. A backend's
+ * failures set the thread's error message.
+ */
+#ifndef AQ_BACKEND_H
+#define AQ_BACKEND_H
+
+#include <sys/queue.h>
+
+#include "lib/error.h"
+#include "lib/util.h"
+
+/* A backend embeds this. Every other object holds a reference to its device. */
+struct atomicq_device {
+	atomic_uint refs;
+	const struct aq_backend *backend;
+	struct atomicq_device_desc desc; /* with the backend that was chosen */
+	unsigned int fork_count;
+	char name[128];
+	char why[3 * AQ_ERROR_SIZE];
+
+	/* What command buffers and submits are held to. */
+	u64 features, max_packet_bytes, max_slots, max_fences, max_work;
+
+	pthread_mutex_t buffers_lock;
+	LIST_HEAD(, atomicq_buffer) buffers;
+};
+
+struct atomicq_buffer {
+	struct atomicq_device *device;
+	u64 size;
+	enum aq_memory kind;
+	void *memory; /* where an in-process backend has it */
+	bool wrapped;
+	u32 handle; /* how the module knows it */
+
+	/* Under the device's buffers_lock. */
+	LIST_ENTRY(atomicq_buffer) link;
+	unsigned int refs;
+	unsigned int owners; /* of those, the caller's: an import can make several */
+	void *map;
+};
+
+/*
+ * The commands of a command buffer, checked. Jobs share it, and it does not
+ * change while they do. It holds a reference to the buffer in each slot.
+ */
+struct aq_program {
+	atomic_uint refs;
+	struct aq_job job;
+	struct atomicq_buffer **buffers;
+	size_t packet_room;
+	u32 slot_room;
+};
+
+/* A backend embeds this. */
+struct atomicq_queue {
+	atomic_uint refs;
+	struct atomicq_device *device;
+};
+
+/* A backend embeds this. A job holds a reference to its queue. */
+struct atomicq_job {
+	atomic_uint refs;
+	struct atomicq_queue *queue;
+	u32 nr_atomics;
+	struct atomicq_pkt_value *olds;
+	atomic_bool ran; /* a wait has seen it run, so olds[] is good */
+};
+
+/* How a job ended. */
+struct aq_ending {
+	struct atomicq_status status;
+	const char *cause; /* of an error other than -ERANGE; may be the thread's message */
+	const char *const *strategy_names;
+	u64 strategies;
+};
+
+struct aq_backend {
+	int (*open)(const struct atomicq_device_desc *desc, struct atomicq_device **device);
+	void (*close)(struct atomicq_device *device);
+	int (*query)(struct atomicq_device *device, enum atomicq_param param, u64 *value);
+	u64 (*scratch)(struct atomicq_device *device); /* optional */
+
+	/*
+	 * These fill in a buffer that has its device and size. Local buffers never
+	 * get here. Import, map and free run under buffers_lock, and an import
+	 * may find that the device has the buffer already.
+	 */
+	int (*buffer_alloc)(struct atomicq_buffer *buffer, enum atomicq_memory memory);
+	int (*buffer_wrap)(struct atomicq_buffer *buffer); /* optional */
+	int (*buffer_import)(struct atomicq_buffer *buffer, int fd,
+			     struct atomicq_buffer **known); /* optional */
+	int (*buffer_export)(struct atomicq_buffer *buffer); /* optional */
+	int (*buffer_map)(struct atomicq_buffer *buffer);
+	void (*buffer_free)(struct atomicq_buffer *buffer);
+
+	/* @cuda_stream points to the stream, or is NULL for an ordinary queue. */
+	int (*queue_create)(struct atomicq_device *device, void *const *cuda_stream,
+			    struct atomicq_queue **queue);
+	int (*queue_reserve)(struct atomicq_queue *queue,
+			     const struct aq_program *program); /* optional */
+	void (*queue_finish)(struct atomicq_queue *queue);
+	void (*queue_free)(struct atomicq_queue *queue);
+
+	/* ATOMICQ_SUBMIT_WAIT is a hint here: @job is then given, and gets waited for. */
+	int (*submit)(struct atomicq_queue *queue, struct aq_program *program,
+		      const struct atomicq_submit *submit, struct atomicq_job **job);
+	/* Fails only if the job has not ended. @ending starts zeroed. */
+	int (*job_wait)(struct atomicq_job *job, s64 timeout_ns, struct aq_ending *ending);
+	int (*job_export)(struct atomicq_job *job, enum atomicq_fence kind);
+	void (*job_free)(struct atomicq_job *job);
+};
+
+extern const struct aq_backend aq_inproc_backend; /* cpu and cuda */
+extern const struct aq_backend aq_kernel_backend;
+
+/* Refuses a device that came through a fork. */
+int aq_device_check(const struct atomicq_device *device);
+bool aq_device_inherited(const struct atomicq_device *device);
+int aq_device_check_engine(enum atomicq_backend backend, enum atomicq_engine engine);
+void aq_device_put(struct atomicq_device *device);
+
+/* Checks the device behind an argument that has one, and that it is not NULL. */
+#define AQ_CHECK(object) ((object) ? aq_device_check((object)->device) : aq_fail_null(#object))
+
+/* In process: host memory as a buffer, unexamined, for the library's own copies. */
+int aq_buffer_borrow(struct atomicq_device *device, const void *memory, u64 size,
+		     struct atomicq_buffer **buffer);
+void aq_buffer_get(struct atomicq_buffer *buffer);
+void aq_buffer_put(struct atomicq_buffer *buffer);
+
+void aq_program_put(struct aq_program *program);
+/* The program to submit on @device, or the error that spoiled the command buffer. */
+int aq_cmdbuf_program(const struct atomicq_cmdbuf *cmdbuf, const struct atomicq_device *device,
+		      struct aq_program **program);
+
+void aq_queue_put(struct atomicq_queue *queue);
+
+void aq_job_init(struct atomicq_job *job, struct atomicq_queue *queue,
+		 const struct aq_program *program);
+void aq_job_put(struct atomicq_job *job);
+
+#endif /* AQ_BACKEND_H */

@@ -1,0 +1,227 @@
+// SPDX-License-Identifier: MIT
+
+#include <stdlib.h>
+
+#include "lib/backend.h"
+
+static int buffer_new(struct atomicq_device *device, u64 size, struct atomicq_buffer **result,
+		      struct atomicq_buffer **buffer)
+{
+	int ret;
+
+	if (!result)
+		return aq_fail_null("buffer");
+	*result = NULL;
+	ret = aq_device_check(device);
+	if (ret)
+		return ret;
+	if (size > INT64_MAX)
+		return aq_fail(-E2BIG, "the size is past the limit of 2^63 - 1 bytes");
+	*buffer = calloc(1, sizeof(**buffer));
+	if (!*buffer)
+		return aq_fail_memory();
+	(*buffer)->device = device;
+	(*buffer)->size = size;
+	return 0;
+}
+
+static void own_locked(struct atomicq_buffer *buffer)
+{
+	if (!buffer->refs++) {
+		aq_ref_get(&buffer->device->refs);
+		LIST_INSERT_HEAD(&buffer->device->buffers, buffer, link);
+	}
+	buffer->owners++;
+}
+
+/* Ends what buffer_new() began, whichever way the backend's part went. */
+static int hand_over(struct atomicq_buffer *buffer, int ret, struct atomicq_buffer **result)
+{
+	if (ret) {
+		free(buffer);
+		return ret;
+	}
+	pthread_mutex_lock(&buffer->device->buffers_lock);
+	own_locked(buffer);
+	pthread_mutex_unlock(&buffer->device->buffers_lock);
+	*result = buffer;
+	return 0;
+}
+
+int atomicq_buffer_create(struct atomicq_device *device, enum atomicq_memory memory, uint64_t size,
+			  struct atomicq_buffer **buffer)
+{
+	struct atomicq_buffer *fresh;
+	int ret = buffer_new(device, size, buffer, &fresh);
+
+	if (ret)
+		return ret;
+	if (memory == ATOMICQ_MEMORY_LOCAL)
+		fresh->kind = AQ_MEM_LOCAL;
+	else if (memory == ATOMICQ_MEMORY_HOST || memory == ATOMICQ_MEMORY_DEVICE)
+		ret = device->backend->buffer_alloc(fresh, memory);
+	else
+		ret = aq_fail(-EINVAL, "unknown kind of memory %u", memory);
+	return hand_over(fresh, ret, buffer);
+}
+
+int atomicq_buffer_wrap(struct atomicq_device *device, void *memory, uint64_t size,
+			struct atomicq_buffer **buffer)
+{
+	struct atomicq_buffer *fresh;
+	int ret = buffer_new(device, size, buffer, &fresh);
+
+	if (ret)
+		return ret;
+	fresh->memory = memory;
+	fresh->wrapped = true;
+	if (device->backend->buffer_wrap)
+		ret = device->backend->buffer_wrap(fresh);
+	else
+		ret = aq_fail(-EOPNOTSUPP, "the kernel backend cannot wrap the caller's memory");
+	return hand_over(fresh, ret, buffer);
+}
+
+int aq_buffer_borrow(struct atomicq_device *device, const void *memory, u64 size,
+		     struct atomicq_buffer **buffer)
+{
+	struct atomicq_buffer *fresh;
+	int ret = buffer_new(device, size, buffer, &fresh);
+
+	if (ret)
+		return ret;
+	fresh->memory = (void *)memory;
+	fresh->wrapped = true;
+	fresh->kind = AQ_MEM_PAGEABLE;
+	/* No owner, so that a generic pointer never resolves to it. */
+	ret = hand_over(fresh, 0, buffer);
+	aq_buffer_get(fresh);
+	atomicq_buffer_destroy(fresh);
+	return ret;
+}
+
+int atomicq_buffer_import(struct atomicq_device *device, int fd, struct atomicq_buffer **buffer)
+{
+	struct atomicq_buffer *fresh, *known = NULL;
+	int ret = buffer_new(device, 0, buffer, &fresh);
+
+	if (ret)
+		return ret;
+	pthread_mutex_lock(&device->buffers_lock);
+	if (device->backend->buffer_import)
+		ret = device->backend->buffer_import(fresh, fd, &known);
+	else
+		ret = aq_fail(-EOPNOTSUPP, "only the kernel backend shares buffers");
+	if (!ret) {
+		*buffer = known ?: fresh;
+		own_locked(*buffer);
+	}
+	pthread_mutex_unlock(&device->buffers_lock);
+	if (ret || known)
+		free(fresh);
+	return ret;
+}
+
+int atomicq_buffer_export(struct atomicq_buffer *buffer)
+{
+	int ret = AQ_CHECK(buffer);
+
+	if (ret)
+		return ret;
+	if (!buffer->device->backend->buffer_export)
+		return aq_fail(-EOPNOTSUPP, "only the kernel backend shares buffers");
+	if (buffer->kind != AQ_MEM_HOST)
+		return aq_fail(-EINVAL, "only a host buffer can be exported");
+	return buffer->device->backend->buffer_export(buffer);
+}
+
+void aq_buffer_get(struct atomicq_buffer *buffer)
+{
+	pthread_mutex_lock(&buffer->device->buffers_lock);
+	buffer->refs++;
+	pthread_mutex_unlock(&buffer->device->buffers_lock);
+}
+
+static void release(struct atomicq_buffer *buffer, unsigned int owners)
+{
+	struct atomicq_device *device = buffer->device;
+	bool last;
+
+	pthread_mutex_lock(&device->buffers_lock);
+	buffer->owners -= owners;
+	last = !--buffer->refs;
+	if (last) {
+		LIST_REMOVE(buffer, link);
+		if (buffer->kind != AQ_MEM_LOCAL && !buffer->wrapped)
+			device->backend->buffer_free(buffer);
+	}
+	pthread_mutex_unlock(&device->buffers_lock);
+	if (last) {
+		free(buffer);
+		aq_device_put(device);
+	}
+}
+
+void aq_buffer_put(struct atomicq_buffer *buffer)
+{
+	release(buffer, 0);
+}
+
+void atomicq_buffer_destroy(struct atomicq_buffer *buffer)
+{
+	if (buffer && !aq_device_inherited(buffer->device))
+		release(buffer, 1);
+}
+
+uint64_t atomicq_buffer_size(const struct atomicq_buffer *buffer)
+{
+	return buffer ? buffer->size : 0;
+}
+
+int atomicq_buffer_map(struct atomicq_buffer *buffer, void **memory)
+{
+	int ret = memory ? AQ_CHECK(buffer) : aq_fail_null("memory");
+
+	if (ret)
+		return ret;
+	if (!(buffer->kind & (AQ_MEM_HOST | AQ_MEM_PAGEABLE)))
+		return aq_fail(-EINVAL,
+			       "only host memory can be mapped; copy to and from the rest");
+
+	pthread_mutex_lock(&buffer->device->buffers_lock);
+	if (!buffer->map)
+		ret = buffer->device->backend->buffer_map(buffer);
+	*memory = buffer->map;
+	pthread_mutex_unlock(&buffer->device->buffers_lock);
+	return ret;
+}
+
+int atomicq_device_resolve(struct atomicq_device *device, const void *pointer,
+			   struct atomicq_buffer **buffer, uint64_t *offset)
+{
+	int ret = buffer && offset ? aq_device_check(device) : aq_fail_null("buffer or offset");
+	struct atomicq_buffer *each;
+	u64 best = 0;
+
+	if (ret)
+		return ret;
+	*buffer = NULL;
+	pthread_mutex_lock(&device->buffers_lock);
+	LIST_FOREACH(each, &device->buffers, link)
+	{
+		void *start = each->wrapped ? each->memory : each->map;
+		u64 into = aq_address(pointer) - aq_address(start);
+
+		/* Wraps may overlap: take the one that goes on furthest. */
+		if (start && each->owners && into < each->size && each->size - into > best) {
+			best = each->size - into;
+			*buffer = each;
+			*offset = into;
+		}
+	}
+	pthread_mutex_unlock(&device->buffers_lock);
+	if (!best)
+		return aq_fail(-ENOENT, "%p is in no mapped or wrapped buffer of this device",
+			       pointer);
+	return 0;
+}

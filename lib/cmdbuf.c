@@ -1,0 +1,252 @@
+// SPDX-License-Identifier: MIT
+/* A command buffer's storage: a program that jobs share, and that is copied on write. */
+
+#include <stdlib.h>
+
+#include "lib/cmdbuf.h"
+
+static struct aq_program *program_new(void)
+{
+	struct aq_program *program = calloc(1, sizeof(*program));
+
+	if (program)
+		atomic_init(&program->refs, 1);
+	return program;
+}
+
+static bool program_shared(struct aq_program *program)
+{
+	return atomic_load_explicit(&program->refs, memory_order_acquire) > 1;
+}
+
+static void program_empty(struct aq_program *program)
+{
+	for (u32 i = 0; i < program->job.nr_slots; i++)
+		aq_buffer_put(program->buffers[i]);
+	program->job.nr_slots = 0;
+	program->job.packet_bytes = 0;
+	program->job.summary = (struct aq_summary){};
+}
+
+void aq_program_put(struct aq_program *program)
+{
+	if (!aq_ref_put(&program->refs))
+		return;
+	program_empty(program);
+	free((void *)program->job.packets);
+	free(program->job.slots);
+	free(program->buffers);
+	free(program);
+}
+
+static int append_packets(struct aq_program *program, const void *packets, size_t bytes)
+{
+	struct aq_job *job = &program->job;
+	size_t total = job->packet_bytes + bytes;
+
+	if (!bytes)
+		return 0;
+	if (total > program->packet_room) {
+		void *larger = realloc((void *)job->packets, 2 * total);
+
+		if (!larger)
+			return aq_fail_memory();
+		job->packets = larger;
+		program->packet_room = 2 * total;
+	}
+	memcpy((char *)job->packets + job->packet_bytes, packets, bytes);
+	job->packet_bytes = total;
+	return 0;
+}
+
+static int append_slot(struct aq_program *program, struct atomicq_buffer *buffer,
+		       const struct aq_slot *slot)
+{
+	struct aq_job *job = &program->job;
+
+	if (job->nr_slots == program->slot_room) {
+		u32 room = 2 * program->slot_room + 8;
+		void *larger = reallocarray(job->slots, room, sizeof(*job->slots));
+
+		if (!larger)
+			return aq_fail_memory();
+		job->slots = larger;
+		larger = reallocarray(program->buffers, room, sizeof(struct atomicq_buffer *));
+		if (!larger)
+			return aq_fail_memory();
+		program->buffers = larger;
+		program->slot_room = room;
+	}
+	aq_buffer_get(buffer);
+	program->buffers[job->nr_slots] = buffer;
+	job->slots[job->nr_slots++] = *slot;
+	return 0;
+}
+
+/* Leaves the program to the jobs that share it, and goes on with a copy, or with a blank. */
+static int fork_program(struct atomicq_cmdbuf *cmdbuf, bool copy)
+{
+	struct aq_program *from = cmdbuf->program, *to = program_new();
+	int ret = 0;
+
+	if (!to)
+		return aq_fail_memory();
+	if (copy) {
+		to->job.summary = from->job.summary;
+		ret = append_packets(to, from->job.packets, from->job.packet_bytes);
+		for (u32 i = 0; !ret && i < from->job.nr_slots; i++)
+			ret = append_slot(to, from->buffers[i], &from->job.slots[i]);
+	}
+	if (!ret)
+		cmdbuf->program = to;
+	aq_program_put(ret ? to : from);
+	return ret;
+}
+
+int atomicq_cmdbuf_create(struct atomicq_device *device, struct atomicq_cmdbuf **cmdbuf)
+{
+	struct atomicq_cmdbuf *fresh;
+	int ret;
+
+	if (!cmdbuf)
+		return aq_fail_null("cmdbuf");
+	*cmdbuf = NULL;
+	ret = aq_device_check(device);
+	if (ret)
+		return ret;
+	fresh = calloc(1, sizeof(*fresh));
+	if (!fresh)
+		return aq_fail_memory();
+	fresh->program = program_new();
+	if (!fresh->program) {
+		free(fresh);
+		return aq_fail_memory();
+	}
+	aq_ref_get(&device->refs);
+	fresh->device = device;
+	*cmdbuf = fresh;
+	return 0;
+}
+
+void atomicq_cmdbuf_destroy(struct atomicq_cmdbuf *cmdbuf)
+{
+	if (!cmdbuf || aq_device_inherited(cmdbuf->device))
+		return;
+	aq_program_put(cmdbuf->program);
+	aq_device_put(cmdbuf->device);
+	free(cmdbuf);
+}
+
+void atomicq_cmdbuf_reset(struct atomicq_cmdbuf *cmdbuf)
+{
+	if (!cmdbuf || aq_device_inherited(cmdbuf->device))
+		return;
+	cmdbuf->error = 0;
+	if (!program_shared(cmdbuf->program))
+		program_empty(cmdbuf->program);
+	else if (fork_program(cmdbuf, false))
+		aq_cmdbuf_spoil(cmdbuf, -ENOMEM);
+}
+
+uint32_t atomicq_cmdbuf_length(const struct atomicq_cmdbuf *cmdbuf)
+{
+	return cmdbuf ? cmdbuf->program->job.summary.nr_commands : 0;
+}
+
+static int recall_error(const struct atomicq_cmdbuf *cmdbuf)
+{
+	if (cmdbuf->error)
+		*aq_thread_error() = cmdbuf->message;
+	return cmdbuf->error;
+}
+
+int aq_cmdbuf_spoil(struct atomicq_cmdbuf *cmdbuf, int error)
+{
+	if (!cmdbuf->error)
+		cmdbuf->error = aq_error_set(&cmdbuf->message, error, "command %u: %s",
+					     atomicq_cmdbuf_length(cmdbuf), atomicq_last_error());
+	return recall_error(cmdbuf);
+}
+
+int aq_cmdbuf_begin(struct atomicq_cmdbuf *cmdbuf)
+{
+	int ret = AQ_CHECK(cmdbuf);
+
+	if (ret)
+		return ret;
+	if (!cmdbuf->error && program_shared(cmdbuf->program) && fork_program(cmdbuf, true))
+		return aq_cmdbuf_spoil(cmdbuf, -ENOMEM);
+	return recall_error(cmdbuf);
+}
+
+u32 aq_cmdbuf_slot(struct atomicq_cmdbuf *cmdbuf, struct atomicq_buffer *buffer)
+{
+	struct aq_program *program = cmdbuf->program;
+	int ret;
+
+	if (!buffer)
+		return 0;
+	for (u32 slot = program->job.nr_slots; slot; slot--) {
+		if (program->buffers[slot - 1] == buffer)
+			return slot;
+	}
+
+	if (buffer->device != cmdbuf->device)
+		ret = aq_fail(-EINVAL, "a buffer belongs to another device");
+	else if (program->job.nr_slots >= cmdbuf->device->max_slots)
+		ret = aq_fail(-E2BIG, "past the limit of %llu buffers in a job",
+			      cmdbuf->device->max_slots);
+	else
+		ret = append_slot(program, buffer,
+				  &(struct aq_slot){ .base = aq_address(buffer->memory),
+						     .size = buffer->size,
+						     .memory = buffer->kind });
+	if (!ret)
+		return program->job.nr_slots;
+	aq_cmdbuf_spoil(cmdbuf, ret);
+	return 0;
+}
+
+static int check_packet(struct atomicq_cmdbuf *cmdbuf, const struct atomicq_pkt_header *packet)
+{
+	const struct atomicq_device *device = cmdbuf->device;
+	struct aq_job *job = &cmdbuf->program->job;
+	struct aq_refusal refusal;
+	int ret;
+
+	if (job->packet_bytes > device->max_packet_bytes)
+		return aq_fail(-E2BIG, "past the limit of %llu bytes of commands in a job",
+			       device->max_packet_bytes);
+	ret = aq_packet_check(job, packet, packet->size, device->max_work, &refusal);
+	if (ret && refusal.subject)
+		return aq_fail(ret, "%s %s", refusal.subject, refusal.cause);
+	if (ret)
+		return aq_fail(ret, "%s", refusal.cause);
+	if (job->summary.system_b128 && !(device->features & ATOMICQ_FEATURE_SYSTEM_B128)) {
+		job->summary.nr_commands--;
+		return aq_fail(-EOPNOTSUPP,
+			       "b128 at system scope needs a CPU with a 16-byte compare-and-swap");
+	}
+	return 0;
+}
+
+int aq_cmdbuf_end(struct atomicq_cmdbuf *cmdbuf, const struct atomicq_pkt_header *packet)
+{
+	int ret = recall_error(cmdbuf);
+
+	/* A bad packet may stay where it is: nothing runs until a reset. */
+	ret = ret ?: append_packets(cmdbuf->program, packet, packet->size);
+	ret = ret ?: check_packet(cmdbuf, packet);
+	return ret ? aq_cmdbuf_spoil(cmdbuf, ret) : 0;
+}
+
+int aq_cmdbuf_program(const struct atomicq_cmdbuf *cmdbuf, const struct atomicq_device *device,
+		      struct aq_program **program)
+{
+	if (!cmdbuf)
+		return aq_fail_null("cmdbuf");
+	*program = cmdbuf->program;
+	if (cmdbuf->device != device)
+		return aq_fail(-EINVAL, "the command buffer belongs to another device");
+	return recall_error(cmdbuf);
+}

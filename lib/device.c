@@ -1,0 +1,247 @@
+// SPDX-License-Identifier: MIT
+/* Choosing a backend, and the device that results. */
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "lib/backend.h"
+
+static const struct {
+	u32 bit;
+	const char *lacking;
+} features[] = {
+	{ ATOMICQ_FEATURE_GPU, "reaches no GPU" },
+	{ ATOMICQ_FEATURE_WRAP, "cannot wrap the caller's memory" },
+	{ ATOMICQ_FEATURE_SHARE, "cannot share buffers between processes" },
+	{ ATOMICQ_FEATURE_STREAMS, "has no CUDA streams" },
+	{ ATOMICQ_FEATURE_SYSTEM_B128, "lacks a 16-byte compare-and-swap" },
+};
+
+/* In order of preference, with what each can never offer: no need to open it to see. */
+static const struct choice {
+	enum atomicq_backend name;
+	const struct aq_backend *backend;
+	u32 never;
+} choices[] = {
+	{ ATOMICQ_BACKEND_CUDA, &aq_inproc_backend, ATOMICQ_FEATURE_SHARE },
+	{ ATOMICQ_BACKEND_KERNEL, &aq_kernel_backend,
+	  ATOMICQ_FEATURE_WRAP | ATOMICQ_FEATURE_STREAMS },
+	{ ATOMICQ_BACKEND_CPU, &aq_inproc_backend,
+	  ATOMICQ_FEATURE_GPU | ATOMICQ_FEATURE_SHARE | ATOMICQ_FEATURE_STREAMS },
+};
+
+static pthread_once_t fork_watch = PTHREAD_ONCE_INIT;
+static unsigned int fork_count; /* changes only in a new child, which has one thread */
+
+static void count_fork(void)
+{
+	fork_count++;
+}
+
+static void watch_forks(void)
+{
+	pthread_atfork(NULL, NULL, count_fork);
+}
+
+bool aq_device_inherited(const struct atomicq_device *device)
+{
+	return device->fork_count != fork_count;
+}
+
+int aq_device_check(const struct atomicq_device *device)
+{
+	if (!device)
+		return aq_fail_null("device");
+	if (aq_device_inherited(device))
+		return aq_fail(-ECHILD, "the device was opened before a fork; open a new one");
+	return 0;
+}
+
+static const char *backend_name(enum atomicq_backend backend)
+{
+	return atomicq_name(ATOMICQ_NAMES_BACKEND, (int)backend);
+}
+
+int aq_device_check_engine(enum atomicq_backend backend, enum atomicq_engine engine)
+{
+	const char *name = atomicq_name(ATOMICQ_NAMES_ENGINE, (int)engine);
+
+	if (!name)
+		return aq_fail(-EINVAL, "unknown engine %u", engine);
+	if (backend == ATOMICQ_BACKEND_AUTO)
+		return 0;
+	if ((engine == ATOMICQ_ENGINE_RING && backend != ATOMICQ_BACKEND_KERNEL) ||
+	    (engine == ATOMICQ_ENGINE_CUDA && backend != ATOMICQ_BACKEND_CUDA))
+		return aq_fail(-EOPNOTSUPP, "the %s backend has no %s engine",
+			       backend_name(backend), name);
+	return 0;
+}
+
+static int check_needs(enum atomicq_backend backend, u64 unmet)
+{
+	for (size_t i = 0; i < AQ_COUNT(features); i++) {
+		if (unmet & features[i].bit)
+			return aq_fail(-EOPNOTSUPP, "the %s backend %s", backend_name(backend),
+				       features[i].lacking);
+	}
+	return 0;
+}
+
+static int learn_limits(struct atomicq_device *device)
+{
+	const struct aq_backend *backend = device->backend;
+
+	return backend->query(device, ATOMICQ_PARAM_FEATURES, &device->features) ?:
+		       backend->query(device, ATOMICQ_PARAM_MAX_PACKET_BYTES, &device->max_packet_bytes) ?:
+		       backend->query(device, ATOMICQ_PARAM_MAX_SLOTS, &device->max_slots)   ?:
+		       backend->query(device, ATOMICQ_PARAM_MAX_FENCES, &device->max_fences) ?:
+		       backend->query(device, ATOMICQ_PARAM_MAX_WORK, &device->max_work);
+}
+
+static int open_choice(const struct choice *choice, struct atomicq_device_desc desc,
+		       struct atomicq_device **result)
+{
+	struct atomicq_device *device;
+	int ret;
+
+	desc.backend = choice->name;
+	ret = check_needs(desc.backend, desc.needs & choice->never)	?:
+		      aq_device_check_engine(desc.backend, desc.engine) ?:
+		      choice->backend->open(&desc, &device);
+	if (ret)
+		return ret;
+
+	atomic_init(&device->refs, 1);
+	device->backend = choice->backend;
+	device->desc = desc;
+	device->fork_count = fork_count;
+	pthread_mutex_init(&device->buffers_lock, NULL);
+	LIST_INIT(&device->buffers);
+
+	ret = learn_limits(device) ?: check_needs(desc.backend, desc.needs & ~device->features);
+	if (ret)
+		aq_device_put(device);
+	else
+		*result = device;
+	return ret;
+}
+
+static int open_first(const struct atomicq_device_desc *desc, struct atomicq_device **device)
+{
+	char passed[2 * AQ_ERROR_SIZE + 64] = "";
+
+	for (const struct choice *choice = choices; choice < choices + AQ_COUNT(choices);
+	     choice++) {
+		size_t used = strlen(passed);
+
+		if (!open_choice(choice, *desc, device)) {
+			snprintf((*device)->why, sizeof((*device)->why),
+				 "the first backend that meets the needs%s", passed);
+			return 0;
+		}
+		snprintf(passed + used, sizeof(passed) - used, "; %s: %s",
+			 backend_name(choice->name), atomicq_last_error());
+	}
+	return aq_fail(-ENODEV, "no backend meets the needs%s", passed);
+}
+
+static int check_desc(const struct atomicq_device_desc *desc)
+{
+	u32 unknown = desc->needs;
+
+	for (size_t i = 0; i < AQ_COUNT(features); i++)
+		unknown &= ~features[i].bit;
+	if (unknown)
+		return aq_fail(-EINVAL, "unknown needs %#x", unknown);
+	if (!backend_name(desc->backend))
+		return aq_fail(-EINVAL, "unknown backend %u", desc->backend);
+	return aq_device_check_engine(ATOMICQ_BACKEND_AUTO, desc->engine) ?:
+									    AQ_CHECK_RESERVED(desc);
+}
+
+int atomicq_device_open(const struct atomicq_device_desc *desc, struct atomicq_device **device)
+{
+	static const struct atomicq_device_desc defaults;
+	const char *override = secure_getenv("ATOMICQ_BACKEND");
+	const char *why = "the caller named it";
+	const struct choice *choice = choices;
+	int backend, ret;
+
+	if (!device)
+		return aq_fail_null("device");
+	*device = NULL;
+	if (!desc)
+		desc = &defaults;
+	ret = check_desc(desc);
+	if (ret)
+		return ret;
+	pthread_once(&fork_watch, watch_forks);
+
+	backend = desc->backend;
+	if (backend == ATOMICQ_BACKEND_AUTO && override && *override) {
+		why = "ATOMICQ_BACKEND names it";
+		backend = atomicq_lookup(ATOMICQ_NAMES_BACKEND, override);
+		if (backend < 0)
+			return aq_fail(backend, "ATOMICQ_BACKEND: %s", atomicq_last_error());
+	}
+	if (backend == ATOMICQ_BACKEND_AUTO)
+		return open_first(desc, device);
+
+	while ((int)choice->name != backend)
+		choice++;
+	ret = open_choice(choice, *desc, device);
+	if (!ret)
+		snprintf((*device)->why, sizeof((*device)->why), "%s", why);
+	return ret;
+}
+
+void aq_device_put(struct atomicq_device *device)
+{
+	if (!aq_ref_put(&device->refs))
+		return;
+	pthread_mutex_destroy(&device->buffers_lock);
+	device->backend->close(device);
+}
+
+void atomicq_device_close(struct atomicq_device *device)
+{
+	if (device && !aq_device_inherited(device))
+		aq_device_put(device);
+}
+
+enum atomicq_backend atomicq_device_backend(const struct atomicq_device *device)
+{
+	return device ? device->desc.backend : ATOMICQ_BACKEND_AUTO;
+}
+
+const char *atomicq_device_name(const struct atomicq_device *device)
+{
+	return device ? device->name : "";
+}
+
+const char *atomicq_device_why(const struct atomicq_device *device)
+{
+	return device ? device->why : "";
+}
+
+int atomicq_device_query(struct atomicq_device *device, enum atomicq_param param, uint64_t *value)
+{
+	u64 answer;
+	int ret;
+
+	if (!value)
+		return aq_fail_null("value");
+	ret = aq_device_check(device) ?: device->backend->query(device, param, &answer);
+	if (!ret)
+		*value = answer;
+	return ret;
+}
+
+int atomicq_device_scratch(struct atomicq_device *device, uint64_t *size)
+{
+	int ret = size ? aq_device_check(device) : aq_fail_null("size");
+
+	if (!ret)
+		*size = device->backend->scratch ? device->backend->scratch(device) : 0;
+	return ret;
+}

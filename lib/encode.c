@@ -1,0 +1,223 @@
+// SPDX-License-Identifier: MIT
+/* From the public description of a command to its packet: defaults are filled in here. */
+
+#include "core/command.h"
+#include "core/ops.h"
+#include "core/reach.h"
+#include "lib/cmdbuf.h"
+
+#define HEADER(packet_kind, packet) \
+	((struct atomicq_pkt_header){ .kind = (packet_kind), .size = sizeof(packet) })
+
+/* A value too large for its field must stay invalid, and not wrap round to a valid one. */
+static u8 narrow(unsigned int value)
+{
+	return aq_min(value, UINT8_MAX);
+}
+
+static u64 or_default(u64 value, u64 fallback)
+{
+	return value == ATOMICQ_ZERO ? 0 : value ?: fallback;
+}
+
+/* An overflow saturates, to a value that the check refuses for its size and not its alignment. */
+static u64 product(u64 a, u64 b)
+{
+	u64 result;
+
+	return __builtin_mul_overflow(a, b, &result) ? ~(u64)15 : result;
+}
+
+static struct atomicq_pkt_value encode_value(struct atomicq_value value, unsigned int width)
+{
+	return (struct atomicq_pkt_value){
+		.lo = width < 8 ? value.lo & ((1ULL << (8 * width)) - 1) : value.lo,
+		.hi = width > 8 ? value.hi : 0,
+	};
+}
+
+static void encode_image(struct atomicq_pkt_image *to, const struct atomicq_image *from,
+			 unsigned int width)
+{
+	u64 tight = width;
+
+	to->dim = from->dim;
+	for (unsigned int axis = 0; axis < ATOMICQ_MAX_AXES; axis++) {
+		to->size[axis] = from->size[axis];
+		to->stride[axis] =
+			or_default(from->stride[axis], axis < aq_dim_axes(from->dim) ? tight : 0);
+		tight = product(to->stride[axis], to->size[axis]);
+	}
+}
+
+/* A @row of 0 is for an array that has no rows. */
+static struct atomicq_pkt_array encode_array(struct atomicq_cmdbuf *cmdbuf,
+					     const struct atomicq_array *from, u64 row,
+					     unsigned int width)
+{
+	struct atomicq_pkt_array to = { .slot = aq_cmdbuf_slot(cmdbuf, from->buffer) };
+
+	if (to.slot) {
+		to.offset = from->offset;
+		to.step = or_default(from->step, row ? width : 0);
+		to.stride = or_default(from->stride, row ? product(row, to.step ?: width) : width);
+	}
+	return to;
+}
+
+static u64 rows_that_fit(const struct atomicq_buffer *buffer,
+			 const struct atomicq_pkt_array *target, u64 row, unsigned int width)
+{
+	u64 room, last_element = product(row - 1, target->step);
+
+	if (!buffer || __builtin_sub_overflow(buffer->size, target->offset, &room) ||
+	    __builtin_sub_overflow(room, last_element, &room) ||
+	    __builtin_sub_overflow(room, width, &room))
+		return 0;
+	return target->stride ? room / target->stride + 1 : 1;
+}
+
+static void encode_target(struct atomicq_cmdbuf *cmdbuf, struct atomicq_pkt_scatter *to,
+			  const struct atomicq_scatter *from, unsigned int width)
+{
+	encode_image(&to->image, &from->image, width);
+	if (from->image.dim) {
+		to->target = encode_array(cmdbuf, &from->target, 0, 0);
+		to->rows = from->rows;
+		return;
+	}
+	to->target = encode_array(cmdbuf, &from->target, to->row, width);
+	to->rows = or_default(from->rows,
+			      rows_that_fit(from->target.buffer, &to->target, to->row, width));
+}
+
+/* Returns how many operands the op takes. */
+static int begin_op(struct atomicq_cmdbuf *cmdbuf, enum atomicq_op op, enum atomicq_type type,
+		    int reserved_error)
+{
+	int ret = reserved_error ?: atomicq_op_operands(op, type);
+
+	return ret < 0 ? aq_cmdbuf_spoil(cmdbuf, ret) : ret;
+}
+
+int atomicq_cmdbuf_atomic(struct atomicq_cmdbuf *cmdbuf, const struct atomicq_atomic *atomic)
+{
+	struct atomicq_pkt_image_atomic texel = {};
+	struct atomicq_pkt_atomic *packet = &texel.atomic;
+	int operands, ret = aq_cmdbuf_begin(cmdbuf);
+	unsigned int width;
+
+	if (ret)
+		return ret;
+	if (!atomic)
+		return aq_cmdbuf_spoil(cmdbuf, aq_fail_null("atomic"));
+	operands = begin_op(cmdbuf, atomic->op, atomic->type, AQ_CHECK_RESERVED(atomic));
+	if (operands < 0)
+		return operands;
+	width = aq_type_size(atomic->type);
+
+	packet->header = HEADER(ATOMICQ_PKT_ATOMIC, *packet);
+	packet->slot = aq_cmdbuf_slot(cmdbuf, atomic->buffer);
+	packet->op = (struct atomicq_pkt_op){
+		.op = atomic->op,
+		.type = atomic->type,
+		.scope = narrow(atomic->scope),
+		.order = narrow(atomic->order),
+		.bounds = narrow(atomic->bounds),
+	};
+	packet->offset = atomic->offset;
+	for (int i = 0; i < operands; i++)
+		packet->operand[i] = encode_value(atomic->operand[i], width);
+	if (atomic->image.dim) {
+		packet->header = HEADER(ATOMICQ_PKT_IMAGE_ATOMIC, texel);
+		encode_image(&texel.image, &atomic->image, width);
+		memcpy(texel.coord, atomic->coord, sizeof(texel.coord));
+	} else if (atomic->coord[0] | atomic->coord[1] | atomic->coord[2] | atomic->coord[3]) {
+		return aq_cmdbuf_spoil(cmdbuf, aq_fail(-EINVAL, "only an image has coordinates"));
+	}
+
+	ret = aq_cmdbuf_end(cmdbuf, &packet->header);
+	return ret ?: (int)cmdbuf->program->job.summary.nr_atomics - 1;
+}
+
+int atomicq_cmdbuf_scatter(struct atomicq_cmdbuf *cmdbuf, const struct atomicq_scatter *scatter)
+{
+	struct atomicq_pkt_scatter packet = { .header = HEADER(ATOMICQ_PKT_SCATTER, packet) };
+	int operands, ret = aq_cmdbuf_begin(cmdbuf);
+	unsigned int width;
+
+	if (ret)
+		return ret;
+	if (!scatter)
+		return aq_cmdbuf_spoil(cmdbuf, aq_fail_null("scatter"));
+	operands = begin_op(cmdbuf, scatter->op, scatter->type, AQ_CHECK_RESERVED(scatter));
+	if (operands < 0)
+		return operands;
+	width = aq_type_size(scatter->type);
+
+	packet.op = (struct atomicq_pkt_op){
+		.op = scatter->op,
+		.type = scatter->type,
+		.mode = narrow(scatter->mode),
+		.scope = narrow(scatter->scope),
+		.order = narrow(scatter->order),
+		.bounds = narrow(scatter->bounds),
+	};
+	packet.count = scatter->count;
+	packet.row = or_default(scatter->row, 1);
+	encode_target(cmdbuf, &packet, scatter, width);
+	for (int i = 0; i < ATOMICQ_MAX_AXES; i++) {
+		packet.index[i] = encode_array(cmdbuf, &scatter->index[i], 0,
+					       aq_index_size(scatter->index_type[i]));
+		if (packet.index[i].slot)
+			packet.index[i].index_type = scatter->index_type[i];
+	}
+	for (int i = 0; i < (int)AQ_COUNT(packet.operand); i++) {
+		packet.operand[i] = encode_array(cmdbuf, &scatter->operand[i], packet.row, width);
+		if (i < operands && !packet.operand[i].slot)
+			packet.constant[i] = encode_value(scatter->constant[i], width);
+	}
+	packet.old = encode_array(cmdbuf, &scatter->old, packet.row, width);
+	packet.mask = encode_array(cmdbuf, &scatter->mask, 0, 1);
+	return aq_cmdbuf_end(cmdbuf, &packet.header);
+}
+
+int atomicq_cmdbuf_copy(struct atomicq_cmdbuf *cmdbuf, struct atomicq_buffer *dst,
+			uint64_t dst_offset, struct atomicq_buffer *src, uint64_t src_offset,
+			uint64_t size)
+{
+	struct atomicq_pkt_copy packet = {
+		.header = HEADER(ATOMICQ_PKT_COPY, packet),
+		.dst_offset = dst_offset,
+		.src_offset = src_offset,
+		.size = size,
+	};
+	int ret = aq_cmdbuf_begin(cmdbuf);
+
+	if (ret)
+		return ret;
+	packet.dst_slot = aq_cmdbuf_slot(cmdbuf, dst);
+	packet.src_slot = aq_cmdbuf_slot(cmdbuf, src);
+	return aq_cmdbuf_end(cmdbuf, &packet.header);
+}
+
+int atomicq_cmdbuf_fill(struct atomicq_cmdbuf *cmdbuf, struct atomicq_buffer *dst, uint64_t offset,
+			uint64_t size, enum atomicq_type type, struct atomicq_value value)
+{
+	struct atomicq_pkt_fill packet = {
+		.header = HEADER(ATOMICQ_PKT_FILL, packet),
+		.offset = offset,
+		.size = size,
+	};
+	int width, ret = aq_cmdbuf_begin(cmdbuf);
+
+	if (ret)
+		return ret;
+	width = atomicq_type_size(type);
+	if (width < 0)
+		return aq_cmdbuf_spoil(cmdbuf, width);
+	packet.slot = aq_cmdbuf_slot(cmdbuf, dst);
+	packet.width = width;
+	packet.value = encode_value(value, width);
+	return aq_cmdbuf_end(cmdbuf, &packet.header);
+}
