@@ -1,0 +1,208 @@
+// SPDX-License-Identifier: MIT
+/* A job in the module: its fence, and the results that arrive before it. */
+
+#include <stdlib.h>
+#include <xf86drm.h>
+
+#include "lib/kernel/kernel.h"
+
+#define MAILBOX_MIN_SIZE 4096
+#define MAX_SPARES 32
+#define MAX_SPARE_SIZE (4 << 20)
+
+static void mailbox_free(struct kernel_device *device, struct kernel_mailbox *mailbox)
+{
+	if (mailbox->handle)
+		aq_kernel_bo_free(device->fd, mailbox->handle, mailbox->size, mailbox->map);
+	if (mailbox->syncobj)
+		drmSyncobjDestroy(device->fd, mailbox->syncobj);
+	free(mailbox);
+}
+
+static int mailbox_create(struct kernel_device *device, size_t size, struct kernel_mailbox **result)
+{
+	struct kernel_mailbox *mailbox = calloc(1, sizeof(*mailbox));
+	int ret;
+
+	if (!mailbox)
+		return aq_fail_memory();
+	mailbox->size = size < MAILBOX_MIN_SIZE ? MAILBOX_MIN_SIZE : size;
+	ret = aq_kernel_bo_create(device->fd, mailbox->size, ATOMICQ_MEMORY_HOST, 0,
+				  &mailbox->handle);
+	ret = ret ?: aq_kernel_bo_map(device->fd, mailbox->handle, mailbox->size, &mailbox->map);
+	if (!ret && drmSyncobjCreate(device->fd, 0, &mailbox->syncobj))
+		ret = aq_fail_errno("cannot make a syncobj");
+	if (ret)
+		mailbox_free(device, mailbox);
+	else
+		*result = mailbox;
+	return ret;
+}
+
+static struct kernel_mailbox *take_spare(struct kernel_device *device)
+{
+	struct kernel_mailbox *mailbox;
+
+	pthread_mutex_lock(&device->spares_lock);
+	mailbox = SLIST_FIRST(&device->spares);
+	if (mailbox) {
+		SLIST_REMOVE_HEAD(&device->spares, link);
+		device->nr_spares--;
+	}
+	pthread_mutex_unlock(&device->spares_lock);
+	return mailbox;
+}
+
+static bool keep_spare(struct kernel_device *device, struct kernel_mailbox *mailbox)
+{
+	bool keep;
+
+	pthread_mutex_lock(&device->spares_lock);
+	keep = device->nr_spares < MAX_SPARES && mailbox->size <= MAX_SPARE_SIZE;
+	if (keep) {
+		SLIST_INSERT_HEAD(&device->spares, mailbox, link);
+		device->nr_spares++;
+	}
+	pthread_mutex_unlock(&device->spares_lock);
+	return keep;
+}
+
+void aq_kernel_free_spares(struct kernel_device *device)
+{
+	struct kernel_mailbox *mailbox;
+
+	while ((mailbox = take_spare(device)))
+		mailbox_free(device, mailbox);
+}
+
+static struct atomicq_pkt_status *job_status(const struct kernel_job *job, size_t part)
+{
+	return (void *)((char *)job->mailbox->map +
+			aq_kernel_status_offset(job->base.nr_atomics, part));
+}
+
+int aq_kernel_job_create(struct atomicq_queue *queue, const struct aq_program *program,
+			 const struct kernel_plan *plan, struct kernel_job **result)
+{
+	size_t size = aq_kernel_status_offset(program->job.summary.nr_atomics, plan->nr_parts);
+	struct kernel_job *job = calloc(1, sizeof(*job) + plan->nr_parts * sizeof(u32));
+	struct kernel_device *device = to_kernel_device(queue->device);
+	int ret = 0;
+
+	if (!job)
+		return aq_fail_memory();
+	job->mailbox = take_spare(device);
+	if (job->mailbox && job->mailbox->size < size) {
+		mailbox_free(device, job->mailbox);
+		job->mailbox = NULL;
+	}
+	if (!job->mailbox)
+		ret = mailbox_create(device, size, &job->mailbox);
+	if (ret) {
+		free(job);
+		return ret;
+	}
+
+	aq_job_init(&job->base, queue, program);
+	job->base.olds = job->mailbox->map;
+	job->nr_parts = plan->nr_parts;
+	for (size_t part = 0; part < plan->nr_parts; part++) {
+		job->first_command[part] = plan->parts[part].first_command;
+		/* Whatever happens, an earlier job's success is never taken for this one's. */
+		*job_status(job, part) = (struct atomicq_pkt_status){ .error = -ECANCELED };
+	}
+	*result = job;
+	return 0;
+}
+
+void aq_kernel_job_free(struct atomicq_job *base)
+{
+	struct kernel_job *job = container_of(base, struct kernel_job, base);
+	struct kernel_device *device = to_kernel_device(base->queue->device);
+
+	/* The module may yet write to the mailbox of a job that nobody saw end. */
+	if (!job->ended || !keep_spare(device, job->mailbox))
+		mailbox_free(device, job->mailbox);
+	free(job);
+}
+
+static const char *explain(const struct atomicq_pkt_status *status)
+{
+	if (status->error == -ECANCELED)
+		return "it was cancelled before it started";
+	if (status->reason == ATOMICQ_REASON_NO_ENGINE)
+		return "it needs the ring, which no engine serves; start `atomicq engine`";
+	if (status->reason == ATOMICQ_REASON_ENGINE_LOST)
+		return "the ring's engine was lost with its device buffers, and the job cannot "
+		       "fall back to the CPU";
+	if (status->reason == ATOMICQ_REASON_TOO_LARGE)
+		return "it is too large for the ring's engine, and cannot fall back to the CPU";
+	return strerrordesc_np(-status->error) ?: "unknown error";
+}
+
+static void add_part(struct aq_ending *ending, const struct atomicq_pkt_status *part,
+		     u32 first_command)
+{
+	struct atomicq_status *whole = &ending->status;
+
+	if (ending->cause)
+		return;
+	/* If any part ran on the ring, that is where the job ran. */
+	if (whole->engine != ATOMICQ_ENGINE_RING || !part->engine) {
+		whole->engine = part->engine;
+		whole->reason = part->reason;
+	}
+	if (part->skipped && !whole->skipped) {
+		whole->first_command = first_command + part->first_command;
+		whole->first_position = part->first_position;
+	}
+	whole->skipped += part->skipped;
+	whole->dropped += part->dropped;
+	if (part->error)
+		whole->error = part->error;
+	if (part->error && part->error != -ERANGE)
+		ending->cause = explain(part);
+}
+
+int aq_kernel_job_wait(struct atomicq_job *base, s64 timeout_ns, struct aq_ending *ending)
+{
+	struct kernel_job *job = container_of(base, struct kernel_job, base);
+	int fd = to_kernel_device(base->queue->device)->fd;
+
+	if (!job->ended) {
+		if (drmSyncobjWait(fd, &job->mailbox->syncobj, 1, aq_deadline(timeout_ns), 0, NULL))
+			return errno == ETIME ? -ETIMEDOUT :
+						aq_fail_errno("cannot wait for the job");
+		job->ended = true;
+	}
+	for (size_t part = 0; part < job->nr_parts; part++)
+		add_part(ending, job_status(job, part), job->first_command[part]);
+	return 0;
+}
+
+/* The job's own syncobj will get other jobs' fences, so hand out a new one. */
+static int export_syncobj(int fd, u32 source)
+{
+	int exported;
+	u32 syncobj;
+
+	if (drmSyncobjCreate(fd, 0, &syncobj))
+		return aq_fail_errno("cannot make a syncobj");
+	if (drmSyncobjTransfer(fd, syncobj, 0, source, 0, 0) ||
+	    drmSyncobjHandleToFD(fd, syncobj, &exported))
+		exported = aq_fail_errno("cannot export the job's fence");
+	drmSyncobjDestroy(fd, syncobj);
+	return exported;
+}
+
+int aq_kernel_job_export(struct atomicq_job *base, enum atomicq_fence kind)
+{
+	struct kernel_job *job = container_of(base, struct kernel_job, base);
+	int exported, fd = to_kernel_device(base->queue->device)->fd;
+
+	if (kind == ATOMICQ_FENCE_SYNCOBJ)
+		return export_syncobj(fd, job->mailbox->syncobj);
+	if (drmSyncobjExportSyncFile(fd, job->mailbox->syncobj, &exported))
+		return aq_fail_errno("cannot export the job's fence");
+	return exported;
+}

@@ -1,0 +1,106 @@
+/* SPDX-License-Identifier: MIT */
+/* The kernel backend: the module's ioctls, through libdrm. */
+#ifndef AQ_KERNEL_H
+#define AQ_KERNEL_H
+
+#include <atomicq/ioctl.h>
+
+#include "lib/backend.h"
+
+/* Where a job's results arrive, and the syncobj that says when. Reused from job to job. */
+struct kernel_mailbox {
+	SLIST_ENTRY(kernel_mailbox) link;
+	u32 syncobj;
+	u32 handle;
+	void *map;
+	size_t size;
+};
+
+struct kernel_device {
+	struct atomicq_device base;
+	int fd;
+
+	pthread_mutex_t spares_lock;
+	SLIST_HEAD(, kernel_mailbox) spares;
+	unsigned int nr_spares;
+};
+
+struct kernel_queue {
+	struct atomicq_queue base;
+	u32 id;
+	u32 latest; /* a syncobj with its latest job's fence */
+	pthread_mutex_t submit_lock; /* keeps the parts of one job together */
+};
+
+/* One submit. A job is a single part, unless it has copies too large for the ring. */
+struct kernel_part {
+	const void *packets; /* or NULL for @copy */
+	size_t packet_bytes;
+	struct atomicq_pkt_copy copy;
+	u32 first_command;
+	u32 first_atomic;
+};
+
+struct kernel_plan {
+	struct kernel_part *parts;
+	size_t nr_parts;
+};
+
+/* Its mailbox holds the old values, and then a status for each part. */
+struct kernel_job {
+	struct atomicq_job base;
+	struct kernel_mailbox *mailbox;
+	atomic_bool ended;
+	size_t nr_parts;
+	u32 first_command[];
+};
+
+static inline struct kernel_device *to_kernel_device(struct atomicq_device *device)
+{
+	return container_of(device, struct kernel_device, base);
+}
+
+static inline struct kernel_queue *to_kernel_queue(struct atomicq_queue *queue)
+{
+	return container_of(queue, struct kernel_queue, base);
+}
+
+static inline size_t aq_kernel_status_offset(u32 nr_atomics, size_t part)
+{
+	return nr_atomics * sizeof(struct atomicq_pkt_value) +
+	       part * sizeof(struct atomicq_pkt_status);
+}
+
+/* node.c */
+int aq_kernel_node_open(char *path, size_t size);
+/* The ioctl's argument points to @refusal. Commands are numbered from @first_command. */
+int aq_kernel_ioctl(int fd, unsigned long request, void *argument,
+		    struct drm_atomicq_refusal *refusal, u32 first_command);
+
+/* buffer.c */
+int aq_kernel_bo_create(int fd, u64 size, enum atomicq_memory memory, u32 flags, u32 *handle);
+int aq_kernel_bo_map(int fd, u32 handle, u64 size, void **map);
+void aq_kernel_bo_free(int fd, u32 handle, u64 size, void *map);
+int aq_kernel_buffer_alloc(struct atomicq_buffer *buffer, enum atomicq_memory memory);
+int aq_kernel_buffer_import(struct atomicq_buffer *buffer, int fd, struct atomicq_buffer **known);
+int aq_kernel_buffer_export(struct atomicq_buffer *buffer);
+int aq_kernel_buffer_map(struct atomicq_buffer *buffer);
+void aq_kernel_buffer_free(struct atomicq_buffer *buffer);
+
+/* split.c. Leaves @plan empty if the job goes whole; else the caller frees its parts. */
+int aq_kernel_split(struct atomicq_device *device, const struct aq_job *job,
+		    struct kernel_plan *plan);
+
+/* submit.c */
+int aq_kernel_submit(struct atomicq_queue *queue, struct aq_program *program,
+		     const struct atomicq_submit *submit, struct atomicq_job **job);
+
+/* job.c */
+int aq_kernel_job_create(struct atomicq_queue *queue, const struct aq_program *program,
+			 const struct kernel_plan *plan, struct kernel_job **job);
+int aq_kernel_job_wait(struct atomicq_job *job, s64 timeout_ns, struct aq_ending *ending);
+int aq_kernel_job_export(struct atomicq_job *job, enum atomicq_fence kind);
+void aq_kernel_job_free(struct atomicq_job *job);
+void aq_kernel_free_spares(struct kernel_device *device);
+
+#endif /* AQ_KERNEL_H */

@@ -1,0 +1,161 @@
+// SPDX-License-Identifier: MIT
+/* From a program and its fences to the submit ioctl. */
+
+#include <stdlib.h>
+#include <xf86drm.h>
+
+#include "lib/kernel/kernel.h"
+
+struct submission {
+	int fd;
+	struct kernel_queue *queue;
+	const struct atomicq_submit *how;
+	struct kernel_job *job; /* or NULL */
+	struct drm_atomicq_slot *slots;
+	u32 nr_slots;
+	struct drm_atomicq_sync *in_syncs; /* other jobs', and then those imported for this one */
+	u32 nr_in_syncs;
+};
+
+static int list_slots(struct submission *s, const struct aq_program *program)
+{
+	s->nr_slots = program->job.nr_slots;
+	if (!s->nr_slots)
+		return 0;
+	s->slots = calloc(s->nr_slots, sizeof(*s->slots));
+	if (!s->slots)
+		return aq_fail_memory();
+	for (u32 i = 0; i < s->nr_slots; i++) {
+		const struct atomicq_buffer *buffer = program->buffers[i];
+
+		s->slots[i].handle = buffer->handle;
+		if (buffer->kind == AQ_MEM_LOCAL) {
+			s->slots[i].flags = DRM_ATOMICQ_SLOT_LOCAL;
+			s->slots[i].size = buffer->size;
+		}
+	}
+	return 0;
+}
+
+static int import_fence(int fd, int fence, u32 *syncobj)
+{
+	if (!drmSyncobjFDToHandle(fd, fence, syncobj))
+		return 0;
+	if (drmSyncobjCreate(fd, 0, syncobj))
+		return aq_fail_errno("cannot make a syncobj");
+	if (drmSyncobjImportSyncFile(fd, *syncobj, fence)) {
+		int ret = aq_fail_errno("a fence is neither a sync_file nor a syncobj");
+
+		drmSyncobjDestroy(fd, *syncobj);
+		return ret;
+	}
+	return 0;
+}
+
+static int list_in_syncs(struct submission *s)
+{
+	const struct atomicq_submit *how = s->how;
+
+	if (!how->nr_after && !how->nr_fences)
+		return 0;
+	s->in_syncs = calloc(how->nr_after + how->nr_fences, sizeof(*s->in_syncs));
+	if (!s->in_syncs)
+		return aq_fail_memory();
+	for (size_t i = 0; i < how->nr_after; i++)
+		s->in_syncs[s->nr_in_syncs++].handle =
+			container_of(how->after[i], struct kernel_job, base)->mailbox->syncobj;
+	for (size_t i = 0; i < how->nr_fences; i++) {
+		int ret = import_fence(s->fd, how->fences[i], &s->in_syncs[s->nr_in_syncs].handle);
+
+		if (ret)
+			return ret;
+		s->nr_in_syncs++;
+	}
+	return 0;
+}
+
+static int submit_part(const struct submission *s, const struct kernel_part *part, size_t number)
+{
+	struct drm_atomicq_sync out_syncs[2] = { { .handle = s->queue->latest } };
+	struct drm_atomicq_refusal refusal;
+	struct drm_atomicq_submit submit = {
+		.queue = s->queue->id,
+		.engine = s->how->engine,
+		.packets = aq_address(part->packets ?: &part->copy),
+		.packet_bytes = part->packet_bytes,
+		.slots = aq_address(s->slots),
+		.nr_slots = s->nr_slots,
+		.out_syncs = aq_address(out_syncs),
+		.nr_out_syncs = 1,
+		.refusal = aq_address(&refusal),
+	};
+
+	/* The queue holds the later parts back, and having begun they must all go in. */
+	if (!number) {
+		submit.in_syncs = aq_address(s->in_syncs);
+		submit.nr_in_syncs = s->nr_in_syncs;
+		if (s->how->flags & ATOMICQ_SUBMIT_NONBLOCK)
+			submit.flags = DRM_ATOMICQ_SUBMIT_NONBLOCK;
+	}
+	if (s->job) {
+		out_syncs[submit.nr_out_syncs++].handle = s->job->mailbox->syncobj;
+		submit.results = s->job->mailbox->handle;
+		submit.olds_offset = part->first_atomic * sizeof(struct atomicq_pkt_value);
+		submit.status_offset = aq_kernel_status_offset(s->job->base.nr_atomics, number);
+		submit.status_size = sizeof(struct atomicq_pkt_status);
+	}
+	return aq_kernel_ioctl(s->fd, DRM_IOCTL_ATOMICQ_SUBMIT, &submit, &refusal,
+			       part->first_command);
+}
+
+static int submit_parts(const struct submission *s, const struct kernel_plan *plan)
+{
+	int ret = 0;
+
+	pthread_mutex_lock(&s->queue->submit_lock);
+	for (size_t i = 0; !ret && i < plan->nr_parts; i++) {
+		ret = submit_part(s, &plan->parts[i], i);
+		if (ret && i)
+			aq_fail(ret,
+				"the job was split to fit the ring, and stops at command %u: %s",
+				plan->parts[i].first_command, atomicq_last_error());
+	}
+	pthread_mutex_unlock(&s->queue->submit_lock);
+	return ret;
+}
+
+int aq_kernel_submit(struct atomicq_queue *queue, struct aq_program *program,
+		     const struct atomicq_submit *submit, struct atomicq_job **job)
+{
+	struct submission s = {
+		.fd = to_kernel_device(queue->device)->fd,
+		.queue = to_kernel_queue(queue),
+		.how = submit,
+	};
+	struct kernel_part whole = {
+		.packets = program->job.packets,
+		.packet_bytes = program->job.packet_bytes,
+	};
+	struct kernel_plan split = {}, unsplit = { .parts = &whole, .nr_parts = 1 };
+	const struct kernel_plan *plan;
+	int ret;
+
+	ret = aq_kernel_split(queue->device, &program->job, &split);
+	plan = split.nr_parts ? &split : &unsplit;
+	ret = ret ?: list_slots(&s, program);
+	ret = ret ?: list_in_syncs(&s);
+	if (!ret && job)
+		ret = aq_kernel_job_create(queue, program, plan, &s.job);
+	ret = ret ?: submit_parts(&s, plan);
+
+	if (s.job && ret)
+		aq_job_put(&s.job->base);
+	else if (s.job)
+		*job = &s.job->base;
+	for (size_t i = submit->nr_after; i < s.nr_in_syncs; i++)
+		drmSyncobjDestroy(s.fd, s.in_syncs[i].handle);
+	free(s.in_syncs);
+	free(s.slots);
+	free(split.parts);
+	return ret;
+}
