@@ -48,13 +48,15 @@ struct atomicq_ring_layout {
  * @accepted: release. The module generation being served. Stored only once the
  *	jobs and buffers of every earlier one are gone for good
  * @heartbeat: see ATOMICQ_RING_HEARTBEAT_MS
+ * @owner: for one engine to tell the next who it was; the module ignores it
  * @reserved: zero
  */
 struct atomicq_ring_engine {
 	__aligned_u64 generation;
 	__aligned_u64 accepted;
 	__aligned_u64 heartbeat;
-	__aligned_u64 reserved[13];
+	__aligned_u64 owner;
+	__aligned_u64 reserved[12];
 };
 
 /**

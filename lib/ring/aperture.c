@@ -1,0 +1,149 @@
+// SPDX-License-Identifier: MIT
+
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "lib/kernel/kernel.h"
+#include "lib/ring/aperture.h"
+#include "lib/ring/consumer.h"
+
+#define DEFAULT_SIZE (256 << 20)
+#define PREDECESSOR_TIMEOUT_MS 10000
+
+/* A PCI BAR's size is a power of two. */
+static int check_size(u64 size)
+{
+	if (size < AQ_APERTURE_MIN_SIZE || size & (size - 1) || size > SSIZE_MAX)
+		return aq_fail(-EINVAL,
+			       "an aperture's size must be a power of two from %d up, not %llu",
+			       AQ_APERTURE_MIN_SIZE, size);
+	return 0;
+}
+
+static int map(struct aq_aperture *aperture, int flags, int fd)
+{
+	void *memory = mmap(NULL, aperture->size, PROT_READ | PROT_WRITE, flags, fd, 0);
+
+	if (memory == MAP_FAILED)
+		return aq_fail_errno("cannot map the aperture");
+	aperture->memory = memory;
+	return 0;
+}
+
+/*
+ * A killed engine's lock can go before its GPU context does, and until then the
+ * GPU may still write to the heap. The process ends only after both. The wait is
+ * bounded because a guest can put any number there.
+ */
+static void outlive_predecessor(const struct atomicq_ring_header *header)
+{
+	struct pollfd process = { .events = POLLIN };
+
+	if (!header->engine.generation || !(header->layout.caps & ATOMICQ_RING_CAP_GPU))
+		return;
+	process.fd = (int)syscall(SYS_pidfd_open, (pid_t)header->engine.owner, 0);
+	if (process.fd < 0)
+		return;
+	while (poll(&process, 1, PREDECESSOR_TIMEOUT_MS) < 0 && errno == EINTR)
+		;
+	close(process.fd);
+}
+
+/* Never overwrite a file that is something else: it is ours, or its header is blank. */
+static int check_contents(int fd, const char *file)
+{
+	static const struct atomicq_ring_header blank;
+	struct atomicq_ring_header header = {};
+
+	if (pread(fd, &header, sizeof(header), 0) < 0)
+		return aq_fail_errno(file);
+	if (header.layout.magic == ATOMICQ_RING_MAGIC)
+		outlive_predecessor(&header);
+	else if (memcmp(&header, &blank, sizeof(header)) != 0)
+		return aq_fail(-EEXIST,
+			       "%s holds something other than an aperture; name a new file", file);
+	return 0;
+}
+
+static int open_file(struct aq_aperture *aperture, const char *file, u64 size)
+{
+	struct stat status;
+	int ret;
+
+	aperture->fd = open(file, O_RDWR | O_CREAT | O_CLOEXEC | O_NOCTTY, 0600);
+	if (aperture->fd < 0)
+		return aq_fail_errno(file);
+	if (flock(aperture->fd, LOCK_EX | LOCK_NB))
+		return errno == EWOULDBLOCK ? aq_fail(-EBUSY, "another engine serves %s", file) :
+					      aq_fail_errno(file);
+	if (fstat(aperture->fd, &status))
+		return aq_fail_errno(file);
+	if (!S_ISREG(status.st_mode))
+		return aq_fail(-EINVAL, "%s is not a regular file", file);
+	ret = check_contents(aperture->fd, file);
+	if (ret)
+		return ret;
+
+	/* A guest may have the file mapped, so its size is for life. */
+	aperture->size = status.st_size ? (u64)status.st_size : size ?: DEFAULT_SIZE;
+	if (size && size != aperture->size)
+		return aq_fail(-EINVAL, "%s has %llu bytes, and an aperture is never resized", file,
+			       aperture->size);
+	ret = check_size(aperture->size);
+	if (ret)
+		return ret;
+	/* A full file system should be an error now, and not a SIGBUS in some job. */
+	errno = posix_fallocate(aperture->fd, 0, (off_t)aperture->size);
+	return errno ? aq_fail_errno(file) : map(aperture, MAP_SHARED, aperture->fd);
+}
+
+static int open_module(struct aq_aperture *aperture, u64 size)
+{
+	char node[PATH_MAX];
+
+	aperture->size = size ?: DEFAULT_SIZE;
+	aperture->fd = aq_kernel_node_open(node, sizeof(node));
+	return aperture->fd < 0 ? aperture->fd : map(aperture, MAP_SHARED | MAP_ANONYMOUS, -1);
+}
+
+int aq_aperture_open(struct aq_aperture *aperture, const char *file, u64 size)
+{
+	int ret = size ? check_size(size) : 0;
+
+	*aperture = (struct aq_aperture){ .fd = -1 };
+	ret = ret ?: file ? open_file(aperture, file, size) : open_module(aperture, size);
+	if (ret)
+		aq_aperture_close(aperture);
+	return ret;
+}
+
+int aq_aperture_lend(struct aq_aperture *aperture)
+{
+	struct drm_atomicq_refusal refusal;
+	struct drm_atomicq_aperture_lend lend = {
+		.address = aq_address(aperture->memory),
+		.size = aperture->size,
+		.refusal = aq_address(&refusal),
+	};
+	int ret =
+		aq_kernel_ioctl(aperture->fd, DRM_IOCTL_ATOMICQ_APERTURE_LEND, &lend, &refusal, 0);
+
+	if (ret == -EPERM || ret == -EACCES)
+		return aq_fail(ret, "no permission to attach an engine, which needs CAP_SYS_ADMIN; "
+				    "run as root");
+	return ret;
+}
+
+void aq_aperture_close(struct aq_aperture *aperture)
+{
+	if (aperture->memory)
+		munmap(aperture->memory, aperture->size);
+	if (aperture->fd >= 0)
+		close(aperture->fd);
+}

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: MIT */
+/* The two ways in which an engine comes by the memory that it shares with a module. */
+#ifndef AQ_RING_APERTURE_H
+#define AQ_RING_APERTURE_H
+
+#include "core/base.h"
+
+struct aq_aperture {
+	void *memory;
+	u64 size;
+	int fd; /* the locked file, or the module's node */
+};
+
+/* Takes @file for as long as it stays open; or, for NULL, gets memory ready to lend. */
+int aq_aperture_open(struct aq_aperture *aperture, const char *file, u64 size);
+/* Once it is laid out. */
+int aq_aperture_lend(struct aq_aperture *aperture);
+void aq_aperture_close(struct aq_aperture *aperture);
+
+#endif /* AQ_RING_APERTURE_H */

@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The engine's side of the ring's protocol, with no threads and no waiting. The
+ * other side may be a hostile guest: whatever is read from the aperture is
+ * copied once, and only the copy is checked and used.
+ */
+#ifndef AQ_RING_CONSUMER_H
+#define AQ_RING_CONSUMER_H
+
+#include <atomicq/ring.h>
+
+#include "lib/error.h"
+#include "lib/util.h"
+
+#define AQ_APERTURE_MIN_SIZE (64 << 10)
+
+struct aq_ring_buffer {
+	void *memory; /* NULL while the id is free */
+	u64 size;
+};
+
+struct aq_consumer {
+	/* The caller sets these, and zeroes the rest, before aq_consumer_start(). */
+	struct aq_executor *executor;
+	void *aperture; /* page-aligned, and as good as AQ_MEM_HOST to the executor */
+	u64 size;
+	u64 max_memory;
+	u64 max_work;
+
+	struct atomicq_ring_layout layout;
+	u64 generation;
+	u64 beats;
+	u64 module_generation;
+	u64 sequence; /* of the next request */
+
+	struct aq_ring_buffer *buffers; /* by id */
+	u32 buffers_end; /* no id from here up is in use */
+	u64 memory_used;
+
+	void *body; /* the private copy of a job */
+	size_t body_room;
+	struct aq_slot slots[ATOMICQ_RING_MAX_SLOTS];
+
+	/* As in struct atomicq_server_counters. */
+	_Atomic u64 jobs, refused, generations;
+};
+
+/* Lays the aperture out, and announces a new engine there. */
+int aq_consumer_start(struct aq_consumer *consumer);
+/* Tells the module that the engine has gone, and frees its buffers. */
+void aq_consumer_stop(struct aq_consumer *consumer);
+
+/* The one call that another thread may make meanwhile. */
+void aq_consumer_beat(struct aq_consumer *consumer);
+
+/*
+ * Accepts a new module generation, or serves one request, and returns 1; or
+ * returns 0 with nothing to do; or a negative errno if the executor has broken.
+ */
+int aq_consumer_step(struct aq_consumer *consumer);
+
+/*
+ * request.c. @request is a copy of @shared, but for the body. Returns the
+ * completion's error, and fills in the rest of it but for the stamp.
+ */
+int aq_consumer_serve(struct aq_consumer *consumer, const struct atomicq_ring_request *request,
+		      const struct atomicq_ring_request *shared,
+		      struct atomicq_ring_completion *completion);
+void aq_consumer_forget(struct aq_consumer *consumer);
+
+#endif /* AQ_RING_CONSUMER_H */

@@ -1,0 +1,229 @@
+// SPDX-License-Identifier: MIT
+/* An engine as a whole: an executor of its own, an aperture, and the threads that attend to it. */
+
+#include <sched.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "lib/inproc/inproc.h"
+#include "lib/ring/aperture.h"
+#include "lib/ring/consumer.h"
+
+/* More than any module sends. It bounds what a guest that is no module can ask for. */
+#define MAX_WORK (1ULL << 32)
+
+/* The ring has no interrupt. After a request: spin, then yield, then sleep ever longer. */
+#define SPIN_NS 50000
+#define YIELD_NS 1000000
+#define SLEEP_SHARE 16
+#define MAX_SLEEP_NS (5 * AQ_NS_PER_MS)
+
+struct atomicq_server {
+	struct atomicq_device *device;
+	struct aq_aperture aperture;
+	struct aq_consumer consumer;
+	atomic_bool stopping;
+
+	pthread_mutex_t lock;
+	pthread_cond_t run_ended;
+	bool running; /* under the lock */
+};
+
+static u64 default_max_memory(const struct atomicq_device *device)
+{
+	/* A GPU refuses what it does not have, where the kernel would promise it and kill later. */
+	if (device->desc.backend == ATOMICQ_BACKEND_CUDA)
+		return UINT64_MAX;
+	return (u64)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 2;
+}
+
+static void unpin(struct atomicq_server *server)
+{
+	struct aq_executor *executor = server->consumer.executor;
+
+	if (executor->ops->unpin)
+		executor->ops->unpin(executor, server->aperture.memory);
+}
+
+static int attach(struct atomicq_server *server, const struct atomicq_server_desc *desc)
+{
+	struct aq_consumer *consumer = &server->consumer;
+	struct aq_executor *executor = consumer->executor;
+	struct aq_aperture *aperture = &server->aperture;
+	int ret;
+
+	ret = aq_aperture_open(aperture, desc->file, desc->size);
+	if (ret)
+		return ret;
+	if (executor->ops->pin)
+		ret = executor->ops->pin(executor, aperture->memory, aperture->size,
+					 aq_thread_error());
+	if (ret)
+		goto close_aperture;
+
+	consumer->aperture = aperture->memory;
+	consumer->size = aperture->size;
+	consumer->max_memory = desc->max_memory ?: default_max_memory(server->device);
+	consumer->max_work = MAX_WORK;
+	ret = aq_consumer_start(consumer);
+	if (ret)
+		goto unpin;
+	ret = desc->file ? 0 : aq_aperture_lend(aperture);
+	if (!ret)
+		return 0;
+
+	aq_consumer_stop(consumer);
+unpin:
+	unpin(server);
+close_aperture:
+	aq_aperture_close(aperture);
+	return ret;
+}
+
+int atomicq_server_create(struct atomicq_device *device, const struct atomicq_server_desc *desc,
+			  struct atomicq_server **server)
+{
+	static const struct atomicq_server_desc defaults;
+	struct atomicq_server *fresh;
+	int ret;
+
+	if (!server)
+		return aq_fail_null("server");
+	*server = NULL;
+	if (!desc)
+		desc = &defaults;
+	ret = aq_device_check(device) ?: AQ_CHECK_RESERVED(desc);
+	if (ret)
+		return ret;
+	if (device->desc.backend == ATOMICQ_BACKEND_KERNEL)
+		return aq_fail(-EINVAL, "the ring is served by the cpu or the cuda backend");
+
+	fresh = calloc(1, sizeof(*fresh));
+	if (!fresh)
+		return aq_fail_memory();
+	fresh->device = device;
+	ret = aq_executor_open(&device->desc, &fresh->consumer.executor);
+	if (ret)
+		goto free_server;
+	ret = attach(fresh, desc);
+	if (ret)
+		goto close_executor;
+
+	aq_ref_get(&device->refs);
+	pthread_mutex_init(&fresh->lock, NULL);
+	aq_cond_init(&fresh->run_ended);
+	*server = fresh;
+	return 0;
+
+close_executor:
+	fresh->consumer.executor->ops->close(fresh->consumer.executor);
+free_server:
+	free(fresh);
+	return ret;
+}
+
+void atomicq_server_destroy(struct atomicq_server *server)
+{
+	if (!server || aq_device_inherited(server->device))
+		return;
+	aq_consumer_stop(&server->consumer);
+	unpin(server);
+	/* The next engine may have the file only once the GPU is done with it. */
+	server->consumer.executor->ops->close(server->consumer.executor);
+	aq_aperture_close(&server->aperture);
+	pthread_cond_destroy(&server->run_ended);
+	pthread_mutex_destroy(&server->lock);
+	aq_device_put(server->device);
+	free(server);
+}
+
+/* On a thread of its own, so that a long job is not taken for a dead engine. */
+static void *beat(void *argument)
+{
+	struct atomicq_server *server = argument;
+
+	pthread_mutex_lock(&server->lock);
+	while (server->running) {
+		aq_consumer_beat(&server->consumer);
+		aq_cond_wait_until(&server->run_ended, &server->lock,
+				   aq_deadline(ATOMICQ_RING_HEARTBEAT_MS / 2 * AQ_NS_PER_MS));
+	}
+	pthread_mutex_unlock(&server->lock);
+	return NULL;
+}
+
+static void rest(s64 idle_ns)
+{
+	if (idle_ns > YIELD_NS)
+		aq_sleep((s64)aq_min(idle_ns / SLEEP_SHARE, MAX_SLEEP_NS));
+	else if (idle_ns > SPIN_NS)
+		sched_yield();
+}
+
+static int serve(struct atomicq_server *server)
+{
+	s64 last_busy = aq_now();
+
+	while (!atomic_exchange(&server->stopping, false)) {
+		int ret = aq_consumer_step(&server->consumer);
+
+		if (ret < 0)
+			return ret;
+		if (ret)
+			last_busy = aq_now();
+		else
+			rest(aq_now() - last_busy);
+	}
+	return 0;
+}
+
+/* Returns whether that changed anything. */
+static bool set_running(struct atomicq_server *server, bool running)
+{
+	bool changed;
+
+	pthread_mutex_lock(&server->lock);
+	changed = server->running != running;
+	server->running = running;
+	pthread_cond_signal(&server->run_ended);
+	pthread_mutex_unlock(&server->lock);
+	return changed;
+}
+
+int atomicq_server_run(struct atomicq_server *server)
+{
+	int ret = AQ_CHECK(server);
+	pthread_t heart;
+	bool beating;
+
+	if (ret)
+		return ret;
+	if (!set_running(server, true))
+		return aq_fail(-EBUSY, "another thread is running this server");
+	ret = aq_thread_start(&heart, "atomicq-beat", beat, server);
+	beating = !ret;
+	ret = ret ?: serve(server);
+	set_running(server, false);
+	if (beating)
+		pthread_join(heart, NULL);
+	return ret;
+}
+
+void atomicq_server_stop(struct atomicq_server *server)
+{
+	if (server)
+		server->stopping = true;
+}
+
+void atomicq_server_counters(const struct atomicq_server *server,
+			     struct atomicq_server_counters *counters)
+{
+	if (!counters)
+		return;
+	*counters = (struct atomicq_server_counters){};
+	if (!server)
+		return;
+	counters->jobs = server->consumer.jobs;
+	counters->refused = server->consumer.refused;
+	counters->generations = server->consumer.generations;
+}
