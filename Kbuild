@@ -1,0 +1,29 @@
+# SPDX-License-Identifier: GPL-2.0-only
+
+atomicq-sources := $(filter-out %/probes.c,$(sort $(wildcard $(src)/driver/*.c $(src)/core/*.c)))
+
+obj-m := atomicq.o
+atomicq-y := $(patsubst $(src)/%.c,%.o,$(atomicq-sources))
+
+ccflags-y := -I$(src) -I$(src)/uapi -I$(obj)
+CFLAGS_driver/drv.o := -DATOMICQ_VERSION='"$(shell cat $(src)/VERSION)"'
+
+# These matter only to a kernel that was configured for coverage.
+GCOV_PROFILE := y
+KCOV_INSTRUMENT := y
+
+# Each section of probes.c that compiles defines its name for compat.h. The file must compile
+# with no section chosen, or a broken build would pass for a kernel that has nothing.
+quiet_cmd_probe = PROBE   $@
+      cmd_probe = \
+	try() { $(CC) $(filter-out -Wp%,$(c_flags)) -fsyntax-only "$$@" $<; }; \
+	try; \
+	for name in $$(sed -n 's/^.ifdef PROBE_//p' $<); do \
+		if try -DPROBE_$$name 2>/dev/null; then echo "$(pound)define HAVE_$$name"; fi; \
+	done >$@
+
+$(obj)/probed.h: $(src)/driver/probes.c $(objtree)/include/generated/autoconf.h FORCE
+	$(call if_changed,probe)
+
+$(addprefix $(obj)/,$(atomicq-y)): $(obj)/probed.h
+targets += probed.h

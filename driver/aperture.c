@@ -1,0 +1,203 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * The module's side of <atomicq/ring.h>. The engine can change any byte at any
+ * moment, so no value is used before it has been copied out and checked.
+ *
+ * The barriers are the virt_ ones: a guest with one CPU still races its host.
+ */
+
+#include <linux/log2.h>
+#include <linux/overflow.h>
+#include <linux/random.h>
+#include <linux/string.h>
+
+#include "aperture.h"
+#include "params.h"
+
+#define ATOMICQ_AREA_ALIGN SZ_4K
+
+struct atomicq_area {
+	u64 start;
+	u64 size;
+};
+
+static struct atomicq_ring_header *atomicq_aperture_header(const struct atomicq_aperture *aperture)
+{
+	return aperture->vaddr;
+}
+
+static const char *atomicq_layout_fault(const struct atomicq_ring_layout *layout, size_t size)
+{
+	const struct atomicq_area areas[] = {
+		{ 0, sizeof(struct atomicq_ring_header) },
+		{ layout->requests, layout->entries * sizeof(struct atomicq_ring_request) },
+		{ layout->completions, layout->entries * sizeof(struct atomicq_ring_completion) },
+		{ layout->heap, layout->heap_size },
+	};
+	const struct atomicq_area *a, *b;
+
+	if (!is_power_of_2(layout->entries))
+		return "its rings' length is not a power of two";
+	for (a = areas; a < areas + ARRAY_SIZE(areas); a++) {
+		if (!IS_ALIGNED(a->start, ATOMICQ_AREA_ALIGN))
+			return "an area is misaligned";
+		if (size_add(a->start, a->size) > size)
+			return "an area lies past the end";
+		for (b = areas; b < a; b++)
+			if (a->start < b->start + b->size && b->start < a->start + a->size)
+				return "two areas overlap";
+	}
+	return NULL;
+}
+
+/* Not while the aperture is in use. Returns 0, -EINVAL or -EOPNOTSUPP. */
+int atomicq_aperture_read_layout(struct atomicq_aperture *aperture, const char **cause)
+{
+	struct atomicq_ring_layout *layout = &aperture->layout;
+
+	memcpy(layout, &atomicq_aperture_header(aperture)->layout, sizeof(*layout));
+	/* Or the compiler could check the original, and use the copy. */
+	barrier();
+
+	if (layout->magic != ATOMICQ_RING_MAGIC) {
+		aperture->version = 0;
+		*cause = "does not start with the ring's magic";
+		return -EINVAL;
+	}
+	aperture->version = layout->version;
+	if (layout->version != ATOMICQ_RING_VERSION) {
+		*cause = "has a version of the ring that this module does not speak";
+		return -EOPNOTSUPP;
+	}
+	*cause = atomicq_layout_fault(layout, aperture->size);
+	return *cause ? -EINVAL : 0;
+}
+
+/* The only word that we write uninvited, and never into memory that is not ours. */
+static void atomicq_aperture_announce(struct atomicq_aperture *aperture, u64 generation)
+{
+	struct atomicq_ring_header *header = atomicq_aperture_header(aperture);
+
+	aperture->generation = generation;
+	if (READ_ONCE(header->layout.magic) == ATOMICQ_RING_MAGIC &&
+	    READ_ONCE(header->layout.version) == ATOMICQ_RING_VERSION)
+		virt_store_release(&header->module.generation, generation);
+}
+
+/* Voids all that was asked of the engine so far, and offers it a new start. */
+void atomicq_aperture_renew(struct atomicq_aperture *aperture)
+{
+	/* With the top bit clear, no sequence comes to 0, which a fresh ring is full of. */
+	atomicq_aperture_announce(aperture, (get_random_u64() >> 1) ?: 1);
+	aperture->offered = ktime_get();
+}
+
+void atomicq_aperture_leave(struct atomicq_aperture *aperture)
+{
+	if (aperture->generation)
+		atomicq_aperture_announce(aperture, 0);
+}
+
+/* Takes the handshake a step further. Returns true if the engine is ready for requests. */
+bool atomicq_aperture_greet(struct atomicq_aperture *aperture)
+{
+	struct atomicq_ring_header *header = atomicq_aperture_header(aperture);
+	u64 engine_generation = virt_load_acquire(&header->engine.generation);
+	const char *cause;
+
+	if (atomicq_aperture_read_layout(aperture, &cause) || !engine_generation)
+		return false;
+
+	/* A new engine may have wiped our offer while it laid the aperture out. */
+	if (engine_generation != aperture->engine_generation ||
+	    READ_ONCE(header->module.generation) != aperture->generation) {
+		aperture->engine_generation = engine_generation;
+		atomicq_aperture_renew(aperture);
+		return false;
+	}
+	if (virt_load_acquire(&header->engine.accepted) != aperture->generation)
+		return false;
+
+	/* Should the layout have been a later engine's, the first watch finds that out. */
+	aperture->sequence = aperture->generation;
+	aperture->heartbeat = READ_ONCE(header->engine.heartbeat);
+	aperture->heard = ktime_get();
+	return true;
+}
+
+/*
+ * Returns why the engine must be given up, or NULL. @now is read before the
+ * call, so that a delay of our own is never taken for the engine's.
+ */
+const char *atomicq_aperture_watch(struct atomicq_aperture *aperture, ktime_t now)
+{
+	struct atomicq_ring_engine *engine = &atomicq_aperture_header(aperture)->engine;
+	u64 generation = virt_load_acquire(&engine->generation);
+	u64 heartbeat = READ_ONCE(engine->heartbeat);
+
+	if (generation != aperture->engine_generation)
+		return generation ? "it was restarted" : "it has stopped";
+	if (READ_ONCE(engine->accepted) != aperture->generation)
+		return "it no longer serves this module";
+
+	if (heartbeat != aperture->heartbeat) {
+		aperture->heartbeat = heartbeat;
+		aperture->heard = ktime_get();
+	} else if (ktime_after(now, ktime_add_ms(aperture->heard,
+						 atomicq_param(heartbeat_timeout_ms)))) {
+		return "its heartbeat has stopped";
+	}
+	return NULL;
+}
+
+static u32 atomicq_aperture_index(const struct atomicq_aperture *aperture)
+{
+	return aperture->sequence & (aperture->layout.entries - 1);
+}
+
+static struct atomicq_ring_request *atomicq_aperture_entry(const struct atomicq_aperture *aperture)
+{
+	struct atomicq_ring_request *requests = aperture->vaddr + aperture->layout.requests;
+
+	return &requests[atomicq_aperture_index(aperture)];
+}
+
+/* Returns the next request, zero up to its body, for the caller to fill in and never to read. */
+struct atomicq_ring_request *atomicq_aperture_begin(struct atomicq_aperture *aperture)
+{
+	struct atomicq_ring_request *entry;
+
+	aperture->sequence++;
+	entry = atomicq_aperture_entry(aperture);
+	memset((void *)entry + sizeof(entry->stamp), 0,
+	       offsetof(struct atomicq_ring_request, body) - sizeof(entry->stamp));
+	return entry;
+}
+
+void atomicq_aperture_send(struct atomicq_aperture *aperture)
+{
+	struct atomicq_ring_stamp *stamp = &atomicq_aperture_entry(aperture)->stamp;
+
+	WRITE_ONCE(stamp->module_generation, aperture->generation);
+	WRITE_ONCE(stamp->engine_generation, aperture->engine_generation);
+	virt_store_release(&stamp->sequence, aperture->sequence);
+}
+
+/* Returns 0 with the latest request's answer, -EINPROGRESS, or -EPROTO for a false one. */
+int atomicq_aperture_receive(struct atomicq_aperture *aperture,
+			     struct atomicq_ring_completion *answer)
+{
+	struct atomicq_ring_completion *entry = aperture->vaddr + aperture->layout.completions;
+
+	entry += atomicq_aperture_index(aperture);
+	if (virt_load_acquire(&entry->stamp.sequence) != aperture->sequence)
+		return -EINPROGRESS;
+	memcpy(answer, entry, sizeof(*answer));
+	/* As for the layout. */
+	barrier();
+
+	if (answer->stamp.module_generation != aperture->generation ||
+	    answer->stamp.engine_generation != aperture->engine_generation)
+		return -EPROTO;
+	return 0;
+}

@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef ATOMICQ_DEVICE_H
+#define ATOMICQ_DEVICE_H
+
+#include <drm/drm_device.h>
+
+#include "ring.h"
+
+#define ATOMICQ_NR_ENGINES	(ATOMICQ_ENGINE_CUDA + 1)
+#define ATOMICQ_NR_REASONS	(ATOMICQ_REASON_CPU_BUFFER + 1)
+
+/**
+ * struct atomicq_device - the one device, which lives as long as the module
+ * @drm: base
+ * @ring: the way to an engine
+ * @run_wq: advances jobs. Fences depend on it, so nothing there may allocate
+ * @free_wq: frees finished jobs, which takes reservation locks
+ * @jobs_by_engine: finished jobs; under ATOMICQ_ENGINE_AUTO those that never ran
+ * @jobs_by_reason: finished jobs that ran
+ *
+ * Files, dma-bufs and fences each pin the module, so none outlives the device.
+ *
+ * Locks nest in this order, and all but the first are taken on the way to a
+ * fence's signal: reservation locks, &atomicq_ring.lock, &atomicq_client.lock,
+ * then either &atomicq_ring.queue_lock, or a fence's lock and inside that
+ * &atomicq_client.ready_lock.
+ */
+struct atomicq_device {
+	struct drm_device drm;
+	struct atomicq_ring ring;
+	struct workqueue_struct *run_wq;
+	struct workqueue_struct *free_wq;
+	atomic64_t jobs_by_engine[ATOMICQ_NR_ENGINES];
+	atomic64_t jobs_by_reason[ATOMICQ_NR_REASONS];
+};
+
+static inline struct atomicq_device *to_atomicq_device(struct drm_device *drm)
+{
+	return container_of(drm, struct atomicq_device, drm);
+}
+
+#endif /* ATOMICQ_DEVICE_H */

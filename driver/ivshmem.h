@@ -1,0 +1,10 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef ATOMICQ_IVSHMEM_H
+#define ATOMICQ_IVSHMEM_H
+
+struct atomicq_ring;
+
+int atomicq_ivshmem_register(struct atomicq_ring *ring);
+void atomicq_ivshmem_unregister(void);
+
+#endif /* ATOMICQ_IVSHMEM_H */

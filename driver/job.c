@@ -1,0 +1,282 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* A job's memory, its route and its results. */
+
+#include <linux/slab.h>
+#include <linux/vmalloc.h>
+
+#include "bo.h"
+#include "fence.h"
+#include "job.h"
+#include "trace.h"
+
+/* A failure is the caller's to handle, and no reason to kill a process or to log. */
+#define ATOMICQ_GFP_JOB (GFP_KERNEL_ACCOUNT | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
+
+static void atomicq_job_free(struct atomicq_job *job)
+{
+	struct dma_fence *dependency;
+	unsigned long context;
+	u32 i;
+
+	xa_for_each(&job->dependencies, context, dependency)
+		dma_fence_put(dependency);
+	xa_destroy(&job->dependencies);
+	for (i = 0; i < job->core.nr_slots; i++)
+		atomicq_bo_put(job->bos[i]);
+	atomicq_bo_put(job->results.bo);
+	kvfree(job->cpu_memory);
+	kvfree(job->stage.transfers);
+	kvfree(job->stage.windows);
+	kvfree(job->core.packets);
+	kvfree(job->core.slots);
+	kvfree(job->bos);
+	atomicq_fence_put(job->fence);
+	atomicq_client_uncharge(job->client, job->charged, 0);
+	atomicq_queue_put(job->queue);
+	kfree(job);
+}
+
+static void atomicq_job_free_work(struct work_struct *work)
+{
+	atomicq_job_free(container_of(work, struct atomicq_job, free_work));
+}
+
+static void atomicq_job_release(struct kref *ref)
+{
+	atomicq_job_free(container_of(ref, struct atomicq_job, ref));
+}
+
+static void atomicq_job_release_deferred(struct kref *ref)
+{
+	struct atomicq_job *job = container_of(ref, struct atomicq_job, ref);
+
+	queue_work(job->client->adev->free_wq, &job->free_work);
+}
+
+void atomicq_job_put(struct atomicq_job *job)
+{
+	kref_put(&job->ref, atomicq_job_release);
+}
+
+/* For paths that fences depend on: freeing a buffer takes its reservation lock. */
+void atomicq_job_put_deferred(struct atomicq_job *job)
+{
+	kref_put(&job->ref, atomicq_job_release_deferred);
+}
+
+struct atomicq_job *atomicq_job_create(struct atomicq_client *client, u32 queue_id,
+				       struct drm_atomicq_refusal *why)
+{
+	struct atomicq_queue *queue = atomicq_queue_lookup(client, queue_id);
+	struct atomicq_job *job;
+
+	if (!queue)
+		return ERR_PTR(atomicq_refuse(why, -ENOENT, "queue: there is no such queue"));
+
+	job = kzalloc(sizeof(*job), GFP_KERNEL_ACCOUNT);
+	if (!job) {
+		atomicq_queue_put(queue);
+		return ERR_PTR(-ENOMEM);
+	}
+	kref_init(&job->ref);
+	job->queue = queue;
+	job->client = client;
+	xa_init_flags(&job->dependencies, XA_FLAGS_ACCOUNT);
+	INIT_WORK(&job->free_work, atomicq_job_free_work);
+	return job;
+}
+
+static int atomicq_job_charge(struct atomicq_job *job, u64 bytes, struct drm_atomicq_refusal *why)
+{
+	int ret = atomicq_client_charge(job->client, bytes, 0, why);
+
+	if (!ret)
+		job->charged += bytes;
+	return ret;
+}
+
+/* Memory for kvfree(), aligned for any type. */
+static void *atomicq_job_alloc_uncharged(size_t size, gfp_t flags)
+{
+	if (!size)
+		return NULL;
+	/* Only for powers of two does every slab allocator promise more than 8 bytes. */
+	if (size <= PAGE_SIZE)
+		return kmalloc(roundup_pow_of_two(size), ATOMICQ_GFP_JOB | flags) ?:
+		       ERR_PTR(-ENOMEM);
+	if (size >> PAGE_SHIFT > si_mem_available())
+		return ERR_PTR(-ENOMEM);
+	if (size <= INT_MAX)
+		return kvmalloc(size, ATOMICQ_GFP_JOB | flags) ?: ERR_PTR(-ENOMEM);
+	return __vmalloc(size, ATOMICQ_GFP_JOB | flags) ?: ERR_PTR(-ENOMEM);
+}
+
+/* Counts against the client's quota until the job is freed. Returns NULL for 0 bytes. */
+void *atomicq_job_alloc(struct atomicq_job *job, size_t size, gfp_t flags,
+			struct drm_atomicq_refusal *why)
+{
+	int ret = size ? atomicq_job_charge(job, size, why) : 0;
+
+	return ret ? ERR_PTR(ret) : atomicq_job_alloc_uncharged(size, flags);
+}
+
+static size_t atomicq_job_piece(size_t size)
+{
+	return ALIGN(size, sizeof(struct atomicq_pkt_value));
+}
+
+static size_t atomicq_job_local_piece(const struct aq_slot *slot)
+{
+	if (slot->memory != AQ_MEM_LOCAL)
+		return 0;
+	return atomicq_job_piece(slot->end - atomicq_slot_window(slot));
+}
+
+/* Gives every slot that the CPU can reach its base, and the executor its scratch. */
+static int atomicq_job_prepare_cpu(struct atomicq_job *job, struct drm_atomicq_refusal *why)
+{
+	size_t scratch_size = atomicq_job_piece(aq_exec_scratch_size(&job->core));
+	size_t size = scratch_size + atomicq_job_olds_size(job);
+	void *memory;
+	int ret;
+	u32 i;
+
+	/* Local slots are charged already, so their sizes are sane. */
+	ret = atomicq_job_charge(job, size, why);
+	if (ret)
+		return ret;
+	for (i = 0; i < job->core.nr_slots; i++)
+		size += atomicq_job_local_piece(&job->core.slots[i]);
+	memory = atomicq_job_alloc_uncharged(size, __GFP_ZERO);
+	if (IS_ERR(memory))
+		return PTR_ERR(memory);
+
+	job->cpu_memory = memory;
+	job->scratch = memory;
+	job->olds = memory + scratch_size;
+	memory += scratch_size + atomicq_job_olds_size(job);
+	for (i = 0; i < job->core.nr_slots; i++) {
+		struct aq_slot *slot = &job->core.slots[i];
+
+		if (job->bos[i]) {
+			slot->base = aq_address(job->bos[i]->vaddr);
+		} else {
+			slot->base = aq_address(memory) - atomicq_slot_window(slot);
+			memory += atomicq_job_local_piece(slot);
+		}
+	}
+	return 0;
+}
+
+/* Would the job go to @engine, if all were as it needs? */
+static bool atomicq_job_may_run_on(const struct atomicq_job *job, enum atomicq_engine engine)
+{
+	struct aq_accelerator ring = {
+		.engine = ATOMICQ_ENGINE_RING,
+		.state = engine == ATOMICQ_ENGINE_RING ? ATOMICQ_RING_READY : ATOMICQ_RING_NONE,
+		.fits = true,
+	};
+	struct aq_route route;
+
+	aq_route(&job->core.summary, job->demand, &ring, &route);
+	return route.engine == engine;
+}
+
+/* Allocates all that a checked job can need, on any engine that it can end up on. */
+int atomicq_job_prepare(struct atomicq_job *job, struct drm_atomicq_refusal *why)
+{
+	size_t bytes = sizeof(*job);
+	int ret;
+	u32 i;
+
+	if (job->core.summary.system_b128 && !aq_have_cas128())
+		return atomicq_refuse(why, -EOPNOTSUPP,
+				      "system scope: this CPU has no 16-byte compare-and-swap");
+
+	/* Whichever engine supplies a local slot, it counts in full. */
+	for (i = 0; i < job->core.nr_slots; i++)
+		if (!job->bos[i])
+			bytes = size_add(bytes, job->core.slots[i].size);
+	ret = atomicq_job_charge(job, bytes, why);
+	if (ret)
+		return ret;
+
+	if (atomicq_job_may_run_on(job, ATOMICQ_ENGINE_RING)) {
+		ret = atomicq_stage_plan(job, why);
+		if (ret)
+			return ret;
+	}
+	ret = atomicq_job_route(job);
+	if (ret)
+		return atomicq_refuse(why, ret, "engine: %s", job->route.cause);
+	if (atomicq_job_may_run_on(job, ATOMICQ_ENGINE_CPU)) {
+		ret = atomicq_job_prepare_cpu(job, why);
+		if (ret)
+			return ret;
+	}
+
+	job->fence = atomicq_fence_alloc();
+	return job->fence ? 0 : -ENOMEM;
+}
+
+/* Sets @job->route as things stand now. Returns why the job can run nowhere, or 0. */
+int atomicq_job_route(struct atomicq_job *job)
+{
+	struct atomicq_ring_status status = atomicq_ring_status(&job->client->adev->ring);
+	struct aq_accelerator ring = {
+		.engine = ATOMICQ_ENGINE_RING,
+		.state = job->engine_lost ? ATOMICQ_RING_LOST : status.state,
+		.fits = !job->engine_error && job->stage.heap_size <= status.heap_size,
+		.buffers_lost = job->epoch &&
+				(job->epoch != status.epoch || status.state != ATOMICQ_RING_READY),
+	};
+	int ret = aq_route(&job->core.summary, job->demand, &ring, &job->route);
+
+	job->request.epoch = status.epoch;
+	return ret == -E2BIG && job->engine_error ? job->engine_error : ret;
+}
+
+static void atomicq_job_write_results(const struct atomicq_job *job,
+				      const struct atomicq_pkt_status *status, const void *olds)
+{
+	const struct atomicq_results *results = &job->results;
+	struct atomicq_pkt_status *record = results->bo->vaddr + results->status_offset;
+
+	if (olds)
+		memcpy(results->bo->vaddr + results->olds_offset, olds, atomicq_job_olds_size(job));
+	memcpy((void *)record + sizeof(record->size), (const void *)status + sizeof(status->size),
+	       status->size - sizeof(status->size));
+	/* Pairs with a caller that watches the size instead of waiting for the fence. */
+	smp_store_release(&record->size, status->size);
+}
+
+/*
+ * Tells the caller, the counters and the trace how the job ended, and returns
+ * its error. @outcome and @olds are NULL if it did not run.
+ */
+int atomicq_job_report(struct atomicq_job *job, const struct aq_outcome *outcome, const void *olds)
+{
+	struct atomicq_device *adev = job->client->adev;
+	struct atomicq_pkt_status status = {
+		.size = min_t(u32, job->results.status_size, sizeof(status)),
+		.error = job->error,
+		.engine = job->route.engine,
+		.reason = job->route.reason,
+	};
+
+	if (outcome) {
+		status.dropped = outcome->dropped;
+		if (outcome->skipped) {
+			status.error = -ERANGE;
+			status.skipped = outcome->skipped;
+			status.first_position = outcome->first_position;
+			status.first_command = outcome->first_command;
+		}
+		atomic64_inc(&adev->jobs_by_reason[status.reason]);
+	}
+	atomic64_inc(&adev->jobs_by_engine[status.engine]);
+	if (job->results.bo)
+		atomicq_job_write_results(job, &status, olds);
+	trace_atomicq_complete(job, status.error);
+	return status.error;
+}

@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef ATOMICQ_PARAMS_H
+#define ATOMICQ_PARAMS_H
+
+#include <linux/sizes.h>
+
+#include <atomicq/ring.h>
+
+#define ATOMICQ_MAX_PACKET_BYTES	SZ_64M
+#define ATOMICQ_MAX_SLOTS		ATOMICQ_RING_MAX_SLOTS
+#define ATOMICQ_MAX_FENCES		1024
+
+/* Moving this many bytes counts as one element of work. */
+#define ATOMICQ_BYTES_PER_WORK		16
+
+struct drm_device;
+struct drm_file;
+
+/* The module's parameters. They can change at any moment: use atomicq_param(). */
+struct atomicq_params {
+	unsigned int heartbeat_timeout_ms;
+	unsigned int deadline_ms;
+	unsigned int deadline_ns_per_work;
+	unsigned int max_memory_mb;
+	unsigned int max_buffers;
+	unsigned int max_queues;
+	unsigned int max_jobs;
+	unsigned int max_work;
+};
+
+extern struct atomicq_params atomicq_params;
+
+#define atomicq_param(name) ((u64)READ_ONCE(atomicq_params.name))
+
+int atomicq_ioctl_get_param(struct drm_device *drm, void *data, struct drm_file *file);
+
+#endif /* ATOMICQ_PARAMS_H */

@@ -1,0 +1,16 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Not part of the module: Kbuild compiles each section alone, to learn what the kernel has. */
+
+#include <drm/drm_drv.h>
+
+#ifdef PROBE_DRM_DRIVER_DATE
+static_assert(sizeof_field(struct drm_driver, date));
+#endif
+
+#ifdef PROBE_DRM_DRIVER_PRIME_MMAP
+static_assert(sizeof_field(struct drm_driver, gem_prime_mmap));
+#endif
+
+#ifdef PROBE_DRM_DRIVER_SHOW_FDINFO
+static_assert(sizeof_field(struct drm_driver, show_fdinfo));
+#endif
