@@ -9,14 +9,14 @@ TESTS_api := $(call programs,api/*.c)
 TESTS_core := $(call programs,core/*.c)
 TESTS_driver := $(call programs,driver/*.c)
 TESTS_ring := $(call programs,ring/*.c)
-TESTS_cuda := $(call programs,cuda/*.cu)
+TESTS_cuda := $(call programs,cuda/*.c)
 TESTS_32 := $(patsubst %.c,$(O)/%-32,\
 	$(shell grep -ls 'Also built for 32 bits' selftests/driver/*.c))
 FUZZERS := $(call programs,fuzz/*.c)
 
-.PHONY: tests host-tests fuzzers check check-debug
+.PHONY: tests host-tests fuzzers check check-debug check-asan check-tsan fuzz lint gpu-bundle
 tests: all host-tests $(if $(NVCC),$(TESTS_cuda))
-host-tests: host $(O)/selftests/wait-ring \
+host-tests: host $(O)/selftests/plan \
 	$(TESTS_api) $(TESTS_core) $(TESTS_driver) $(TESTS_ring) $(if $(SANITIZE),,$(TESTS_32))
 
 $(O)/include/kselftest_harness.h:
@@ -24,6 +24,10 @@ $(O)/include/kselftest_harness.h:
 
 TEST_SOURCES := $(call find,$(addprefix selftests/,common $(SUITES)),*.c*)
 $(call objects,$(TEST_SOURCES)) $(TEST_SOURCES:%=$(O)/obj32/%.o): | $(O)/include/kselftest_harness.h
+
+# The harness's macros define functions without prototypes.
+$(O)/obj/selftests/%.o: C_WARNINGS += -Wno-missing-prototypes
+$(O)/obj32/selftests/%.o: C_WARNINGS += -Wno-missing-prototypes
 
 $(O)/obj/selftests/common.a: $(call objects,$(wildcard selftests/common/*.c))
 	$(archive)
@@ -58,7 +62,7 @@ $(TESTS_ring): $(O)/%: $(O)/obj/%.c.o $(call test_libs,ring) $(O)/libatomicq.a
 $(TESTS_32): $(O)/%-32: $(O)/obj32/%.c.o $(O)/obj32/selftests/driver.a
 	$(call step,LD32) $(CC) -m32 -static -pthread $(inputs) -o $@
 
-$(TESTS_cuda): $(O)/%: $(O)/obj/%.cu.o $(call test_libs,cuda) $(O)/libatomicq.so $(O)/obj/core.a
+$(TESTS_cuda): $(O)/%: $(O)/obj/%.c.o $(call test_libs,cuda) $(O)/libatomicq.so $(O)/obj/core.a
 	$(call link_test,$(CXX),$(DRM_LIBS) $(CUDA_LIBS))
 
 # A fuzzer brings its own main(), and may call anything in the library or the command.
@@ -76,8 +80,48 @@ fuzzers:
 fuzzer-%: FORCE
 	@$(FUZZ_MAKE) $(O)/fuzz/selftests/fuzz/$*
 
+$(O)/selftests/plan: FORCE
+	@selftests/run.d/stage $(@D)
+
+RUN_TESTS = ATOMICQ_BUILD=$(O) selftests/run
+
+check:
+	@scripts/setup build test vm
+	@$(MAKE) $(JOBS) tests module-6.1 module-6.12
+	@$(RUN_TESTS) $(PLACES)
+
+check-debug:
+	@scripts/setup build test vm debug
+	@$(MAKE) $(JOBS) host-tests module-debug
+	@$(RUN_TESTS) $(addsuffix @debug,kernel lent ring faults boots)
+
+check-asan: SANITIZERS := address,undefined
+check-tsan: SANITIZERS := thread
+check-asan check-tsan: check-%:
+	@scripts/setup build test
+	@$(MAKE) $(JOBS) O=$(O)/$* SANITIZE=$(SANITIZERS) CFLAGS='-O1 -g' host-tests
+	@ATOMICQ_BUILD=$(O)/$* selftests/run cpu
+
+FUZZ_SECONDS ?= 600
+FUZZ_OPTIONS ?= -max_total_time=$(FUZZ_SECONDS)
+fuzz:
+	@scripts/setup build fuzz
+	@$(MAKE) $(JOBS) fuzzers
+	@scripts/fuzz $(O) $(FUZZ_OPTIONS)
+
+lint:
+	@ATOMICQ_BUILD=$(O) scripts/lint
+
+gpu-bundle:
+	@scripts/setup build test vm
+	@$(MAKE) $(JOBS) tests module-6.12
+	@ATOMICQ_BUILD=$(O) selftests/run.d/bundle $(O)/atomicq-gpu.tar.xz
+
+## check          install what is missing, and run the tests, in process and in the VM
+## check-debug    run the module's tests on the sanitizer kernel, which takes 15 minutes to build
+## gpu-bundle     O/atomicq-gpu.tar.xz: the tests and the VM, for a GPU host with nothing installed
 ## tests          build the selftests, in O/selftests
 ## fuzzers        build the libFuzzer targets, in O/fuzz/selftests/fuzz; fuzzer-NAME builds one
-
-$(O)/selftests/wait-ring: $(O)/obj/selftests/vm.d/wait-ring.c.o $(O)/libatomicq.so
-	$(call step,LD) $(CC) $(AQ_LDFLAGS) $(inputs) -o $@
+## fuzz           run each of them for FUZZ_SECONDS (default 600)
+## check-asan, check-tsan   the user-space tests under ASan and UBSan, or under TSan
+## lint           run the linters

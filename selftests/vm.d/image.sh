@@ -43,7 +43,7 @@ image_make_system() {
 	printf '%s\n' root:x:0:0::/:/bin/sh nobody:x:65534:65534::/:/bin/sh >"$root/etc/passwd"
 	printf '%s\n' root:x:0: nogroup:x:65534: >"$root/etc/group"
 
-	for file in "$build"/{atomicq,selftests/wait-ring} "$build"/examples/*; do
+	for file in "$build"/atomicq "$build"/examples/*; do
 		[[ ! -f $file ]] || cp "$file" "$root/usr/bin"
 	done
 	[[ ! -f $build/libatomicq.so.1 ]] || cp "$build/libatomicq.so.1" "$root/lib"
