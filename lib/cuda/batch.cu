@@ -1,0 +1,105 @@
+// SPDX-License-Identifier: MIT
+/*
+ * No element crosses a 16-byte boundary, so atomics in different 16-byte granules
+ * are independent. The host links those whose granules hash alike into a chain,
+ * in order, and one GPU thread walks each chain.
+ */
+#include "batch.cuh"
+#include "core/ops.h"
+
+static constexpr unsigned int THREADS = 64;
+/* Up to this many are read across the bus, which is quicker than starting a copy. */
+static constexpr u32 READ_IN_PLACE = 8;
+
+static __global__ void __launch_bounds__(THREADS)
+	walk_chains(const struct aq_single *__restrict__ singles, u32 count,
+		    struct atomicq_pkt_value *olds)
+{
+	u32 at = blockIdx.x * THREADS + threadIdx.x;
+
+	if (at >= count)
+		return;
+
+	struct aq_single single = singles[at];
+	struct atomicq_pkt_value value = {};
+	bool have_value = false;
+
+	if (!single.leads)
+		return;
+	for (;;) {
+		const struct aq_single next = singles[single.next ? single.next : at];
+		const unsigned int size = aq_type_size(single.type);
+
+		if (single.address && !have_value)
+			value = aq_volatile_load(single.address, size);
+		if (olds)
+			olds[at] = value;
+		if (single.address && aq_op_writes(single.op)) {
+			value = aq_op_apply_value(single.op, single.type, value, single.operand[0],
+						  single.operand[1]);
+			aq_volatile_store(single.address, size, value);
+		}
+		if (!single.next)
+			return;
+		have_value = next.address == single.address && aq_type_size(next.type) == size;
+		at = single.next;
+		single = next;
+	}
+}
+
+void aq_batcher::start(cudaStream_t stream, struct aq_single *singles, struct aq_single *scratch,
+		       struct atomicq_pkt_value *olds)
+{
+	this->stream = stream;
+	this->singles = singles;
+	this->scratch = scratch;
+	this->olds = olds;
+	count = 0;
+}
+
+/* Working backwards, each single goes in front of its chain. The first is nobody's next. */
+void aq_batcher::chain()
+{
+	unsigned int bits = 2;
+
+	while (1U << bits < 4 * count)
+		bits++;
+	memset(heads, 0, sizeof(*heads) << bits);
+
+	for (u32 i = count; i--;) {
+		if (!singles[i].address)
+			continue;
+
+		u16 &head = heads[(singles[i].address >> 4) * 0x9e3779b97f4a7c15ULL >> (64 - bits)];
+
+		if (head) {
+			singles[i].next = head;
+			singles[head].leads = false;
+		}
+		head = i;
+	}
+}
+
+cudaError_t aq_batcher::flush()
+{
+	const struct aq_single *source = singles;
+
+	if (!count)
+		return cudaSuccess;
+	chain();
+	if (count > READ_IN_PLACE) {
+		const cudaError_t status = cudaMemcpyAsync(
+			scratch, singles, count * sizeof(*singles), cudaMemcpyHostToDevice, stream);
+
+		if (status)
+			return status;
+		source = scratch;
+	}
+	walk_chains<<<(count + THREADS - 1) / THREADS, THREADS, 0, stream>>>(source, count, olds);
+
+	singles += count;
+	if (olds)
+		olds += count;
+	count = 0;
+	return cudaGetLastError();
+}

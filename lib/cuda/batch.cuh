@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: MIT */
+/* Consecutive single atomics, run in parallel wherever their order cannot show. */
+#ifndef AQ_CUDA_BATCH_CUH
+#define AQ_CUDA_BATCH_CUH
+
+#include "single.cuh"
+#include "launch.cuh"
+
+/* The GPU runs one batch while the host prepares the next. */
+constexpr u32 AQ_BATCH_SIZE = 16384;
+
+struct aq_batcher {
+	/*
+	 * @singles is pinned memory with room for all of the job's. @scratch has room
+	 * for one batch. @olds is in device memory, or NULL.
+	 */
+	void start(cudaStream_t stream, struct aq_single *singles, struct aq_single *scratch,
+		   struct atomicq_pkt_value *olds);
+	/* Launches the atomics added so far. */
+	cudaError_t flush();
+
+	cudaError_t add(const struct aq_command &command)
+	{
+		singles[count++] = aq_single_of(command);
+		return count == AQ_BATCH_SIZE ? flush() : cudaSuccess;
+	}
+
+private:
+	cudaStream_t stream;
+	struct aq_single *singles;
+	struct aq_single *scratch;
+	struct atomicq_pkt_value *olds;
+	u32 count;
+	u16 heads[4 * AQ_BATCH_SIZE]; /* the first single of each chain; 0 while there is none */
+
+	void chain();
+};
+
+#endif /* AQ_CUDA_BATCH_CUH */

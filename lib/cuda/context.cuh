@@ -1,0 +1,78 @@
+/* SPDX-License-Identifier: MIT */
+/* The CUDA driver, the context that an executor works in, and their errors. */
+#ifndef AQ_CUDA_CONTEXT_CUH
+#define AQ_CUDA_CONTEXT_CUH
+
+#include <new>
+
+#include <cuda.h>
+
+#include "launch.cuh"
+#include "lib/executor.h"
+
+/* The calls that the CUDA runtime has no counterpart for. */
+#define AQ_DRIVER_CALLS(X)          \
+	X(cuCtxGetDevice)           \
+	X(cuCtxPopCurrent)          \
+	X(cuCtxPushCurrent)         \
+	X(cuDeviceGet)              \
+	X(cuDeviceGetCount)         \
+	X(cuDeviceGetName)          \
+	X(cuDevicePrimaryCtxRetain) \
+	X(cuDeviceTotalMem)         \
+	X(cuDriverGetVersion)       \
+	X(cuGetErrorString)         \
+	X(cuInit)                   \
+	X(cuMemGetAddressRange)     \
+	X(cuPointerGetAttribute)    \
+	X(cuPointerGetAttributes)   \
+	X(cuStreamGetCtx)
+
+struct aq_driver {
+#define AQ_DECLARE(name) decltype(&::name) name;
+	AQ_DRIVER_CALLS(AQ_DECLARE)
+#undef AQ_DECLARE
+};
+
+/* Filled in by the first aq_context_find() that succeeds. */
+extern struct aq_driver aq_driver;
+
+int aq_context_find(const struct atomicq_device_desc *desc, CUcontext *context,
+		    struct aq_error *error);
+
+/* These write a message, unless @error is NULL, and return a negative errno. */
+int aq_cuda_fail(struct aq_error *error, int code, const char *format, ...)
+	__attribute__((format(printf, 3, 4)));
+int aq_driver_fail(struct aq_error *error, int code, CUresult result, const char *doing);
+
+/* 0, or -EIO and a message that says what the executor was @doing. */
+int aq_cuda_check(struct aq_error *error, cudaError_t status, const char *doing);
+
+/*
+ * Calls @work with @context current, and restores the thread's own. Our calls
+ * must not break a graph capture that the caller has under way, so they are
+ * made in relaxed mode.
+ */
+template <typename Work>
+static int aq_in_context(CUcontext context, struct aq_error *error, Work work)
+{
+	cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
+	const CUresult result = aq_driver.cuCtxPushCurrent(context);
+	int err;
+
+	if (result)
+		return aq_driver_fail(error, -EIO, result, "entering the CUDA context");
+	cudaThreadExchangeStreamCaptureMode(&mode);
+	/* An error that was already reported must not be blamed on the next launch. */
+	cudaGetLastError();
+	try {
+		err = work();
+	} catch (const std::bad_alloc &) {
+		err = aq_cuda_fail(error, -ENOMEM, "out of memory");
+	}
+	cudaThreadExchangeStreamCaptureMode(&mode);
+	aq_driver.cuCtxPopCurrent(&context);
+	return err;
+}
+
+#endif /* AQ_CUDA_CONTEXT_CUH */

@@ -1,0 +1,97 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The protocol between the host and the resident kernel.
+ *
+ * Each trip across the bus costs over a microsecond, so a job makes only two. The
+ * host sends one message that holds the commands and the host bytes that they
+ * reach. The kernel works on it in shared memory, and sends the whole of it back.
+ */
+#ifndef AQ_CUDA_MAILBOX_CUH
+#define AQ_CUDA_MAILBOX_CUH
+
+#include "single.cuh"
+#include "fill.cuh"
+
+/* The kernel is one warp. */
+constexpr u32 AQ_LANES = 32;
+
+/* Only 16 bytes cross the bus in one piece, so each 16 say which message they belong to. */
+struct alignas(16) aq_cell {
+	u32 words[3];
+	u32 sequence;
+};
+
+constexpr u32 AQ_MAILBOX_CELLS = 12 * AQ_LANES;
+constexpr u32 AQ_MESSAGE_SIZE = AQ_MAILBOX_CELLS * sizeof(aq_cell::words);
+
+AQ_FN u32 aq_cells_for(u32 size)
+{
+	return (size + sizeof(aq_cell::words) - 1) / sizeof(aq_cell::words);
+}
+
+/**
+ * struct aq_mailbox - in pinned memory
+ * @request: written by the host, the first cell last. A sequence one past the last
+ *	that the kernel served is a job; any later one dismisses the kernel
+ * @reply: written by the kernel, in any order, after the job's other writes
+ * @farewell: the kernel's last act: its launch number << 32 | the last sequence served
+ */
+struct aq_mailbox {
+	struct aq_cell request[AQ_MAILBOX_CELLS];
+	struct aq_cell reply[AQ_MAILBOX_CELLS];
+	u64 farewell;
+};
+
+/* How far a job's writes outside its message must have got before the reply. */
+enum aq_fence : u16 {
+	AQ_FENCE_NONE,
+	AQ_FENCE_DEVICE,
+	AQ_FENCE_SYSTEM
+};
+
+/* Then come the bytes carried, and the steps. An address below AQ_MESSAGE_SIZE is an offset here. */
+struct alignas(16) aq_message_header {
+	u16 size;
+	u16 first_step;
+	enum aq_fence fence;
+	u16 skipped;
+	u16 dropped;
+	u16 first_command;
+	u16 first_position;
+};
+
+union aq_message {
+	struct aq_message_header header;
+	u8 bytes[AQ_MESSAGE_SIZE];
+	u32 words[AQ_MAILBOX_CELLS][3];
+};
+
+enum aq_step_kind : u8 {
+	AQ_STEP_SINGLES, /* a struct aq_single for each of some lanes; operand[0] returns the old value */
+	AQ_STEP_SCATTER, /* a struct aq_scatter */
+	AQ_STEP_MOVE, /* a struct aq_move */
+};
+
+struct alignas(16) aq_step {
+	enum aq_step_kind kind;
+	u16 size; /* with what follows it; a multiple of 16 */
+	u16 command;
+	struct atomicq_pkt_op op;
+};
+
+/* A copy, or a fill if there is no source. */
+struct aq_move {
+	u64 dst;
+	u64 src;
+	u32 size;
+	u32 width; /* divides all three */
+	union aq_pattern pattern;
+};
+
+/* Serves the job after @served, which must be in the mailbox, and any that follow soon. */
+cudaError_t aq_resident_launch(struct aq_mailbox *mailbox, u32 served, u32 launch,
+			       cudaStream_t stream);
+/* Loads the kernel, and gives the architecture that it was compiled for, such as 90. */
+cudaError_t aq_resident_load(int *architecture);
+
+#endif /* AQ_CUDA_MAILBOX_CUH */

@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: MIT */
+/* The parcels of one stream's jobs. Pinning memory is slow, so they are used again and again. */
+#ifndef AQ_CUDA_TICKET_CUH
+#define AQ_CUDA_TICKET_CUH
+
+#include <list>
+#include <map>
+#include <mutex>
+
+#include "state.cuh"
+
+struct aq_ticket {
+	struct aq_ticket_pool *pool;
+	std::list<aq_ticket>::iterator self;
+	struct aq_parcel *parcel;
+	size_t size;
+	cudaEvent_t ended; /* follows the last uncaptured job that had it */
+	bool captured; /* a graph may write the parcel at any time, so it is never used again */
+};
+
+/* The context must be current for these calls. */
+struct aq_ticket_pool {
+	struct aq_cuda *cuda;
+
+	/* Throws std::bad_alloc. */
+	int take(u32 nr_atomics, struct aq_ticket **ticket, struct aq_error *error);
+	void destroy();
+
+	/* These two need no context. An unused ticket is the next to be taken. */
+	void put(struct aq_ticket *ticket);
+	void put_unused(struct aq_ticket *ticket);
+
+private:
+	std::mutex lock; /* guards @idle and @taken */
+	std::map<size_t, std::list<aq_ticket>> idle; /* by size, the longest idle first */
+	std::list<aq_ticket> taken;
+	std::list<aq_block> slabs;
+
+	struct aq_ticket *take_idle(size_t size);
+	int grow(size_t size, struct aq_error *error);
+};
+
+int aq_ticket_wait(struct aq_ticket *ticket, s64 timeout_ns, struct aq_results *results,
+		   struct aq_error *error);
+void aq_ticket_free(struct aq_ticket *ticket);
+
+#endif /* AQ_CUDA_TICKET_CUH */
