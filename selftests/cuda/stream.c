@@ -1,0 +1,252 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Queues on the caller's CUDA streams, and graphs captured from them. */
+#include <errno.h>
+
+#include <kselftest_harness.h>
+
+#include "lib/medley.h"
+
+#define COUNT 100000
+
+FIXTURE(stream)
+{
+	struct rig rig;
+	void *stream;
+	struct atomicq_queue *queue;
+	uint32_t *word;
+	struct atomicq_buffer *buffer; /* of that word */
+	uint32_t *indices; /* COUNT zeros, in pinned memory */
+	struct atomicq_cmdbuf *count; /* adds 1 to the word, and then 1 for each index */
+};
+
+FIXTURE_VARIANT(stream)
+{
+	enum test_path path;
+};
+
+FIXTURE_VARIANT_ADD(stream, cuda){ PATH_CUDA };
+
+FIXTURE_SETUP(stream)
+{
+	const size_t size = COUNT * sizeof(*self->indices);
+
+	if (!rig_open(&self->rig, variant->path))
+		TEST_SKIP(return, "%s", self->rig.why);
+	self->stream = gpu_stream_create();
+	self->queue = queue_on(&self->rig, self->stream);
+	self->word = gpu_alloc(GPU_DEVICE, sizeof(*self->word));
+	self->buffer = wrap(&self->rig, self->word, sizeof(*self->word));
+	self->indices = gpu_alloc(GPU_PINNED, size);
+	self->count = word_op(&self->rig, self->buffer, ATOMICQ_OP_ADD, 1);
+	append_count(self->count, self->buffer, wrap(&self->rig, self->indices, size), COUNT);
+}
+
+FIXTURE_TEARDOWN(stream)
+{
+	atomicq_queue_destroy(self->queue);
+	rig_close(&self->rig);
+}
+
+/* CUDA may synchronize as it loads a kernel, so run each once before a stream is held up. */
+static void warm_up(FIXTURE_DATA(stream) * self)
+{
+	const uint32_t zero = 0;
+
+	MUST(atomicq_queue_run(self->queue, self->count, NULL));
+	gpu_double(self->stream, self->word);
+	gpu_stream_wait(self->stream);
+	gpu_copy(self->word, &zero, sizeof(zero));
+}
+
+static uint64_t scratch_size(const struct rig *rig)
+{
+	uint64_t size;
+
+	MUST(atomicq_device_scratch(rig->device, &size));
+	return size;
+}
+
+TEST_F(stream, runs_medleys_directly_and_captured)
+{
+	static const enum gpu_memory kinds[] = { GPU_DEVICE, GPU_PINNED, GPU_MANAGED };
+	static const unsigned int lengths[] = { 1, 3, 8, 9, 200, 20000 };
+	struct atomicq_job *job;
+	struct medley medley;
+
+	for (unsigned int i = 0; i < ARRAY_SIZE(kinds); i++) {
+		medley_open(&medley, &self->rig, kinds[i], 256 << 10);
+		for (unsigned int n = 0; n < ARRAY_SIZE(lengths); n++) {
+			medley_compose(&medley, lengths[n], lengths[n] / 20 + 2);
+			medley_check(&medley, submit(self->queue, medley.cmdbuf));
+
+			medley_compose(&medley, lengths[n], lengths[n] / 20 + 2);
+			gpu_capture_begin(self->stream);
+			job = submit(self->queue, medley.cmdbuf);
+			gpu_replay(gpu_capture_end(self->stream), self->stream);
+			medley_check(&medley, job);
+		}
+	}
+}
+
+TEST_F(stream, jobs_fall_in_with_the_callers_kernels_and_never_block)
+{
+	struct atomicq_job *job;
+	struct gpu_gate *gate;
+
+	warm_up(self);
+	gate = gpu_gate_close(self->stream);
+	MUST(atomicq_queue_submit(self->queue, self->count, NULL, NULL));
+	gpu_double(self->stream, self->word);
+	job = submit(self->queue, self->count);
+	gpu_double(self->stream, self->word);
+	EXPECT_EQ(-ETIMEDOUT, atomicq_job_wait(job, 0, NULL));
+	EXPECT_EQ(-ETIMEDOUT, atomicq_job_wait(job, 10000000, NULL));
+	gpu_gate_open(gate);
+
+	EXPECT_EQ(2 * (COUNT + 1), first_old(job));
+	gpu_stream_wait(self->stream);
+	EXPECT_EQ(6 * (COUNT + 1), gpu_read_u32(self->word));
+}
+
+TEST_F(stream, jobs_take_turns_across_queues)
+{
+	struct atomicq_queue *other = queue_on(&self->rig, gpu_stream_create());
+	struct atomicq_cmdbuf *triple = word_op(&self->rig, self->buffer, ATOMICQ_OP_MUL, 3);
+	struct atomicq_job *second, *third;
+	struct gpu_gate *gate;
+
+	warm_up(self);
+	MUST(atomicq_queue_reserve(other, triple));
+	gate = gpu_gate_close(self->stream);
+	MUST(atomicq_queue_submit(self->queue, self->count, NULL, NULL));
+	second = submit(other, triple);
+	third = submit(self->rig.queue, triple);
+	EXPECT_EQ(-ETIMEDOUT, atomicq_job_wait(second, 10000000, NULL));
+	EXPECT_EQ(-ETIMEDOUT, atomicq_job_wait(third, 0, NULL));
+	gpu_gate_open(gate);
+
+	EXPECT_EQ(COUNT + 1, first_old(second));
+	EXPECT_EQ(3 * (COUNT + 1), first_old(third));
+}
+
+/* A job that nobody holds must keep its operands until it has run. */
+TEST_F(stream, forgotten_jobs_run_as_submitted)
+{
+	enum {
+		JOBS = 300
+	};
+	struct gpu_gate *gate;
+
+	warm_up(self);
+	gate = gpu_gate_close(self->stream);
+	for (uint32_t n = 1; n <= JOBS; n++) {
+		struct atomicq_cmdbuf *cmdbuf =
+			word_op(&self->rig, self->buffer, ATOMICQ_OP_ADD, n);
+
+		MUST(atomicq_queue_submit(self->queue, cmdbuf, NULL, NULL));
+		atomicq_cmdbuf_destroy(cmdbuf);
+	}
+	gpu_gate_open(gate);
+	gpu_stream_wait(self->stream);
+	EXPECT_EQ(JOBS * (JOBS + 1) / 2, gpu_read_u32(self->word));
+}
+
+TEST_F(stream, reserved_scratch_is_enough_and_is_reused)
+{
+	const uint64_t before = scratch_size(&self->rig);
+	uint64_t reserved;
+
+	MUST(atomicq_queue_reserve(self->queue, self->count));
+	reserved = scratch_size(&self->rig);
+	EXPECT_GT(reserved, before);
+	for (unsigned int i = 0; i < 500; i++)
+		MUST(atomicq_queue_run(self->queue, self->count, NULL));
+	EXPECT_EQ(reserved, scratch_size(&self->rig));
+
+	atomicq_queue_destroy(self->queue);
+	self->queue = NULL;
+	EXPECT_EQ(before, scratch_size(&self->rig));
+}
+
+TEST_F(stream, each_replay_reports_afresh)
+{
+	struct atomicq_status status;
+	struct atomicq_job *job;
+	void *graph;
+
+	MUST(atomicq_queue_reserve(self->queue, self->count));
+	gpu_capture_begin(self->stream);
+	job = submit(self->queue, self->count);
+	graph = gpu_capture_end(self->stream);
+	EXPECT_EQ(-EAGAIN, atomicq_job_wait(job, ATOMICQ_FOREVER, NULL));
+	EXPECT_EQ(0, gpu_read_u32(self->word));
+
+	self->indices[40] = self->indices[50] = 1;
+	gpu_replay(graph, self->stream);
+	EXPECT_EQ(-ERANGE, atomicq_job_wait(job, 0, &status));
+	EXPECT_EQ(2, status.skipped);
+	EXPECT_EQ(1, status.first_command);
+	EXPECT_EQ(40, status.first_position);
+
+	self->indices[40] = 0;
+	gpu_replay(graph, gpu_stream_create());
+	EXPECT_EQ(-ERANGE, atomicq_job_wait(job, 0, &status));
+	EXPECT_EQ(1, status.skipped);
+	EXPECT_EQ(50, status.first_position);
+
+	self->indices[50] = 0;
+	gpu_replay(graph, self->stream);
+	EXPECT_EQ(0, atomicq_job_wait(job, 0, NULL));
+	EXPECT_EQ(2 * (COUNT + 1) - 3, first_old(job));
+}
+
+TEST_F(stream, a_graph_outlasts_its_job_and_later_growth)
+{
+	struct medley medley;
+	void *graph;
+
+	gpu_capture_begin(self->stream);
+	atomicq_job_destroy(submit(self->queue, self->count));
+	graph = gpu_capture_end(self->stream);
+
+	medley_open(&medley, &self->rig, GPU_PINNED, 8 << 20);
+	medley_compose(&medley, 2000, 100);
+	MUST(atomicq_queue_reserve(self->queue, medley.cmdbuf));
+	medley_check(&medley, submit(self->queue, medley.cmdbuf));
+	for (unsigned int i = 0; i < 200; i++) {
+		struct atomicq_cmdbuf *load = word_op(&self->rig, self->buffer, ATOMICQ_OP_LOAD, 0);
+
+		MUST(atomicq_queue_run(self->queue, load, NULL));
+		atomicq_cmdbuf_destroy(load);
+	}
+
+	gpu_replay(graph, self->stream);
+	EXPECT_EQ(COUNT + 1, gpu_read_u32(self->word));
+}
+
+TEST_F(stream, other_work_does_not_spoil_a_capture)
+{
+	const uint32_t seven = 7;
+	struct atomicq_buffer *buffer;
+
+	gpu_capture_begin(self->stream);
+	MUST(atomicq_queue_submit(self->queue, self->count, NULL, NULL));
+	MUST(atomicq_buffer_create(self->rig.device, ATOMICQ_MEMORY_DEVICE, 1 << 20, &buffer));
+	MUST(atomicq_buffer_write(self->buffer, 0, &seven, sizeof(seven)));
+	atomicq_buffer_destroy(buffer);
+	gpu_replay(gpu_capture_end(self->stream), self->stream);
+	EXPECT_EQ(seven + COUNT + 1, gpu_read_u32(self->word));
+}
+
+TEST_F(stream, refuses_pageable_memory)
+{
+	uint32_t *indices = gpu_alloc(GPU_PAGEABLE, sizeof(*indices));
+
+	append_count(self->count, self->buffer, wrap(&self->rig, indices, sizeof(*indices)), 1);
+	EXPECT_EQ(-EOPNOTSUPP, atomicq_queue_submit(self->queue, self->count, NULL, NULL));
+	EXPECT_NE(NULL, strstr(atomicq_last_error(), "pageable"));
+	gpu_stream_wait(self->stream);
+	EXPECT_EQ(0, gpu_read_u32(self->word));
+}
+
+PATH_MAIN
