@@ -44,7 +44,9 @@ struct aq_exec {
 	u64 row;
 };
 
-/* 0 without exact scatters, else 32 bytes an index of the largest and 2 KiB; or SIZE_MAX. */
+#define AQ_EXACT_BYTES_PER_INDEX 32
+
+/* 0 without exact scatters, else that much for the largest and under 2 KiB more; or SIZE_MAX. */
 size_t aq_exec_scratch_size(const struct aq_job *job);
 
 /*

@@ -16,6 +16,8 @@ struct entry {
 	u64 position;	/* of the index that names it */
 };
 
+static_assert(2 * sizeof(struct entry) == AQ_EXACT_BYTES_PER_INDEX, "the sort has two halves");
+
 enum phase { COLLECT, COUNT, MOVE, SUM, DONE };
 
 /**
@@ -58,7 +60,7 @@ size_t aq_exec_scratch_size(const struct aq_job *job)
 		    scatter->count > most)
 			most = scatter->count;
 	}
-	return aq_min(sizeof(struct sorter) + 2 * most * sizeof(struct entry), SIZE_MAX);
+	return aq_min(sizeof(struct sorter) + most * AQ_EXACT_BYTES_PER_INDEX, SIZE_MAX);
 }
 
 static void collect(struct aq_exec *exec, struct sorter *sorter, u64 i, u64 end)

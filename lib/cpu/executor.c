@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <sys/utsname.h>
 
-#include "core/exec.h"
 #include "lib/cpu/memory.h"
+#include "lib/cpu/strategy.h"
 #include "lib/error.h"
 
 /* More scratch than this is given back when its job ends. */
@@ -13,6 +13,8 @@
 
 struct cpu_executor {
 	struct aq_executor base;
+	bool plain; /* no strategy but the plain executor */
+	unsigned int threads;
 	void *scratch;
 	u64 scratch_size; /* atomic: any thread may ask for it */
 };
@@ -47,10 +49,13 @@ static int cpu_open(const struct atomicq_device_desc *desc, struct aq_executor *
 		    struct aq_error *error)
 {
 	struct cpu_executor *cpu = calloc(1, sizeof(*cpu));
+	const char *plain = getenv("ATOMICQ_CPU_PLAIN");
 
 	if (!cpu)
 		return aq_error_set(error, -ENOMEM, "out of memory");
 	cpu->base.ops = &aq_cpu_executor;
+	cpu->plain = plain && strcmp(plain, "1") == 0;
+	cpu->threads = aq_thread_limit();
 	find_name(cpu->base.name, sizeof(cpu->base.name));
 	*executor = &cpu->base;
 	return 0;
@@ -111,9 +116,12 @@ static int run_commands(struct cpu_executor *cpu, const struct aq_job *job,
 	}
 
 	aq_exec_init(&exec, job, cpu->scratch, results->olds);
-	aq_exec_run(&exec, AQ_NO_BUDGET);
+	results->strategies = cpu->plain;
+	if (cpu->plain)
+		aq_exec_run(&exec, AQ_NO_BUDGET);
+	while (aq_exec_fetch(&exec))
+		results->strategies |= 1ULL << aq_cpu_command(&exec, cpu->threads);
 	results->outcome = exec.outcome;
-	results->strategies = 1;
 
 	if (cpu->scratch_size > SCRATCH_KEPT)
 		replace_scratch(cpu, NULL, 0);
@@ -162,12 +170,10 @@ static int cpu_run(struct aq_executor *executor, const struct aq_job *job,
 	return run_commands(to_cpu(executor), job, results, error);
 }
 
-static const char *const strategies[] = { "plain", NULL };
-
 const struct aq_executor_ops aq_cpu_executor = {
 	.version = AQ_VERSION,
 	.engine = ATOMICQ_ENGINE_CPU,
-	.strategies = strategies,
+	.strategies = aq_cpu_strategies,
 	.open = cpu_open,
 	.close = cpu_close,
 	.alloc = cpu_alloc,

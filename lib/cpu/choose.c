@@ -1,0 +1,168 @@
+// SPDX-License-Identifier: MIT
+/* The one place that picks a strategy for a command. */
+#include "lib/cpu/strategy.h"
+
+enum strategy {
+	PLAIN,
+	FLAT,
+	BATCHED,
+	LINEAR,
+	SLICES,
+	OWNERS,
+	TABLES,
+	DENSE
+};
+
+const char *const aq_cpu_strategies[] = {
+	[PLAIN] = "plain",   [FLAT] = "flat",	  [BATCHED] = "batched",
+	[LINEAR] = "linear", [SLICES] = "slices", [OWNERS] = "owners",
+	[TABLES] = "tables", [DENSE] = "dense",	  NULL,
+};
+
+/* Elements. Fewer are done sooner than a strategy is set up. */
+#define MIN_TUNED 16
+/* Elements that repay starting a thread, several times over. */
+#define MIN_PER_THREAD (1 << 19)
+/* Bytes of target that caches are unlikely to hold. */
+#define LARGE_TARGET (16 << 20)
+/* Bytes of one thread's table. */
+#define MAX_TABLE (8 << 20)
+#define CACHE_LINE 64
+#define SAMPLES 256
+
+/* Whether most indices name a row that is neither near the one before nor a popular one. */
+static bool misses_cache(const struct aq_scatter *scatter)
+{
+	u64 seen[SAMPLES] = { 0 }, gap = scatter->count / SAMPLES;
+	unsigned int far = 0;
+
+	if (gap < 16 || aq_row_starts(scatter) < LARGE_TARGET)
+		return false;
+	for (unsigned int n = 0; n < SAMPLES; n++) {
+		u64 page = aq_scatter_locate(scatter, n * gap + 1) >> 12;
+		u64 *slot = &seen[(page * 0x9e3779b97f4a7c15ULL >> 32) % SAMPLES];
+
+		far += page != *slot && page != aq_scatter_locate(scatter, n * gap) >> 12;
+		*slot = page;
+	}
+	return far > SAMPLES * 3 / 4;
+}
+
+static bool tight_target(const struct aq_task *task)
+{
+	const struct aq_scatter *scatter = &task->scatter;
+	unsigned int size = aq_type_size(task->type);
+
+	return scatter->axes == 1 && scatter->stride[0] == scatter->row * size &&
+	       (scatter->row == 1 || scatter->step == size);
+}
+
+static enum strategy choose_serial(const struct aq_task *task, bool far)
+{
+	const struct aq_scatter *scatter = &task->scatter;
+	const struct aq_array *index = &scatter->index[0];
+
+	if (scatter->row > 1 || scatter->mask.address)
+		return BATCHED;
+	if (!index->address)
+		return scatter->count <= scatter->size[0] ? LINEAR : BATCHED;
+	if (far || scatter->old.address || !tight_target(task) ||
+	    index->stride != aq_index_size(scatter->index_type[0]))
+		return BATCHED;
+	return FLAT;
+}
+
+/* PLAIN if threads would not pay. */
+static enum strategy choose_parallel(const struct aq_task *task, unsigned int threads, bool far)
+{
+	const struct aq_scatter *scatter = &task->scatter;
+	u64 row_bytes = scatter->row * aq_type_size(task->type);
+
+	if (threads < 2)
+		return PLAIN;
+	if (!scatter->index[0].address || !aq_op_writes(task->op))
+		return SLICES;
+	/* Each table is started and folded by one thread, so it must be small beside the work. */
+	if (aq_op_commutes(task->op, task->type) && !scatter->old.address && tight_target(task) &&
+	    scatter->size[0] * row_bytes <= MAX_TABLE &&
+	    scatter->size[0] * threads * 8 <= scatter->count)
+		return TABLES;
+	/* Owners would fight over the cache lines of single old values. */
+	if (row_bytes >= 2 * CACHE_LINE || (far && !scatter->old.address))
+		return OWNERS;
+	return PLAIN;
+}
+
+static enum strategy run_tuned(struct aq_task *task, unsigned int threads)
+{
+	const struct aq_scatter *scatter = &task->scatter;
+	bool far = misses_cache(scatter);
+	enum strategy serial = choose_serial(task, far), parallel;
+
+	task->serial = serial == FLAT	? aq_run_flat :
+		       serial == LINEAR ? aq_run_linear :
+					  aq_run_batched;
+	threads = aq_min(threads, scatter->count * scatter->row / MIN_PER_THREAD);
+	threads = aq_min(threads, scatter->count);
+	parallel = choose_parallel(task, threads, far);
+
+	if (parallel == SLICES) {
+		aq_run_slices(task, threads);
+	} else if (parallel == OWNERS) {
+		aq_run_owners(task, threads);
+	} else if (parallel != TABLES || !aq_run_tables(task, threads)) {
+		task->serial(task);
+		return serial;
+	}
+	return parallel;
+}
+
+/* Returns PLAIN, having done nothing, if no strategy suits. */
+static enum strategy run_scatter(struct aq_exec *exec, unsigned int threads)
+{
+	const struct aq_command *command = &exec->command;
+	struct aq_task task = {
+		.scatter = command->scatter,
+		.op = command->op.op,
+		.type = command->op.type,
+		.own_start = command->scatter.target,
+		.own_size = ~0ULL,
+	};
+	enum strategy strategy = DENSE;
+	unsigned int saved;
+
+	if (!task.scatter.operand[0].address)
+		task.scatter.operand[0].address = aq_address(&command->scatter.constant[0]);
+
+	if (command->op.mode == ATOMICQ_MODE_EXACT) {
+		if (task.scatter.axes > 1 ||
+		    aq_dense_size(&task) > task.scatter.count * AQ_EXACT_BYTES_PER_INDEX)
+			return PLAIN;
+		aq_run_dense(&task, exec->scratch);
+	} else {
+		task.loops = aq_integer_loops(task.op, task.type) ?:
+								    aq_fpu_loops(task.op, task.type);
+		if (!task.loops)
+			return PLAIN;
+		saved = aq_fpu_begin();
+		strategy = run_tuned(&task, threads);
+		aq_fpu_end(saved);
+	}
+	if (task.misses.count)
+		aq_exec_miss(exec, task.misses.first, task.misses.count);
+	return strategy;
+}
+
+unsigned int aq_cpu_command(struct aq_exec *exec, unsigned int threads)
+{
+	const struct aq_command *command = &exec->command;
+	enum strategy strategy = PLAIN;
+	u64 budget = AQ_NO_BUDGET;
+
+	if (command->kind == ATOMICQ_PKT_SCATTER && command->op.scope != ATOMICQ_SCOPE_SYSTEM &&
+	    command->scatter.count * command->scatter.row >= MIN_TUNED && command->scatter.size[0])
+		strategy = run_scatter(exec, threads);
+	while (strategy == PLAIN && !aq_exec_command(exec, &budget))
+		continue;
+	return strategy;
+}

@@ -1,0 +1,77 @@
+// SPDX-License-Identifier: MIT
+/* An exact sum into a small target needs no sort: every element gets an accumulator. */
+#include "core/exact.h"
+#include "lib/cpu/strategy.h"
+
+/* An accumulator is its limbs, then its flags. */
+AQ_FOLD unsigned int words(unsigned int type)
+{
+	return aq_exact_limbs(type) + 1;
+}
+
+u64 aq_dense_size(const struct aq_task *task)
+{
+	u64 size;
+
+	if (__builtin_mul_overflow(task->scatter.size[0] * task->scatter.row,
+				   words(task->type) * sizeof(s64), &size))
+		return ~0ULL;
+	return size;
+}
+
+AQ_FOLD void accumulate(s64 *sum, unsigned int type, u64 address)
+{
+	struct aq_exact_term term = aq_exact_split(type, aq_element_load(type, address).lo);
+
+	sum[term.first] += term.digit[0];
+	sum[term.first + 1] += term.digit[1];
+	if (aq_exact_digits(type) > 2)
+		sum[term.first + 2] += term.digit[2];
+	sum[aq_exact_limbs(type)] |= term.flags;
+}
+
+AQ_FOLD void run_as(struct aq_task *task, unsigned int type, s64 *sums)
+{
+	const struct aq_scatter scatter = task->scatter;
+	const unsigned int limbs = aq_exact_limbs(type);
+
+	for (u64 i = 0; i < scatter.count; i++) {
+		u64 k = aq_scatter_index(&scatter, 0, i);
+
+		if (!aq_scatter_live(&scatter, i))
+			continue;
+		if (k >= scatter.size[0]) {
+			aq_misses_add(&task->misses, i, 1);
+			continue;
+		}
+		for (u64 j = 0; j < scatter.row; j++)
+			accumulate(sums + (k * scatter.row + j) * words(type), type,
+				   aq_array_at(&scatter.operand[0], i, j));
+	}
+
+	for (u64 k = 0; k < scatter.size[0]; k++) {
+		for (u64 j = 0; j < scatter.row; j++, sums += words(type)) {
+			u64 m = scatter.target + k * scatter.stride[0] + j * scatter.step;
+			u64 rounded;
+
+			if (!sums[limbs])
+				continue;
+			accumulate(sums, type, m);
+			rounded = aq_exact_round(type, sums, 0, limbs, sums[limbs]);
+			aq_element_store(type, m, aq_value(rounded, 0));
+		}
+	}
+}
+
+void aq_run_dense(struct aq_task *task, void *scratch)
+{
+	memset(scratch, 0, aq_dense_size(task));
+	if (task->type == ATOMICQ_F16)
+		run_as(task, ATOMICQ_F16, scratch);
+	else if (task->type == ATOMICQ_BF16)
+		run_as(task, ATOMICQ_BF16, scratch);
+	else if (task->type == ATOMICQ_F32)
+		run_as(task, ATOMICQ_F32, scratch);
+	else
+		run_as(task, ATOMICQ_F64, scratch);
+}

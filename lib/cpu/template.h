@@ -1,0 +1,113 @@
+/* SPDX-License-Identifier: MIT */
+/* The bodies of struct aq_loops, around the two functions that do an op's arithmetic. */
+#ifndef AQ_CPU_TEMPLATE_H
+#define AQ_CPU_TEMPLATE_H
+
+#include "lib/cpu/loops.h"
+
+#define AQ_VECTOR_BYTES 32
+
+/* Applies @op at the address @m with the operands at @v: to one element, or to a vector. */
+typedef void aq_apply_fn(unsigned int op, unsigned int type, u64 m, u64 v);
+
+AQ_FOLD void aq_loop_flat(const struct aq_scatter *scatter, struct aq_misses *misses, bool wide,
+			  unsigned int op, unsigned int type, aq_apply_fn *one)
+{
+	const volatile void *index = aq_pointer(scatter->index[0].address);
+	u64 v = scatter->operand[0].address, stride = scatter->operand[0].stride;
+	u64 target = scatter->target, count = scatter->count, rows = scatter->size[0];
+
+	/* Read as unsigned, a negative index must still be out of range. */
+	if (scatter->index_type[0] == ATOMICQ_INDEX_I32)
+		rows = aq_min(rows, 1ULL << 31);
+
+#pragma GCC unroll 4
+	for (u64 i = 0; i < count; i++, v += stride) {
+		u64 k = wide ? ((const volatile u64 *)index)[i] : ((const volatile u32 *)index)[i];
+
+		if (__builtin_expect(k < rows, true))
+			one(op, type, target + k * aq_type_size(type), v);
+		else
+			aq_misses_add(misses, i, 1);
+	}
+}
+
+AQ_FOLD void aq_loop_row(const struct aq_scatter *scatter, const struct aq_hit *hit,
+			 unsigned int op, unsigned int type, aq_apply_fn *one, aq_apply_fn *vector)
+{
+	const u64 size = aq_type_size(type), lanes = AQ_VECTOR_BYTES / size;
+	u64 v = aq_array_at(&scatter->operand[0], hit->position, 0);
+	u64 v_step = scatter->operand[0].step, m_step = scatter->step;
+	u64 m = hit->row, left = scatter->row;
+	u8 repeated[AQ_VECTOR_BYTES];
+
+	for (u64 j = 0; scatter->old.address && j < left; j++)
+		aq_element_store(type, aq_array_at(&scatter->old, hit->position, j),
+				 aq_element_load(type, m + j * m_step));
+
+	if (m_step == size && v_step <= size && left >= lanes) {
+		if (!v_step) {
+			for (u64 j = 0; j < lanes; j++)
+				memcpy(repeated + j * size, aq_pointer(v), size);
+			v = aq_address(repeated);
+		}
+		for (; left >= lanes; left -= lanes, m += AQ_VECTOR_BYTES, v += lanes * v_step)
+			vector(op, type, m, v);
+	}
+	for (; left; left--, m += m_step, v += v_step)
+		one(op, type, m, v);
+}
+
+AQ_FOLD void aq_loop_hits(const struct aq_scatter *scatter, const struct aq_hit *hit, size_t count,
+			  unsigned int op, unsigned int type, aq_apply_fn *one, aq_apply_fn *vector)
+{
+	const struct aq_array operand = scatter->operand[0], old = scatter->old;
+	const struct aq_hit *end = hit + count;
+
+	if (scatter->row > 1) {
+		u64 ahead = aq_min(scatter->row * scatter->step, 512);
+
+		for (; hit < end; hit++) {
+			for (u64 byte = 0; byte < ahead; byte += 64)
+				__builtin_prefetch(aq_pointer(hit[4].row + byte));
+			aq_loop_row(scatter, hit, op, type, one, vector);
+		}
+		return;
+	}
+	for (; hit < end; hit++) {
+		u64 m = hit->row, i = hit->position;
+
+		__builtin_prefetch(aq_pointer(hit[AQ_HITS_AHEAD].row));
+		if (old.address)
+			aq_element_store(type, aq_array_at(&old, i, 0), aq_element_load(type, m));
+		one(op, type, m, aq_array_at(&operand, i, 0));
+	}
+}
+
+/* Defines the loops of one pair, around the including file's apply_one() and apply_vector(). */
+#define AQ_DEFINE_LOOPS(attributes, op, type)                                                     \
+	static attributes void flat32_##op##_##type(const struct aq_scatter *scatter,             \
+						    struct aq_misses *misses)                     \
+	{                                                                                         \
+		aq_loop_flat(scatter, misses, false, ATOMICQ_OP_##op, ATOMICQ_##type, apply_one); \
+	}                                                                                         \
+	static attributes void flat64_##op##_##type(const struct aq_scatter *scatter,             \
+						    struct aq_misses *misses)                     \
+	{                                                                                         \
+		aq_loop_flat(scatter, misses, true, ATOMICQ_OP_##op, ATOMICQ_##type, apply_one);  \
+	}                                                                                         \
+	static attributes void hits_##op##_##type(const struct aq_scatter *scatter,               \
+						  const struct aq_hit *hit, size_t count)         \
+	{                                                                                         \
+		aq_loop_hits(scatter, hit, count, ATOMICQ_OP_##op, ATOMICQ_##type, apply_one,     \
+			     apply_vector);                                                       \
+	}                                                                                         \
+	static const struct aq_loops loops_##op##_##type = { flat32_##op##_##type,                \
+							     flat64_##op##_##type,                \
+							     hits_##op##_##type };
+
+/* That pair's entry in a table by op and type. */
+#define AQ_LIST_LOOPS(attributes, op, type) \
+	[ATOMICQ_OP_##op][ATOMICQ_##type] = &loops_##op##_##type,
+
+#endif /* AQ_CPU_TEMPLATE_H */

@@ -1,0 +1,89 @@
+// SPDX-License-Identifier: MIT
+/* Threads last for one scatter, so that there is no pool to idle, or to lose in a fork(). */
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdlib.h>
+
+#include "lib/cpu/strategy.h"
+
+unsigned int aq_thread_limit(void)
+{
+	const char *text = getenv("ATOMICQ_CPU_THREADS");
+	unsigned long limit = text ? strtoul(text, NULL, 10) : 0;
+	cpu_set_t cpus;
+
+	/* It fails only where the CPUs are too many for the set. */
+	if (!limit)
+		limit = sched_getaffinity(0, sizeof(cpus), &cpus) ? AQ_MAX_THREADS :
+								    CPU_COUNT(&cpus);
+	return aq_min(limit, AQ_MAX_THREADS);
+}
+
+static void advance(struct aq_array *array, u64 positions)
+{
+	if (array->address)
+		array->address += positions * array->stride;
+}
+
+void aq_task_slice(const struct aq_task *task, struct aq_task *parts, unsigned int count)
+{
+	for (unsigned int n = 0; n < count; n++) {
+		struct aq_scatter *scatter = &parts[n].scatter;
+		u64 start = task->scatter.count * n / count;
+
+		parts[n] = *task;
+		parts[n].start = start;
+		scatter->count = task->scatter.count * (n + 1) / count - start;
+		for (unsigned int axis = 0; axis < scatter->axes; axis++)
+			advance(&scatter->index[axis], start);
+		advance(&scatter->operand[0], start);
+		advance(&scatter->old, start);
+		advance(&scatter->mask, start);
+
+		/* Positions are the indices, and now count from 0 again. */
+		if (!scatter->index[0].address) {
+			scatter->target += start * scatter->stride[0];
+			scatter->size[0] -= aq_min(start, scatter->size[0]);
+			parts[n].own_start = scatter->target;
+		}
+	}
+}
+
+static void *run_part(void *arg)
+{
+	struct aq_task *part = arg;
+
+	part->serial(part);
+	return NULL;
+}
+
+void aq_task_fork(struct aq_task *task, struct aq_task *parts, unsigned int count)
+{
+	pthread_t threads[AQ_MAX_THREADS];
+	bool started[AQ_MAX_THREADS] = { false };
+	sigset_t all, mask;
+	int cancel;
+
+	/* The parts are on this thread's stack, so it must outlive the others. */
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel);
+
+	/* The caller's signals are not for our threads, but for faults on the caller's memory. */
+	sigfillset(&all);
+	sigdelset(&all, SIGSEGV);
+	sigdelset(&all, SIGBUS);
+	pthread_sigmask(SIG_SETMASK, &all, &mask);
+	for (unsigned int n = 1; n < count; n++)
+		started[n] = !pthread_create(&threads[n], NULL, run_part, &parts[n]);
+	pthread_sigmask(SIG_SETMASK, &mask, NULL);
+
+	for (unsigned int n = 0; n < count; n++) {
+		if (started[n])
+			pthread_join(threads[n], NULL);
+		else
+			run_part(&parts[n]);
+		aq_misses_add(&task->misses, parts[n].start + parts[n].misses.first,
+			      parts[n].misses.count);
+	}
+	pthread_setcancelstate(cancel, NULL);
+}
