@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Operands that are likely to find a fault, and MPFR's opinion of them. */
+#ifndef SELFTESTS_CORE_VALUES_H
+#define SELFTESTS_CORE_VALUES_H
+
+#include <mpfr.h>
+
+#include "core/names.h"
+#include "core/ops.h"
+#include "selftests/common/rng.h"
+#include "selftests/common/test.h"
+
+#define for_each_type(type, set)                                \
+	for (unsigned int type = 0; type < AQ_NR_TYPES; type++) \
+		if (aq_type_in(type, set))
+
+/* Zeros, extremes, NaNs, long runs of bits, and anything else. */
+u64 value_harsh(struct rng *rng, unsigned int type);
+/* A float close enough to @other in size for their sum to round, tie or cancel. */
+u64 value_near(struct rng *rng, unsigned int type, u64 other);
+/* One of which thousands can be added or multiplied before a float overflows. */
+u64 value_mild(struct rng *rng, unsigned int type);
+
+/* These two know the formats for themselves, and use nothing of core's. */
+void reference_set(mpfr_t to, unsigned int type, u64 bits);
+/* Rounds @exact once, to nearest. A NaN has every bit set but the sign. */
+u64 reference_round(mpfr_t exact, unsigned int type);
+
+/* Enough for any sum or product of a few million f64 to be exact. */
+#define REFERENCE_PRECISION 2200
+
+#endif /* SELFTESTS_CORE_VALUES_H */

@@ -1,0 +1,283 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Each strategy of the cpu executor is reached, and gives the plain executor's bits. */
+#include <fenv.h>
+#include <kselftest_harness.h>
+#ifdef __x86_64__
+#include <xmmintrin.h>
+#endif
+
+#include "lib/cpu/loops.h"
+#include "selftests/core/lib/jobs.h"
+
+/* Elements enough for each of the fixture's threads. */
+#define LARGE ((3 << 19) + 77)
+
+FIXTURE(cpu)
+{
+	struct aq_executor *executor;
+	struct rng rng;
+};
+
+static struct aq_executor *open_executor(void)
+{
+	const struct atomicq_device_desc desc = { 0 };
+	struct aq_executor *executor;
+	struct aq_error error;
+
+	REQUIRE(aq_cpu_executor.open(&desc, &executor, &error) == 0);
+	return executor;
+}
+
+FIXTURE_SETUP(cpu)
+{
+	unsetenv("ATOMICQ_CPU_PLAIN");
+	setenv("ATOMICQ_CPU_THREADS", "3", true);
+	self->executor = open_executor();
+	self->rng.state = test_seed();
+}
+
+FIXTURE_TEARDOWN(cpu)
+{
+	aq_cpu_executor.close(self->executor);
+}
+
+/* Runs a job of one command, and names its strategy. */
+static const char *run(struct aq_executor *executor, struct job *job)
+{
+	struct aq_results results = { .olds = job->olds };
+	struct aq_error error;
+
+	if (aq_cpu_executor.run(executor, job_check(job), &results, &error))
+		TEST_FAIL("%s", error.text);
+	job->outcome = results.outcome;
+	REQUIRE(aq_popcount(results.strategies) == 1);
+	return aq_cpu_executor.strategies[aq_trailing_zeros(results.strategies)];
+}
+
+static const char *compare(FIXTURE_DATA(cpu) * self, const struct shape *shape)
+{
+	u64 state = self->rng.state;
+	struct job job = { 0 }, want;
+	const char *strategy;
+
+	job_add_scatter(&job, &self->rng, shape);
+	job_copy(&want, &job);
+	strategy = run(self->executor, &job);
+	job_run_plain(&want, ~0ULL);
+	if (job_difference(&job, &want))
+		TEST_FAIL("%s, %s.%s, %llu rows of %llu into %llu, from state %llu: %s", strategy,
+			  aq_op_name(shape->op.op), aq_type_name(shape->op.type), shape->count,
+			  shape->row, shape->rows, state, job_difference(&job, &want));
+	job_free(&job);
+	job_free(&want);
+	return strategy;
+}
+
+static bool tuned(unsigned int op, unsigned int type)
+{
+	return aq_op_supports(op, type) && (aq_integer_loops(op, type) || aq_fpu_loops(op, type));
+}
+
+static void expect(FIXTURE_DATA(cpu) * self, const char *strategy, unsigned int op,
+		   unsigned int type, struct shape shape)
+{
+	const char *used;
+
+	shape.op.op = op;
+	shape.op.type = type;
+	shape.op.bounds = rng_one_in(&self->rng, 4);
+	shape.row = shape.row ?: 1;
+	if (shape.op.mode != ATOMICQ_MODE_EXACT && !tuned(op, type))
+		strategy = "plain";
+	used = compare(self, &shape);
+	if (strcmp(used, strategy) != 0)
+		TEST_FAIL("%s.%s went by %s, not %s", aq_op_name(op), aq_type_name(type), used,
+			  strategy);
+}
+
+#define EXPECT_STRATEGY(strategy, op, type, ...) \
+	expect(self, strategy, op, type, (struct shape){ __VA_ARGS__ })
+
+static void check_serial(FIXTURE_DATA(cpu) * self, unsigned int op, unsigned int type, u64 harsh)
+{
+	for (unsigned int index = 0; index <= ATOMICQ_INDEX_I64; index++) {
+		EXPECT_STRATEGY("flat", op, type, .count = 1001, .rows = 500, .index_type = index,
+				.constant = index == 1, .bad = 100, .harsh = harsh);
+		EXPECT_STRATEGY("batched", op, type, .count = 1201, .rows = 500,
+				.index_type = index, .old = true, .mask = index % 2, .bad = 100,
+				.harsh = harsh);
+	}
+	EXPECT_STRATEGY("batched", op, type, .count = 40, .rows = 20, .row = 69, .harsh = harsh);
+	EXPECT_STRATEGY("linear", op, type, .count = 2003, .rows = 2005, .no_index = true,
+			.old = true, .harsh = harsh);
+	EXPECT_STRATEGY("linear", op, type, .count = 77, .rows = 77, .no_index = true,
+			.constant = true, .harsh = harsh);
+}
+
+static void check_every_loop(FIXTURE_DATA(cpu) * self, unsigned int types)
+{
+	for (unsigned int op = 0; op < AQ_NR_OPS; op++) {
+		for_each_type(type, types)
+		{
+			if (!tuned(op, type))
+				continue;
+			check_serial(self, op, type, 1);
+			check_serial(self, op, type, 30);
+		}
+	}
+}
+
+TEST_F(cpu, every_loop)
+{
+	ASSERT_TRUE(tuned(ATOMICQ_OP_ADD, ATOMICQ_I32));
+	check_every_loop(self, AQ_ON_ALL);
+}
+
+TEST_F_TIMEOUT(cpu, random_shapes, 600)
+{
+	for (int round = 0; round < (test_long() ? 200000 : 3000); round++) {
+		struct shape shape = shape_random(&self->rng, round % 16 ? 100 : 2000);
+
+		compare(self, &shape);
+	}
+}
+
+TEST_F(cpu, dense)
+{
+	for_each_type(type, AQ_ON_FLOATS)
+	{
+		EXPECT_STRATEGY("dense", ATOMICQ_OP_ADD, type, .op.mode = ATOMICQ_MODE_EXACT,
+				.count = 9000, .rows = 100, .row = 3, .mask = true, .loose = true,
+				.bad = 100, .harsh = 50);
+		EXPECT_STRATEGY("plain", ATOMICQ_OP_ADD, type, .op.mode = ATOMICQ_MODE_EXACT,
+				.count = 100, .rows = 9000);
+	}
+}
+
+TEST_F_TIMEOUT(cpu, slices, 120)
+{
+	EXPECT_STRATEGY("slices", ATOMICQ_OP_MUL, ATOMICQ_F32, .count = LARGE, .rows = LARGE,
+			.no_index = true, .old = true, .harsh = 100);
+	EXPECT_STRATEGY("slices", ATOMICQ_OP_ADD, ATOMICQ_U8, .count = LARGE, .rows = LARGE / 2,
+			.no_index = true, .old = true, .mask = true, .loose = true);
+	EXPECT_STRATEGY("slices", ATOMICQ_OP_LOAD, ATOMICQ_U16, .count = LARGE, .rows = 30,
+			.axes = 2, .old = true, .bad = LARGE / 2);
+}
+
+TEST_F_TIMEOUT(cpu, owners, 120)
+{
+	EXPECT_STRATEGY("owners", ATOMICQ_OP_ADD, ATOMICQ_F64, .count = LARGE, .rows = 5 << 20,
+			.bad = 1000);
+	EXPECT_STRATEGY("owners", ATOMICQ_OP_ADD, ATOMICQ_BF16, .count = LARGE / 100 + 1,
+			.row = 100, .rows = 1000, .old = true, .mask = true, .bad = 100,
+			.harsh = 1000);
+	EXPECT_STRATEGY("owners", ATOMICQ_OP_EXCHANGE, ATOMICQ_I32, .count = LARGE / 33 + 1,
+			.row = 33, .rows = 2, .loose = true, .bad = 100);
+}
+
+/* A mask that leaves some elements unnamed, and others named by one thread only. */
+static void check_tables(FIXTURE_DATA(cpu) * self, unsigned int op, unsigned int type)
+{
+	struct shape shape = { .op = { .op = op, .type = type },
+			       .count = LARGE,
+			       .row = 1,
+			       .rows = 2000,
+			       .mask = true,
+			       .bad = 1000,
+			       .harsh = 3 };
+	struct job job = { 0 }, want;
+	u8 *mask = job_buffer(&job, job_add_scatter(&job, &self->rng, &shape)->mask.slot);
+
+	for (u64 i = 0; i < LARGE; i++)
+		mask[i] = i % 256 == 0;
+	job_copy(&want, &job);
+	REQUIRE(strcmp(run(self->executor, &job), tuned(op, type) ? "tables" : "plain") == 0);
+	job_run_plain(&want, ~0ULL);
+	if (job_difference(&job, &want))
+		TEST_FAIL("%s.%s: %s", aq_op_name(op), aq_type_name(type),
+			  job_difference(&job, &want));
+	job_free(&job);
+	job_free(&want);
+}
+
+TEST_F_TIMEOUT(cpu, tables, 300)
+{
+	for (unsigned int op = 0; op < AQ_NR_OPS; op++) {
+		if (aq_op_commutes(op, ATOMICQ_I16))
+			check_tables(self, op, ATOMICQ_I16);
+		if (aq_op_commutes(op, ATOMICQ_F16))
+			check_tables(self, op, ATOMICQ_F16);
+	}
+	EXPECT_STRATEGY("tables", ATOMICQ_OP_SUB, ATOMICQ_U64, .count = LARGE, .rows = 255,
+			.bad = LARGE / 2);
+	EXPECT_STRATEGY("tables", ATOMICQ_OP_MUL, ATOMICQ_I32, .count = LARGE / 3 + 1, .row = 3,
+			.rows = 255);
+}
+
+TEST_F(cpu, the_environment_can_ask_for_plain)
+{
+	aq_cpu_executor.close(self->executor);
+	setenv("ATOMICQ_CPU_PLAIN", "1", true);
+	self->executor = open_executor();
+	EXPECT_STRATEGY("plain", ATOMICQ_OP_ADD, ATOMICQ_U32, .count = 1000, .rows = 10);
+}
+
+TEST_F(cpu, the_callers_fpu_modes_neither_matter_nor_change)
+{
+	static const int modes[] = { FE_UPWARD, FE_DOWNWARD, FE_TOWARDZERO };
+
+	for (size_t n = 0; n < AQ_COUNT(modes); n++) {
+		fenv_t before, after;
+
+		ASSERT_EQ(0, fesetround(modes[n]));
+		ASSERT_EQ(0, feclearexcept(FE_ALL_EXCEPT));
+#ifdef __x86_64__
+		/* Flush to zero, take subnormals as zero, and trap on everything. */
+		_mm_setcsr((_mm_getcsr() | 0x8040) & ~_MM_MASK_MASK);
+#endif
+		memset(&before, 0, sizeof(before));
+		memset(&after, 0, sizeof(after));
+		ASSERT_EQ(0, fegetenv(&before));
+		check_every_loop(self, AQ_ON_FLOATS);
+		EXPECT_STRATEGY("slices", ATOMICQ_OP_ADD, ATOMICQ_F32, .count = LARGE,
+				.rows = LARGE, .no_index = true, .harsh = 2);
+		ASSERT_EQ(0, fegetenv(&after));
+		EXPECT_EQ(0, memcmp(&before, &after, sizeof(before)));
+	}
+}
+
+/* Rounding twice, through f32, must be harmless. The long run tries all 2^32 pairs. */
+TEST_F_TIMEOUT(cpu, pairs_of_16_bit_floats, 3600)
+{
+	static const unsigned int ops[] = { ATOMICQ_OP_ADD, ATOMICQ_OP_MUL };
+	static u16 memory[1 << 16];
+
+	for (unsigned int n = 0; n < 4; n++) {
+		unsigned int op = ops[n % 2], type = n / 2 ? ATOMICQ_BF16 : ATOMICQ_F16;
+		struct shape shape = { .op = { .op = op, .type = type },
+				       .count = 1 << 16,
+				       .row = 1,
+				       .rows = 1 << 16,
+				       .no_index = true,
+				       .constant = true };
+		struct job job = { 0 };
+		struct atomicq_pkt_scatter *scatter = job_add_scatter(&job, &self->rng, &shape);
+		u16 *target = job_buffer(&job, scatter->target.slot);
+
+		for (u32 m = 0; m < 1 << 16; m++)
+			memory[m] = m;
+		for (u64 v = 0; v < 1 << 16;
+		     v += test_long() ? 1 : rng_between(&self->rng, 1, 1000)) {
+			memcpy(target, memory, sizeof(memory));
+			scatter->constant[0].lo = v;
+			run(self->executor, &job);
+			for (u64 m = 0; m < 1 << 16; m++)
+				if (target[m] != aq_op_apply(op, type, m, v, 0))
+					TEST_FAIL("%s.%s %llx %llx gave %x", aq_op_name(op),
+						  aq_type_name(type), m, v, target[m]);
+		}
+		job_free(&job);
+	}
+}
+
+TEST_HARNESS_MAIN
