@@ -79,9 +79,11 @@ static void atomicq_aperture_announce(struct atomicq_aperture *aperture, u64 gen
 	struct atomicq_ring_header *header = atomicq_aperture_header(aperture);
 
 	aperture->generation = generation;
-	if (READ_ONCE(header->layout.magic) == ATOMICQ_RING_MAGIC &&
-	    READ_ONCE(header->layout.version) == ATOMICQ_RING_VERSION)
-		virt_store_release(&header->module.generation, generation);
+	if (READ_ONCE(header->layout.magic) != ATOMICQ_RING_MAGIC ||
+	    READ_ONCE(header->layout.version) != ATOMICQ_RING_VERSION)
+		return;
+	/* After our last access under the old generation. */
+	virt_store_release(&header->module.generation, generation);
 }
 
 /* Voids all that was asked of the engine so far, and offers it a new start. */
@@ -102,6 +104,7 @@ void atomicq_aperture_leave(struct atomicq_aperture *aperture)
 bool atomicq_aperture_greet(struct atomicq_aperture *aperture)
 {
 	struct atomicq_ring_header *header = atomicq_aperture_header(aperture);
+	/* Publishes the layout. */
 	u64 engine_generation = virt_load_acquire(&header->engine.generation);
 	const char *cause;
 
@@ -115,6 +118,7 @@ bool atomicq_aperture_greet(struct atomicq_aperture *aperture)
 		atomicq_aperture_renew(aperture);
 		return false;
 	}
+	/* Once this is seen, the engine has made its last write for an earlier generation. */
 	if (virt_load_acquire(&header->engine.accepted) != aperture->generation)
 		return false;
 
@@ -132,7 +136,7 @@ bool atomicq_aperture_greet(struct atomicq_aperture *aperture)
 const char *atomicq_aperture_watch(struct atomicq_aperture *aperture, ktime_t now)
 {
 	struct atomicq_ring_engine *engine = &atomicq_aperture_header(aperture)->engine;
-	u64 generation = virt_load_acquire(&engine->generation);
+	u64 generation = READ_ONCE(engine->generation);
 	u64 heartbeat = READ_ONCE(engine->heartbeat);
 
 	if (generation != aperture->engine_generation)
@@ -180,6 +184,7 @@ void atomicq_aperture_send(struct atomicq_aperture *aperture)
 
 	WRITE_ONCE(stamp->module_generation, aperture->generation);
 	WRITE_ONCE(stamp->engine_generation, aperture->engine_generation);
+	/* Publishes the request and the heap to the engine's acquire. */
 	virt_store_release(&stamp->sequence, aperture->sequence);
 }
 
@@ -190,6 +195,7 @@ int atomicq_aperture_receive(struct atomicq_aperture *aperture,
 	struct atomicq_ring_completion *entry = aperture->vaddr + aperture->layout.completions;
 
 	entry += atomicq_aperture_index(aperture);
+	/* Pairs with the engine's release, which publishes the answer and the heap. */
 	if (virt_load_acquire(&entry->stamp.sequence) != aperture->sequence)
 		return -EINPROGRESS;
 	memcpy(answer, entry, sizeof(*answer));

@@ -16,9 +16,13 @@ int atomicq_client_open(struct drm_device *drm, struct drm_file *file)
 {
 	struct atomicq_client *client;
 
-	/* A render node comes with a primary one, where buffers get names that can be guessed. */
+	/*
+	 * Keep out GEM's global names, which can be guessed. They are open to the
+	 * primary node that comes with a render node, and to root on an accel node.
+	 */
 	if (drm_is_primary_client(file))
 		return -ENODEV;
+	file->authenticated = false;
 
 	client = kzalloc(sizeof(*client), GFP_KERNEL_ACCOUNT);
 	if (!client)

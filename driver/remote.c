@@ -6,6 +6,8 @@
 #include "params.h"
 #include "remote.h"
 
+#define ATOMICQ_SIGNAL_GRACE HZ
+
 static void atomicq_remote_destroy(struct atomicq_remote *remote)
 {
 	ida_free(&remote->ring->buffer_ids, remote->id);
@@ -48,8 +50,7 @@ static void atomicq_remote_free_done(struct atomicq_request *request,
 
 void atomicq_remote_free(struct atomicq_remote *remote)
 {
-	if (atomicq_ring_withdraw(remote->ring, &remote->alloc) ||
-	    (completion_done(&remote->answered) && remote->error)) {
+	if (completion_done(&remote->answered) && remote->error) {
 		atomicq_remote_destroy(remote);
 		return;
 	}
@@ -58,6 +59,21 @@ void atomicq_remote_free(struct atomicq_remote *remote)
 	atomicq_request_init(&remote->free, atomicq_remote_free_fill, atomicq_remote_free_done);
 	remote->free.epoch = remote->epoch;
 	atomicq_ring_enqueue(remote->ring, &remote->free);
+}
+
+/*
+ * A restarted call begins again. So once the engine is at work, a signal that is not
+ * fatal has to wait a little, or a profiler's timer would let no allocation finish.
+ */
+static int atomicq_remote_wait(struct atomicq_remote *remote)
+{
+	if (!wait_for_completion_interruptible(&remote->answered))
+		return 0;
+	if (atomicq_ring_withdraw(remote->ring, &remote->alloc))
+		atomicq_remote_alloc_done(&remote->alloc, NULL, NULL);
+	else if (wait_for_completion_killable_timeout(&remote->answered, ATOMICQ_SIGNAL_GRACE) > 0)
+		return 0;
+	return -ERESTARTSYS;
 }
 
 static int atomicq_remote_ask(struct atomicq_remote *remote, struct atomicq_client *client,
@@ -71,7 +87,7 @@ static int atomicq_remote_ask(struct atomicq_remote *remote, struct atomicq_clie
 	remote->alloc.turn = &client->ring_turn;
 	atomicq_ring_enqueue(remote->ring, &remote->alloc);
 
-	ret = wait_for_completion_interruptible(&remote->answered);
+	ret = atomicq_remote_wait(remote);
 	if (ret)
 		return ret;
 	if (remote->error && remote->error != -ENODEV)
