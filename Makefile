@@ -14,7 +14,7 @@ include mk/rules.mk
 include mk/product.mk
 include mk/module.mk
 include mk/tests.mk
--include mk/install.mk
+include mk/install.mk
 
 .PHONY: run clean help
 

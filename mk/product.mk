@@ -2,7 +2,7 @@
 # The libraries, the command and the examples.
 
 CORE_SOURCES := $(wildcard core/*.c)
-LIB_SOURCES := $(CORE_SOURCES) $(wildcard lib/*.c) $(call find,lib/cpu lib/inproc lib/kernel lib/ring,*.c)
+LIB_SOURCES := $(CORE_SOURCES) $(filter-out lib/cuda/%,$(call find,lib,*.c))
 CUDA_SOURCES := $(call find,lib/cuda,*.cu) $(call find,lib/cuda,*.c)
 TOOL_SOURCES := $(call find,tools,*.c)
 PEER_SOURCES := $(call find,tools,*.cu)
@@ -35,12 +35,12 @@ $(O)/libatomicq.so: $(O)/libatomicq.so.$(VERSION)
 	@ln -sf $(<F) $(O)/$(SONAME); ln -sf $(SONAME) $@
 
 $(O)/libatomicq-cuda.so: $(call objects,$(CUDA_SOURCES)) $(O)/obj/core.a mk/cuda-plugin.map
-	$(call step,LD) $(CXX) -shared $(AQ_LDFLAGS) -Wl,-z,defs \
+	$(call step,LD) $(CXX) -shared $(AQ_LDFLAGS) -Wl,-z,defs -Wl,-soname,$(@F) \
 		-Wl,--version-script,mk/cuda-plugin.map $(inputs) $(CUDA_LIBS) -o $@
 
 $(O)/libatomicq-bench.so: $(call objects,$(PEER_SOURCES))
-	$(call step,LD) $(CXX) -shared $(AQ_LDFLAGS) -Wl,-z,defs -Wl,--exclude-libs,ALL \
-		$(inputs) $(CUDA_LIBS) -o $@
+	$(call step,LD) $(CXX) -shared $(AQ_LDFLAGS) -Wl,-z,defs -Wl,-soname,$(@F) \
+		-Wl,--exclude-libs,ALL $(inputs) $(CUDA_LIBS) -o $@
 
 $(O)/atomicq: RPATH = $(call rpath,)
 $(O)/atomicq $(O)/install/atomicq: $(call objects,$(TOOL_SOURCES)) $(O)/libatomicq.so

@@ -6,8 +6,11 @@ WERROR ?= -Werror
 NVCC ?= $(shell scripts/find-nvcc)
 NVCC := $(NVCC)
 
-# The last architecture is also kept as PTX, which later GPUs compile when they load it.
-CUDA_ARCH ?= 90
+# By default, this machine's GPUs. The last architecture is also kept as PTX, which later GPUs
+# compile when they load it.
+CUDA_ARCH ?= $(or $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | \
+	tr -d . | grep -x '[0-9]*' | sort -nu),90)
+ARCHS := $(patsubst all,75 80 90 100 120,$(CUDA_ARCH))
 
 comma := ,
 find = $(if $(wildcard $1),$(sort $(shell find $(wildcard $1) -name '$2')))
@@ -40,8 +43,8 @@ AQ_CFLAGS = -std=gnu11 -fPIC -fno-semantic-interposition -pthread -ffp-contract=
 AQ_NVCCFLAGS = -std=c++17 -O3 --fmad=false --expt-relaxed-constexpr --extended-lambda \
 	-Xfatbin -compress-all $(if $(WERROR),-Werror all-warnings) \
 	$(addprefix -Xcompiler=,-fPIC -ffp-contract=off $(WARNINGS) $(WERROR)) \
-	$(foreach a,$(CUDA_ARCH),-gencode arch=compute_$a,code=sm_$a) \
-	-gencode arch=compute_$(lastword $(CUDA_ARCH)),code=compute_$(lastword $(CUDA_ARCH)) \
+	$(foreach a,$(ARCHS),-gencode arch=compute_$a,code=sm_$a) \
+	-gencode arch=compute_$(lastword $(ARCHS)),code=compute_$(lastword $(ARCHS)) \
 	$(NVCCFLAGS)
 AQ_LDFLAGS = -pthread -Wl,--as-needed $(SANITIZE_FLAGS) $(LDFLAGS)
 

@@ -56,7 +56,7 @@ image_make_system() {
 		cp "$file" "$root/lib/modules"
 	done
 	# shellcheck disable=SC2046
-	load_order virtio_pci virtio_console $(dependencies_of "$module") | awk '!seen[$0]++' \
+	load_order virtio_pci virtio_console vgem $(dependencies_of "$module") | awk '!seen[$0]++' \
 		>"$root/lib/modules/order"
 	archive_folder "$root" >"$1"
 }

@@ -1,0 +1,45 @@
+# SPDX-License-Identifier: MIT
+# Installing, packaging, and the promise of compatibility.
+
+PREFIX ?= /usr/local
+bindir ?= $(PREFIX)/bin
+libdir ?= $(PREFIX)/lib
+includedir ?= $(PREFIX)/include
+datadir ?= $(PREFIX)/share
+INSTALL_PATH ?= $(O)/kselftest_install
+
+INSTALL_ENV = $(foreach name,O VERSION SONAME DESTDIR PREFIX bindir libdir includedir datadir,\
+	$(name)='$($(name))')
+
+.PHONY: install install-dkms install-selftests uninstall deb check-install check-abi record-abi
+
+install: all $(O)/install/atomicq
+	@$(INSTALL_ENV) packaging/install add library tools
+
+install-dkms:
+	@$(INSTALL_ENV) packaging/install add dkms
+
+uninstall:
+	@$(INSTALL_ENV) packaging/install remove library tools dkms
+
+install-selftests: tests
+	@ATOMICQ_BUILD=$(O) selftests/run.d/install $(DESTDIR)$(INSTALL_PATH)
+
+deb:
+	@scripts/setup build package
+	@packaging/build-debs $(O)/deb '$(NVCC)' '$(if $(filter file,$(origin CUDA_ARCH)),all,$(CUDA_ARCH))'
+
+check-install: deb
+	@ATOMICQ_BUILD=$(O) selftests/install/check
+
+check-abi record-abi: %-abi: $(O)/libatomicq.so
+	@scripts/setup abi
+	@selftests/abi/run $* $<
+
+## install        the libraries, headers, command and manual; PREFIX, DESTDIR, libdir and so on
+## install-dkms   the module's source, for DKMS
+## uninstall      remove what those two installed
+## install-selftests   a kselftest folder, INSTALL_PATH, to run on a rig
+## deb            Debian packages, in O/deb
+## check-install  build and run programs against the packages, and against make install
+## check-abi      compare the library's ABI and the uapi with their baselines; record-abi renews them
