@@ -1,0 +1,385 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Finds a graph's weak components with atomic min, and ranks its nodes with f32
+ * PageRank. Each round is a command buffer. The sums are ordered, so the ranks
+ * have the same bits on every backend and engine.
+ */
+#include <getopt.h>
+#include <inttypes.h>
+
+#include "edges.h"
+
+#define DAMPING 0.85f
+#define BASE_RANK 0.15f
+#define TOP 3
+#define IN_FLIGHT 8
+#define MAX_ENGINES 8
+#define MAX_REASONS 16
+
+static const char help[] =
+	"Usage: graph [OPTION]... [FILE]\n"
+	"Find the weak components and the PageRank of an edge list: two node ids a line.\n"
+	"FILE may be - for standard input. With none, make a skewed graph.\n"
+	"\n"
+	"  --backend B   auto, cpu, cuda or kernel\n"
+	"  --engine E    the kernel backend's routing: auto, cpu or ring\n"
+	"  --device      keep the graph in device buffers, not host buffers\n"
+	"  --rounds N    of PageRank (default: 50)\n"
+	"  --verbose     say where the jobs ran, even if none fell back\n";
+
+struct context {
+	struct atomicq_device *device;
+	struct atomicq_queue *queue;
+	enum atomicq_memory memory;
+	struct atomicq_buffer *from;
+	struct atomicq_buffer *to;
+	unsigned long jobs[MAX_ENGINES][MAX_REASONS];
+};
+
+/* For each i: out[i] = table[index[i]], in 32-bit elements. */
+static void gather(struct atomicq_cmdbuf *cmdbuf, struct atomicq_buffer *out,
+		   struct atomicq_buffer *table, struct atomicq_buffer *index, size_t count)
+{
+	const struct atomicq_scatter command = {
+		.op = ATOMICQ_OP_LOAD,
+		.type = ATOMICQ_U32,
+		.count = count,
+		.target = { table },
+		.index = { { index } },
+		.old = { out },
+	};
+
+	check(atomicq_cmdbuf_scatter(cmdbuf, &command));
+}
+
+/* For each i: table[index[i]] = op(table[index[i]], values[i]). With no index, table[i]. */
+static void scatter(struct atomicq_cmdbuf *cmdbuf, enum atomicq_op op, enum atomicq_type type,
+		    struct atomicq_buffer *table, struct atomicq_buffer *index,
+		    struct atomicq_buffer *values)
+{
+	const struct atomicq_scatter command = {
+		.op = op,
+		.type = type,
+		.count = atomicq_buffer_size(values) / atomicq_type_size(type),
+		.target = { table },
+		.index = { { index } },
+		.operand = { { values } },
+	};
+
+	check(atomicq_cmdbuf_scatter(cmdbuf, &command));
+}
+
+/* For each i: table[i] = op(table[i], constant). */
+static void update_all(struct atomicq_cmdbuf *cmdbuf, enum atomicq_op op,
+		       struct atomicq_buffer *table, float constant)
+{
+	struct atomicq_scatter command = {
+		.op = op,
+		.type = ATOMICQ_F32,
+		.count = atomicq_buffer_size(table) / sizeof(float),
+		.target = { table },
+	};
+
+	memcpy(&command.constant[0], &constant, sizeof(constant));
+	check(atomicq_cmdbuf_scatter(cmdbuf, &command));
+}
+
+static void finish(struct context *context, struct atomicq_job *job)
+{
+	struct atomicq_status status;
+
+	check(atomicq_job_wait(job, ATOMICQ_FOREVER, &status));
+	atomicq_job_destroy(job);
+	if (status.engine < MAX_ENGINES && status.reason < MAX_REASONS)
+		context->jobs[status.engine][status.reason]++;
+}
+
+/* A queue keeps its jobs in order, so a round need not have ended for the next to be sent. */
+static void run(struct context *context, const struct atomicq_cmdbuf *round, size_t times)
+{
+	struct atomicq_job *jobs[IN_FLIGHT];
+	size_t sent = 0;
+
+	for (size_t done = 0; done < times; done++) {
+		for (; sent < times && sent < done + IN_FLIGHT; sent++)
+			check(atomicq_queue_submit(context->queue, round, NULL,
+						   &jobs[sent % IN_FLIGHT]));
+		finish(context, jobs[done % IN_FLIGHT]);
+	}
+}
+
+/*
+ * A node's label is a node of its component, never above itself. In a round, the
+ * two labels of each edge offer themselves to each other, and then each node takes
+ * its label's label. When nothing changes, every label is its component's least node.
+ */
+static uint32_t *find_components(struct context *context, const struct graph *graph)
+{
+	size_t node_bytes = graph->nodes * sizeof(uint32_t);
+	size_t edge_bytes = graph->edges * sizeof(uint32_t);
+	uint32_t *label = allocate(node_bytes, 1), *before = allocate(node_bytes, 1);
+	struct atomicq_buffer *labels, *tails, *heads, *jumps;
+	struct atomicq_cmdbuf *round;
+
+	for (size_t n = 0; n < graph->nodes; n++)
+		label[n] = n;
+	labels = new_buffer(context->device, context->memory, node_bytes, label);
+	tails = new_buffer(context->device, ATOMICQ_MEMORY_LOCAL, edge_bytes, NULL);
+	heads = new_buffer(context->device, ATOMICQ_MEMORY_LOCAL, edge_bytes, NULL);
+	jumps = new_buffer(context->device, ATOMICQ_MEMORY_LOCAL, node_bytes, NULL);
+
+	check(atomicq_cmdbuf_create(context->device, &round));
+	gather(round, tails, labels, context->from, graph->edges);
+	gather(round, heads, labels, context->to, graph->edges);
+	scatter(round, ATOMICQ_OP_MIN, ATOMICQ_U32, labels, tails, heads);
+	scatter(round, ATOMICQ_OP_MIN, ATOMICQ_U32, labels, heads, tails);
+	gather(round, jumps, labels, labels, graph->nodes);
+	scatter(round, ATOMICQ_OP_MIN, ATOMICQ_U32, labels, NULL, jumps);
+
+	do {
+		memcpy(before, label, node_bytes);
+		run(context, round, 1);
+		check(atomicq_buffer_read(labels, 0, label, node_bytes));
+	} while (memcmp(before, label, node_bytes) != 0);
+
+	atomicq_cmdbuf_destroy(round);
+	atomicq_buffer_destroy(jumps);
+	atomicq_buffer_destroy(heads);
+	atomicq_buffer_destroy(tails);
+	atomicq_buffer_destroy(labels);
+	free(before);
+	return label;
+}
+
+static size_t largest_component(const struct graph *graph, const uint32_t *label)
+{
+	size_t *sizes = allocate(graph->nodes, sizeof(*sizes)), largest = 0;
+
+	for (size_t e = 0; e < graph->edges; e++)
+		if (label[graph->from[e]] != label[graph->to[e]])
+			errx(1, "edge %zu joins two components", e);
+	for (size_t n = 0; n < graph->nodes; n++)
+		if (++sizes[label[n]] > largest)
+			largest = sizes[label[n]];
+	free(sizes);
+	return largest;
+}
+
+static float *inverse_degrees(const struct graph *graph)
+{
+	uint32_t *degree = allocate(graph->nodes, sizeof(*degree));
+	float *inverse = allocate(graph->nodes, sizeof(*inverse));
+
+	for (size_t e = 0; e < graph->edges; e++)
+		degree[graph->from[e]]++;
+	for (size_t n = 0; n < graph->nodes; n++)
+		inverse[n] = degree[n] ? 1.0f / degree[n] : 0;
+	free(degree);
+	return inverse;
+}
+
+static float *rank_nodes(struct context *context, const struct graph *graph, size_t rounds)
+{
+	float *rank = allocate(graph->nodes, sizeof(*rank)), *inverse = inverse_degrees(graph);
+	size_t node_bytes = graph->nodes * sizeof(float), edge_bytes = graph->edges * sizeof(float);
+	struct atomicq_buffer *ranks, *inverses, *shares;
+	struct atomicq_cmdbuf *round;
+
+	for (size_t n = 0; n < graph->nodes; n++)
+		rank[n] = 1;
+	ranks = new_buffer(context->device, context->memory, node_bytes, rank);
+	inverses = new_buffer(context->device, context->memory, node_bytes, inverse);
+	shares = new_buffer(context->device, ATOMICQ_MEMORY_LOCAL, edge_bytes, NULL);
+
+	check(atomicq_cmdbuf_create(context->device, &round));
+	scatter(round, ATOMICQ_OP_MUL, ATOMICQ_F32, ranks, NULL, inverses);
+	gather(round, shares, ranks, context->from, graph->edges);
+	check(atomicq_cmdbuf_fill(round, ranks, 0, node_bytes, ATOMICQ_F32,
+				  (struct atomicq_value){ 0 }));
+	scatter(round, ATOMICQ_OP_ADD, ATOMICQ_F32, ranks, context->to, shares);
+	update_all(round, ATOMICQ_OP_MUL, ranks, DAMPING);
+	update_all(round, ATOMICQ_OP_ADD, ranks, BASE_RANK);
+
+	run(context, round, rounds);
+	check(atomicq_buffer_read(ranks, 0, rank, node_bytes));
+
+	atomicq_cmdbuf_destroy(round);
+	atomicq_buffer_destroy(shares);
+	atomicq_buffer_destroy(inverses);
+	atomicq_buffer_destroy(ranks);
+	free(inverse);
+	return rank;
+}
+
+/* An ordered scatter promises the bits of a plain loop. Here is that loop. */
+static void check_ranks(const struct graph *graph, const float *got, size_t rounds)
+{
+	float *rank = allocate(graph->nodes, sizeof(*rank)), *inverse = inverse_degrees(graph);
+	float *share = allocate(graph->nodes, sizeof(*share));
+
+	for (size_t n = 0; n < graph->nodes; n++)
+		rank[n] = 1;
+	while (rounds--) {
+		for (size_t n = 0; n < graph->nodes; n++) {
+			share[n] = rank[n] * inverse[n];
+			rank[n] = 0;
+		}
+		for (size_t e = 0; e < graph->edges; e++)
+			rank[graph->to[e]] += share[graph->from[e]];
+		/* Two loops, so that no compiler fuses the two roundings into one. */
+		for (size_t n = 0; n < graph->nodes; n++)
+			rank[n] *= DAMPING;
+		for (size_t n = 0; n < graph->nodes; n++)
+			rank[n] += BASE_RANK;
+	}
+	for (size_t n = 0; n < graph->nodes; n++)
+		if (got[n] != rank[n])
+			errx(1, "node %" PRIu64 " has rank %a, not %a", graph->id[n], got[n],
+			     rank[n]);
+	free(share);
+	free(inverse);
+	free(rank);
+}
+
+/* FNV-1a, 64 bits. */
+static uint64_t checksum(const void *data, size_t size)
+{
+	uint64_t hash = 0xcbf29ce484222325;
+
+	for (size_t i = 0; i < size; i++)
+		hash = (hash ^ ((const unsigned char *)data)[i]) * 0x100000001b3;
+	return hash;
+}
+
+/* Of equal ranks, the lower id comes first. Clears the ranks that it prints. */
+static void print_top(const struct graph *graph, float *rank)
+{
+	printf("top_rank");
+	for (size_t place = 0; place < TOP && place < graph->nodes; place++) {
+		size_t best = 0;
+
+		for (size_t n = 1; n < graph->nodes; n++)
+			if (rank[n] > rank[best])
+				best = n;
+		printf(" %" PRIu64, graph->id[best]);
+		rank[best] = 0;
+	}
+	printf("\n");
+}
+
+static void print_jobs(const struct context *context, bool verbose)
+{
+	for (int engine = 0; engine < MAX_ENGINES; engine++)
+		for (int reason = ATOMICQ_REASON_NO_ENGINE; reason < MAX_REASONS; reason++)
+			verbose = verbose || context->jobs[engine][reason];
+
+	for (int engine = 0; verbose && engine < MAX_ENGINES; engine++)
+		for (int reason = 0; reason < MAX_REASONS; reason++)
+			if (context->jobs[engine][reason])
+				warnx("%lu jobs ran on engine %s, reason %s",
+				      context->jobs[engine][reason],
+				      atomicq_name(ATOMICQ_NAMES_ENGINE, engine),
+				      atomicq_name(ATOMICQ_NAMES_REASON, reason));
+}
+
+static void analyse(struct context *context, const struct graph *graph, size_t rounds)
+{
+	size_t edge_bytes = graph->edges * sizeof(uint32_t), largest;
+	uint32_t *label;
+	uint64_t sum;
+	float *rank;
+
+	check(atomicq_queue_create(context->device, &context->queue));
+	context->from = new_buffer(context->device, context->memory, edge_bytes, graph->from);
+	context->to = new_buffer(context->device, context->memory, edge_bytes, graph->to);
+	label = find_components(context, graph);
+	rank = rank_nodes(context, graph, rounds);
+	atomicq_buffer_destroy(context->to);
+	atomicq_buffer_destroy(context->from);
+	atomicq_queue_destroy(context->queue);
+
+	largest = largest_component(graph, label);
+	check_ranks(graph, rank, rounds);
+	sum = checksum(rank, graph->nodes * sizeof(*rank));
+
+	printf("nodes %zu\nedges %zu\n", graph->nodes, graph->edges);
+	printf("largest_component %zu\n", largest);
+	print_top(graph, rank);
+	printf("rank_checksum %016" PRIx64 "\n", sum);
+	if (fflush(stdout) || ferror(stdout))
+		err(1, "cannot write the output");
+	free(rank);
+	free(label);
+}
+
+struct options {
+	struct atomicq_device_desc desc;
+	enum atomicq_memory memory;
+	size_t rounds;
+	bool verbose;
+	const char *path;
+};
+
+static void read_options(int argc, char **argv, struct options *options)
+{
+	static const struct option known[] = {
+		{ "backend", required_argument, NULL, 'b' },
+		{ "engine", required_argument, NULL, 'e' },
+		{ "device", no_argument, NULL, 'd' },
+		{ "rounds", required_argument, NULL, 'r' },
+		{ "verbose", no_argument, NULL, 'v' },
+		{ "help", no_argument, NULL, 'h' },
+		{ 0 },
+	};
+	char *end;
+	int option;
+
+	while ((option = getopt_long(argc, argv, "h", known, NULL)) >= 0) {
+		switch (option) {
+		case 'b':
+			options->desc.backend =
+				check(atomicq_lookup(ATOMICQ_NAMES_BACKEND, optarg));
+			break;
+		case 'e':
+			options->desc.engine = check(atomicq_lookup(ATOMICQ_NAMES_ENGINE, optarg));
+			break;
+		case 'd':
+			options->memory = ATOMICQ_MEMORY_DEVICE;
+			break;
+		case 'r':
+			options->rounds = strtoul(optarg, &end, 10);
+			if (!isdigit((unsigned char)*optarg) || *end)
+				errx(2, "--rounds takes a whole number, not '%s'", optarg);
+			break;
+		case 'v':
+			options->verbose = true;
+			break;
+		case 'h':
+			fputs(help, stdout);
+			exit(0);
+		default:
+			errx(2, "try --help");
+		}
+	}
+	if (argc - optind > 1)
+		errx(2, "name one file at most; try --help");
+	options->path = argv[optind];
+}
+
+int main(int argc, char **argv)
+{
+	struct options options = { .memory = ATOMICQ_MEMORY_HOST, .rounds = 50 };
+	struct context context = { 0 };
+	struct graph graph;
+
+	read_options(argc, argv, &options);
+	graph_load(&graph, options.path);
+
+	context.memory = options.memory;
+	check(atomicq_device_open(&options.desc, &context.device));
+	analyse(&context, &graph, options.rounds);
+	print_jobs(&context, options.verbose);
+	atomicq_device_close(context.device);
+	graph_free(&graph);
+	return 0;
+}
