@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include <ctype.h>
 #include <errno.h>
+#include <limits.h>
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -44,6 +45,21 @@ int cli_check(int ret)
 	if (ret < 0)
 		cli_die("%s", atomicq_last_error());
 	return ret;
+}
+
+const char *cli_last_cause(unsigned long *command)
+{
+	static const char prefix[] = "command ";
+	const char *message = atomicq_last_error();
+	char *end;
+
+	if (!strncmp(message, prefix, strlen(prefix))) {
+		*command = strtoul(message + strlen(prefix), &end, 10);
+		if (!strncmp(end, ": ", 2))
+			return end + 2;
+	}
+	*command = ULONG_MAX;
+	return message;
 }
 
 void cli_flush(void)

@@ -31,6 +31,8 @@ __printf(1, 2) void cli_warn(const char *format, ...);
 __printf(1, 2) _Noreturn void cli_die(const char *format, ...);
 /* Dies with the library's message if @ret is an error, and returns it otherwise. */
 int cli_check(int ret);
+/* The library's message, less the number of the command that it blames; or ULONG_MAX for none. */
+const char *cli_last_cause(unsigned long *command);
 /* Dies if anything written to standard output has been lost. */
 void cli_flush(void);
 

@@ -12,6 +12,7 @@ static const struct {
 	{ "info", info_main, "show which backends work, and what to do about the rest" },
 	{ "run", run_main, "run a script as one job" },
 	{ "conform", conform_main, "check a backend's results, bit for bit" },
+	{ "bench", bench_main, "time a backend beside plain CUDA or plain C" },
 	{ "engine", engine_main, "serve the kernel module's ring" },
 };
 

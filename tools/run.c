@@ -2,8 +2,6 @@
 /* atomicq run: a script as one job. */
 #include <errno.h>
 #include <inttypes.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include "tools/script/script.h"
 
@@ -32,22 +30,16 @@ static const char help[] =
 	"  print bins\n"
 	"  EOF\n";
 
-/* The library's message starts with "command N: " where one is to blame. */
-static void blame(const struct script *script, const char *message)
+/* Prints the library's last error, at the line of the command that it blames. */
+static void blame(const struct script *script)
 {
-	static const char prefix[] = "command ";
+	unsigned long command;
+	const char *cause = cli_last_cause(&command);
 
-	if (!strncmp(message, prefix, strlen(prefix))) {
-		char *end;
-		unsigned long command = strtoul(message + strlen(prefix), &end, 10);
-
-		if (command < script->nr_lines && !strncmp(end, ": ", 2)) {
-			fprintf(stderr, "%s:%lu: %s\n", script->text->name, script->lines[command],
-				end + 2);
-			return;
-		}
-	}
-	fprintf(stderr, "%s: %s\n", script->text->name, message);
+	if (command < script->nr_lines)
+		fprintf(stderr, "%s:%lu: %s\n", script->text->name, script->lines[command], cause);
+	else
+		fprintf(stderr, "%s: %s\n", script->text->name, cause);
 }
 
 static void explain(struct atomicq_job *job, const struct atomicq_status *status)
@@ -69,7 +61,7 @@ static int finish(const struct script *script, struct atomicq_job *job, bool hex
 
 	/* A job that never ran has no output. */
 	if (ret && ret != -ERANGE) {
-		blame(script, atomicq_last_error());
+		blame(script);
 		return EXIT_FAILED;
 	}
 	script_print(script, job, hex, stdout);
@@ -97,7 +89,7 @@ static int submit(const struct script *script, bool hex, bool verbose)
 
 	cli_check(atomicq_queue_create(script->device, &queue));
 	if (atomicq_queue_submit(queue, script->cmdbuf, &wait, &job)) {
-		blame(script, atomicq_last_error());
+		blame(script);
 	} else {
 		status = finish(script, job, hex, verbose);
 		atomicq_job_destroy(job);

@@ -42,7 +42,9 @@ int text_fail(struct text *text, const char *format, ...)
 
 int text_check(struct text *text, int ret)
 {
-	return ret < 0 ? text_fail(text, "%s", atomicq_last_error()) : ret;
+	unsigned long command;
+
+	return ret < 0 ? text_fail(text, "%s", cli_last_cause(&command)) : ret;
 }
 
 static bool starts_with(const char *string, const char *prefix)

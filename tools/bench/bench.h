@@ -1,0 +1,103 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef TOOLS_BENCH_BENCH_H
+#define TOOLS_BENCH_BENCH_H
+
+#include "tools/bench/site.h"
+#include "tools/report.h"
+
+#define MAX_REPEAT 101
+
+/* One figure, beside its peer's. A zero or NULL field has nothing to say. */
+struct result {
+	char work[48];
+	const char *variant; /* a scatter's pattern, or the statistic */
+	const char *unit;
+	bool lower_is_better;
+	uint64_t count;
+	double value;
+
+	const char *peer;
+	uint64_t peer_count;
+	double peer_value;
+
+	double target_ratio;
+	double target_value;
+	double bandwidth_share;
+	uint64_t scratch;
+	char strategy[96];
+	bool wrong;
+};
+
+/* A check that waits for the timing to be over, so that it can have every core. */
+struct pending {
+	struct evidence evidence;
+	size_t result;
+	bool right;
+};
+
+struct bench {
+	struct site site;
+	struct site cpu; /* the cpu backend, as a peer */
+	double bandwidth; /* of a copy, in bytes read and written a second; or 0 */
+
+	const char *works, *patterns; /* lists of globs, or NULL */
+	uint64_t count; /* or 0 */
+	int repeat;
+	double limit; /* in seconds, for one run */
+
+	struct report report;
+	struct result *results; /* of the suite that is running */
+	size_t nr_results;
+	struct pending *pending;
+	size_t nr_pending;
+	uint64_t pending_bytes;
+	size_t nr_printed, nr_missed, nr_wrong;
+};
+
+/* main.c */
+
+/* Whether @name matches one of the comma-separated @globs. A NULL list matches all. */
+bool bench_selects(const char *globs, const char *name);
+/* Sorts the samples, and returns the one at @fraction of the way up. */
+double bench_quantile(double *samples, size_t count, double fraction);
+
+/* results.c */
+
+/* The result stays where it is until the next call. */
+struct result *results_add(struct bench *bench, const struct result *result);
+/* Takes over the evidence, which is about the last result added. */
+void results_defer_check(struct bench *bench, const struct evidence *evidence);
+void results_begin(struct bench *bench);
+/* Checks and prints a suite's results. If @brief, a table has only the worst of them. */
+void results_flush(struct bench *bench, const char *suite, bool brief);
+void results_end(struct bench *bench);
+
+/* measure.c */
+
+struct measurement {
+	struct work work;
+	const struct pattern *pattern;
+	uint64_t elements;
+	int repeat;
+	bool with_peer;
+	double target_ratio;
+	double target_rate;
+};
+
+/* Adds a result, unless the filters leave it out. */
+void measure_scatter(struct bench *bench, const struct measurement *measurement);
+/* Seconds from submit to the end of the job. */
+double measure_job(struct site *site, struct atomicq_cmdbuf *cmdbuf, struct atomicq_job **job);
+
+/* scatters.c and jobs.c */
+
+void suite_scatter(struct bench *bench);
+void suite_rows(struct bench *bench);
+void suite_sizes(struct bench *bench);
+void suite_floor(struct bench *bench);
+void suite_copy(struct bench *bench);
+void suite_mixed(struct bench *bench);
+void suite_latency(struct bench *bench);
+void suite_idle(struct bench *bench);
+
+#endif /* TOOLS_BENCH_BENCH_H */
