@@ -5,6 +5,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#endif
 
 #define MAX_ARGS 256
 
@@ -69,6 +72,16 @@ void rig_close(struct rig *rig)
 	rig->queue = NULL;
 	rig->device = NULL;
 	test_engine_stop(&rig->server);
+}
+
+void rig_teardown(struct rig *rig)
+{
+	destroy_made();
+	rig_close(rig);
+#ifdef __SANITIZE_ADDRESS__
+	/* The harness ends a test with _exit(), which would leave this check out. */
+	REQUIRE(!__lsan_do_recoverable_leak_check());
+#endif
 }
 
 struct atomicq_device *rig_open_device(const struct rig *rig)

@@ -4,6 +4,7 @@
 #define SELFTESTS_PATH_H
 
 #include "engine.h"
+#include "made.h"
 #include "must.h"
 
 enum test_path {
@@ -26,6 +27,8 @@ struct rig {
 /* False if the machine lacks the path. Any other trouble fails the test. */
 bool rig_open(struct rig *rig, enum test_path path);
 void rig_close(struct rig *rig);
+/* The same after destroy_made(). Under AddressSanitizer, a leak then fails the test. */
+void rig_teardown(struct rig *rig);
 
 /* Another device, opened as the rig's was. */
 struct atomicq_device *rig_open_device(const struct rig *rig);
@@ -46,6 +49,9 @@ int rig_run(const struct rig *rig, const struct atomicq_cmdbuf *cmdbuf,
 /* Calls @run with options added that leave out the paths not in ATOMICQ_TEST_PATHS. */
 int path_main(int argc, char **argv, int (*run)(int argc, char **argv));
 
+/* The harness gives a fixture's functions no prototypes, and cannot make them static. */
+#pragma GCC diagnostic ignored "-Wmissing-prototypes"
+
 /*
  * Defines a fixture with a variant for each path. Its tests find a struct rig
  * in self->rig. The program ends with PATH_MAIN in place of TEST_HARNESS_MAIN.
@@ -59,7 +65,7 @@ int path_main(int argc, char **argv, int (*run)(int argc, char **argv));
 		if (!rig_open(&self->rig, variant->path))			\
 			TEST_SKIP(return, "%s", self->rig.why);			\
 	}									\
-	FIXTURE_TEARDOWN(name) { rig_close(&self->rig); }
+	FIXTURE_TEARDOWN(name) { rig_teardown(&self->rig); }
 
 #define PATH_VARIANTS_IN_PROCESS(name)						\
 	FIXTURE_VARIANT_ADD(name, cpu) { PATH_CPU };				\

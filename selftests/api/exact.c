@@ -1,0 +1,204 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Exact sums: rounded once, and the same in any order. */
+#include <kselftest_harness.h>
+
+#include <math.h>
+
+#include "lib/effort.h"
+#include "lib/expect.h"
+#include "lib/generate.h"
+
+ON_EVERY_PATH(exact);
+
+#define CAPACITY (4 << 20)
+#define MAX_TERMS 5
+
+struct known_sum {
+	uint64_t result, m;
+	unsigned int nr_terms;
+	uint64_t terms[MAX_TERMS];
+};
+
+/* Each sum @copies times over, with the terms of any one far apart. */
+static void check_sums(struct scene *scene, enum atomicq_type type, const struct known_sum *sums,
+		       uint64_t nr_sums, uint64_t copies)
+{
+	const unsigned int width = aq_type_size(type);
+	const uint64_t rows = nr_sums * copies;
+	struct region target = scene_alloc(scene, PLACE_DEVICE, rows * width, width);
+	struct region index = scene_alloc(scene, PLACE_DEVICE, rows * MAX_TERMS * 4, 4);
+	struct region v = scene_alloc(scene, PLACE_DEVICE, rows * MAX_TERMS * width, width);
+	uint64_t count = 0;
+
+	for (unsigned int term = 0; term < MAX_TERMS; term++) {
+		for (uint64_t row = 0; row < rows; row++) {
+			const struct known_sum *sum = &sums[row % nr_sums];
+
+			value_store(region_before(target) + row * width, bits(sum->m), width);
+			if (term >= sum->nr_terms)
+				continue;
+			value_store(region_before(index) + count * 4, bits(row), 4);
+			value_store(region_before(v) + count++ * width, bits(sum->terms[term]),
+				    width);
+		}
+	}
+	scene_scatter(scene, &(struct atomicq_scatter){ ATOMICQ_OP_ADD, type, ATOMICQ_MODE_EXACT,
+							.count = count, .rows = rows,
+							.target = region_array(target),
+							.index = { region_array(index) },
+							.operand = { region_array(v) } });
+	scene_check(scene);
+	for (uint64_t row = rows - nr_sums; row < rows; row++)
+		EXPECT_ELEMENT(scene, target, type, row, bits(sums[row % nr_sums].result));
+	scene_clear(scene);
+}
+
+static void check_known_sums(struct scene *scene, enum atomicq_type type)
+{
+	const struct float_format *f = float_format(type);
+	const uint64_t minus = f->sign, inf = f->infinity, max = inf - 1, nan = f->nan;
+	const uint64_t one = number(type, 1).lo;
+	const uint64_t half_unit = number(type, ldexp(1, -(int)f->fraction_bits - 1)).lo;
+	const uint64_t half_of_last =
+		number(type, ldexp(1, f->bias - (int)f->fraction_bits - 1)).lo;
+	const struct known_sum sums[] = {
+		/* Nothing overflows on the way, and nothing small is lost. */
+		{ 1, 0, 5, { max, max, 1, minus | max, minus | max } },
+		{ minus | 1, max, 2, { minus | 1, minus | max } },
+		{ one + 2, one, 4, { half_unit, half_unit, half_unit, half_unit } },
+		/* A tie goes to even, unless the least of all numbers breaks it. */
+		{ one, one, 1, { half_unit } },
+		{ one + 2, one + 1, 1, { half_unit } },
+		{ one + 1, one, 2, { half_unit, 1 } },
+		{ one + 1, one + 1, 2, { half_unit, minus | 1 } },
+		{ minus | (one + 1), minus | one, 2, { minus | 1, minus | half_unit } },
+		{ inf, max, 1, { half_of_last } },
+		{ max, max, 2, { half_of_last, minus | 1 } },
+		{ minus | inf, 0, 2, { minus | max, minus | max } },
+		{ minus, minus, 2, { minus, minus } },
+		{ 0, minus, 2, { minus, 0 } },
+		{ 0, 0, 1, { minus } },
+		{ 0, minus, 2, { one, minus | one } },
+		{ inf, minus | max, 2, { minus | max, inf } },
+		{ nan, inf, 2, { one, minus | inf } },
+		{ nan, one, 1, { minus | inf | 1 } },
+		{ nan, inf | 1, 1, { one } },
+		/* Not touched, so not rewritten. */
+		{ inf | 1, inf | 1, 0 },
+		{ minus, minus, 0 },
+	};
+
+	check_sums(scene, type, sums, ARRAY_SIZE(sums), 1);
+	check_sums(scene, type, sums, ARRAY_SIZE(sums), effort_is_cheap() ? 1000 : 20);
+}
+
+TEST_F(exact, known_sums)
+{
+	struct scene *scene = scene_create(&self->rig, CAPACITY);
+
+	for_each_float_type(type)
+		check_known_sums(scene, type);
+	EXPECT_EQ(0, scene_finish(scene));
+}
+
+TEST_F(exact, does_not_stall_where_ordered_does)
+{
+	struct scene *scene = scene_create(&self->rig, CAPACITY);
+
+	for_each_float_type(type) {
+		/* From here on, adding 1 is a tie that rounds back. */
+		const double stall = ldexp(1, (int)float_format(type)->fraction_bits + 1);
+		struct region zero = SCENE_BITS(scene, PLACE_HOST, ATOMICQ_U32, 0);
+		struct region stepwise = SCENE_NUMBERS(scene, PLACE_HOST, type, stall);
+		struct region once = SCENE_NUMBERS(scene, PLACE_HOST, type, stall);
+		struct atomicq_scatter s = {
+			ATOMICQ_OP_ADD, type, .count = 16384, .rows = 1,
+			.target = region_array(stepwise),
+			.index = { { zero.area->buffer, zero.offset, ATOMICQ_ZERO } },
+			.constant = { number(type, 1) },
+		};
+
+		scene_scatter(scene, &s);
+		s.mode = ATOMICQ_MODE_EXACT;
+		s.target = region_array(once);
+		scene_scatter(scene, &s);
+		scene_check(scene);
+		EXPECT_NUMBERS(scene, stepwise, type, stall);
+		EXPECT_NUMBERS(scene, once, type, stall + 16384);
+		scene_clear(scene);
+	}
+	EXPECT_EQ(0, scene_finish(scene));
+}
+
+/* Finite terms of every magnitude that cancel in pairs, and leave just the target's value. */
+TEST_F_SEEDED(exact, everything_cancels)
+{
+	static const uint64_t table_sizes[] = { 1, 7, 256, 5000 };
+	const uint64_t pairs = effort_is_cheap() ? 60000 : 1500;
+	struct scene *scene = scene_create(&self->rig, CAPACITY);
+
+	for_each_float_type(type) {
+		const struct float_format *f = float_format(type);
+		const unsigned int width = aq_type_size(type);
+
+		for (size_t n = 0; n < ARRAY_SIZE(table_sizes); n++) {
+			const uint64_t rows = table_sizes[n];
+			struct region target = scene_alloc(scene, PLACE_DEVICE, rows * width, width);
+			struct region index = scene_alloc(scene, PLACE_DEVICE, 2 * pairs * 4, 4);
+			struct region v = scene_alloc(scene, PLACE_DEVICE, 2 * pairs * width, width);
+
+			for (uint64_t row = 0; row < rows; row++)
+				value_store(region_before(target) + row * width,
+					    bits(rng_between(&scene->rng, 1, f->infinity - 1)), width);
+			for (uint64_t i = 0, j = 2 * pairs - 1; i < j; i++, j--) {
+				uint64_t term = rng_below(&scene->rng, f->infinity);
+				struct atomicq_value row = bits(rng_below(&scene->rng, rows));
+
+				value_store(region_before(index) + i * 4, row, 4);
+				value_store(region_before(index) + j * 4, row, 4);
+				value_store(region_before(v) + i * width, bits(term), width);
+				value_store(region_before(v) + j * width, bits(term | f->sign), width);
+			}
+			scene_scatter(scene, &(struct atomicq_scatter){
+						     ATOMICQ_OP_ADD, type, ATOMICQ_MODE_EXACT,
+						     .count = 2 * pairs, .rows = rows,
+						     .target = region_array(target),
+						     .index = { region_array(index) },
+						     .operand = { region_array(v) } });
+			scene_check(scene);
+			EXPECT_THAT(scene, !memcmp(region_seen(target), region_before(target),
+						   target.size));
+			scene_clear(scene);
+		}
+	}
+	EXPECT_EQ(0, scene_finish(scene));
+}
+
+ON_PROCESS_PATHS(exact_scratch);
+
+static uint64_t scratch_after_sum(const struct rig *rig, uint64_t rows)
+{
+	struct atomicq_buffer *table;
+	struct atomicq_cmdbuf *cmdbuf;
+	uint64_t scratch;
+
+	MUST(atomicq_buffer_create(rig->device, ATOMICQ_MEMORY_DEVICE, rows * 8, &table));
+	MUST(atomicq_cmdbuf_create(rig->device, &cmdbuf));
+	MUST(atomicq_cmdbuf_scatter(cmdbuf, &(struct atomicq_scatter){
+						    ATOMICQ_OP_ADD, ATOMICQ_F64, ATOMICQ_MODE_EXACT,
+						    .count = 10000, .target = { table } }));
+	MUST(rig_run(rig, cmdbuf, NULL));
+	MUST(atomicq_device_scratch(rig->device, &scratch));
+	atomicq_cmdbuf_destroy(cmdbuf);
+	atomicq_buffer_destroy(table);
+	return scratch;
+}
+
+TEST_F(exact_scratch, does_not_grow_with_the_table)
+{
+	uint64_t small = scratch_after_sum(&self->rig, 1 << 19);
+
+	EXPECT_LE(scratch_after_sum(&self->rig, 1 << 25), 2 * small);
+}
+
+PATH_MAIN

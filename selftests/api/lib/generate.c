@@ -1,0 +1,424 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "generate.h"
+
+#include <stdlib.h>
+
+#include "model.h"
+
+struct generator {
+	struct scene *scene;
+	struct rng *rng;
+	const struct plan *plan;
+	unsigned int width;
+	uint64_t row, rows;
+	uint32_t *keys; /* the row or the texel that each index names */
+	struct atomicq_scatter scatter;
+};
+
+/* An array being written: its real strides, and what the command will say. */
+struct layout {
+	uint64_t stride, step, size;
+	struct atomicq_array array;
+	struct region region;
+};
+
+static bool regroupable(const struct plan *plan)
+{
+	return aq_type_is_float(plan->type) && !plan->olds &&
+	       (plan->op == ATOMICQ_OP_ADD || plan->op == ATOMICQ_OP_SUB ||
+		plan->op == ATOMICQ_OP_MUL);
+}
+
+void plan_settle(struct plan *plan, struct rng *rng)
+{
+	if (plan->mode != ATOMICQ_MODE_UNORDERED || plan->op == ATOMICQ_OP_LOAD ||
+	    (aq_op_commutes(plan->op, plan->type) && !plan->olds))
+		return;
+	if (plan->pattern >= PATTERN_DISTINCT)
+		return;
+
+	if (regroupable(plan)) {
+		plan->values = VALUES_UNROUNDED;
+		plan->constant[0] = false;
+		plan->target = plan->operand = (struct region){ 0 };
+	} else if (!plan->olds && !rng_one_in(rng, 4)) {
+		plan->constant[0] = plan->constant[1] = true;
+	} else {
+		plan->pattern = PATTERN_DISTINCT;
+	}
+}
+
+uint64_t generate_image(struct rng *rng, struct atomicq_image *image, enum atomicq_dim dim,
+			uint64_t texels, unsigned int width, bool strided)
+{
+	const unsigned int axes = model_axes(dim), fastest = strided ? rng_below(rng, axes) : 0;
+	uint64_t side = 1, stride = width, span = width;
+
+	*image = (struct atomicq_image){ .dim = dim };
+	while ((side + 1) * (side + 1) * (side + 1) * (side + 1) <= texels)
+		side++;
+	for (unsigned int axis = 0; axis + 1 < axes; axis++) {
+		image->size[axis] = rng_between(rng, 1, side + 1);
+		if (dim == ATOMICQ_DIM_CUBE)
+			image->size[axis] = image->size[0];
+		texels = (texels + image->size[axis] - 1) / image->size[axis];
+	}
+	image->size[axes - 1] = dim == ATOMICQ_DIM_CUBE ? (texels + 5) / 6 * 6 : texels;
+
+	for (unsigned int n = 0; n < axes; n++) {
+		unsigned int axis = (fastest + n) % axes;
+
+		if (strided) {
+			stride += rng_one_in(rng, 2) ? width : 0;
+			image->stride[axis] = stride;
+		}
+		span += (image->size[axis] - 1) * stride;
+		stride *= image->size[axis];
+	}
+	return span;
+}
+
+uint64_t generate_bad_index(struct rng *rng, enum atomicq_index_type type, uint64_t size,
+			    uint64_t valid)
+{
+	const uint64_t top = type <= ATOMICQ_INDEX_I32 ? 31 : 63;
+
+	switch (rng_below(rng, 5)) {
+	case 0:
+		return size;
+	case 1:
+		return size + rng_below(rng, 100);
+	case 2:
+		return -rng_between(rng, 1, size);
+	case 3:
+		return valid + (1ULL << (top - rng_below(rng, 3)));
+	default:
+		return valid + (1ULL << (top == 31 ? 31 : 32));
+	}
+}
+
+static uint64_t coprime_with(struct rng *rng, uint64_t n)
+{
+	for (uint64_t candidate = rng_between(rng, 1, n);; candidate++) {
+		uint64_t a = candidate, b = n;
+
+		while (b) {
+			uint64_t rest = a % b;
+
+			a = b;
+			b = rest;
+		}
+		if (a == 1)
+			return candidate;
+	}
+}
+
+static void draw_keys(struct generator *g)
+{
+	const uint64_t count = g->plan->count, rows = g->rows;
+	const uint64_t hot = rng_one_in(g->rng, 3) ? rows - 1 : rng_below(g->rng, rows);
+	const uint64_t spread = coprime_with(g->rng, rows);
+	const unsigned int row_bits = 64 - __builtin_clzll(rows);
+
+	g->keys = malloc((count + 1) * sizeof(*g->keys));
+	REQUIRE(g->keys);
+	for (uint64_t i = 0; i < count; i++) {
+		uint64_t key = rng_below(g->rng, rows);
+
+		switch (g->plan->pattern) {
+		case PATTERN_ONE:
+			key = hot;
+			break;
+		case PATTERN_ZIPF:
+			key = (key >> rng_below(g->rng, row_bits + 1)) * spread % rows;
+			break;
+		case PATTERN_SORTED:
+			key = i * rows / count;
+			break;
+		case PATTERN_HALF_HOT:
+			key = rng_one_in(g->rng, 2) ? hot : key;
+			break;
+		case PATTERN_LATE_HOT:
+			key = i >= count - count / 4 ? hot : key;
+			break;
+		case PATTERN_DISTINCT:
+			key = (hot + i * spread) % rows;
+			break;
+		case PATTERN_IDENTITY:
+			key = i;
+			break;
+		default:
+			break;
+		}
+		g->keys[i] = key;
+	}
+}
+
+/* @may_repeat allows strides of 0. */
+static struct layout lay_out(struct generator *g, uint64_t rows, uint64_t row, unsigned int width,
+			     bool may_repeat)
+{
+	struct layout l = { .stride = row * width, .step = width };
+
+	switch (g->plan->strided ? rng_below(g->rng, may_repeat ? 7 : 5) : 0) {
+	case 0:
+		break;
+	case 1:
+		l.stride += width * rng_between(g->rng, 1, 2);
+		break;
+	case 2:
+		l.step = 2 * width;
+		l.stride = row * l.step;
+		break;
+	case 3:
+		/* Transposed. */
+		l.stride = width;
+		l.step = (rows + 1) * width;
+		break;
+	case 4:
+		l.array.stride = l.stride;
+		break;
+	case 5:
+		l.stride = 0;
+		break;
+	default:
+		l.step = 0;
+		l.stride = width;
+		break;
+	}
+	if (l.stride != row * width || l.step != width) {
+		l.array.stride = l.stride ? l.stride : ATOMICQ_ZERO;
+		if (row > 1)
+			l.array.step = l.step ? l.step : ATOMICQ_ZERO;
+	}
+	l.size = rows ? (rows - 1) * l.stride + (row - 1) * l.step + width : 0;
+	return l;
+}
+
+static uint8_t *element(const struct layout *l, uint64_t i, uint64_t j)
+{
+	return region_before(l->region) + i * l->stride + j * l->step;
+}
+
+static struct region allocate(struct generator *g, uint64_t size, unsigned int width,
+			      bool may_be_local)
+{
+	enum place place = g->plan->place;
+
+	if (g->plan->anywhere)
+		place = rng_below(g->rng, may_be_local ? NR_PLACES : PLACE_LOCAL);
+	if (place == PLACE_LOCAL && (!may_be_local || scene_room(g->scene, place) < size))
+		place = PLACE_DEVICE;
+	return scene_alloc(g->scene, place, size, g->plan->aligned ? 256 : width);
+}
+
+static struct atomicq_array array_at(const struct layout *l, struct region region)
+{
+	struct atomicq_array array = l->array;
+
+	array.buffer = region.area->buffer;
+	array.offset = region.offset;
+	return array;
+}
+
+/* Where the scatter will find what has been written to @l: there, or at the end of a copy. */
+static struct region deliver(struct generator *g, const struct layout *l, unsigned int width)
+{
+	struct region to;
+
+	if (g->plan->anywhere ? !rng_one_in(g->rng, 4) : g->plan->place != PLACE_LOCAL)
+		return l->region;
+	to = allocate(g, l->size, width, true);
+	scene_copy(g->scene, to, l->region);
+	return to;
+}
+
+static bool holds(struct region region, uint64_t size, unsigned int width)
+{
+	return region.area && region.size >= size && region.offset % width == 0;
+}
+
+static struct atomicq_value draw(struct generator *g, bool operand)
+{
+	const struct plan *plan = g->plan;
+
+	if (plan->values == VALUES_WILD)
+		return value_wild(g->rng, plan->type);
+	if (plan->values == VALUES_UNROUNDED)
+		return number(plan->type, (double)rng_between(g->rng, 1, 7));
+	/* These count down, so they need something to count from. */
+	if (!operand && (plan->op == ATOMICQ_OP_SUB_COND || plan->op == ATOMICQ_OP_SUB_SAT))
+		return value_tame(g->rng, ATOMICQ_OP_ADD, plan->type);
+	return value_tame(g->rng, plan->op, plan->type);
+}
+
+static struct region make_target(struct generator *g)
+{
+	const struct plan *plan = g->plan;
+	struct atomicq_image *image = &g->scatter.image;
+	struct layout l = { 0 };
+	struct region region = plan->target;
+
+	if (plan->dim) {
+		l.size = generate_image(g->rng, image, plan->dim, g->rows, g->width, plan->strided);
+		g->rows = 1;
+		for (unsigned int axis = 0; axis < model_axes(plan->dim); axis++)
+			g->rows *= image->size[axis];
+	} else {
+		l = lay_out(g, g->rows, g->row, g->width, false);
+		g->scatter.rows = g->rows;
+	}
+	if (!holds(region, l.size, g->width)) {
+		l.region = allocate(g, l.size, g->width, false);
+		for (uint64_t at = 0; at < l.size; at += g->width)
+			value_store(region_before(l.region) + at, draw(g, false), g->width);
+		region = deliver(g, &l, g->width);
+	}
+	g->scatter.target = array_at(&l, region);
+	return region;
+}
+
+/* Takes one axis off each key. */
+static void make_index(struct generator *g, unsigned int axis, uint64_t below, uint64_t size)
+{
+	const struct plan *plan = g->plan;
+	const enum atomicq_index_type type = axis ? rng_below(g->rng, 4) : plan->index_type;
+	const unsigned int width = type <= ATOMICQ_INDEX_I32 ? 4 : 8;
+	struct layout l = lay_out(g, plan->count, 1, width, plan->mode != ATOMICQ_MODE_UNORDERED);
+
+	l.region = allocate(g, l.size, width, false);
+	for (uint64_t i = 0; i < plan->count; i++) {
+		uint64_t index = plan->dim ? g->keys[i] / below % size : g->keys[i];
+
+		if (plan->bad && rng_one_in(g->rng, plan->bad * model_axes(plan->dim)))
+			index = generate_bad_index(g->rng, type, size, index);
+		value_store(element(&l, i, 0), bits(index), width);
+	}
+	g->scatter.index[axis] = array_at(&l, deliver(g, &l, width));
+	g->scatter.index_type[axis] = type;
+}
+
+static void make_indices(struct generator *g)
+{
+	const struct atomicq_image *image = &g->scatter.image;
+	uint64_t below = 1;
+
+	if (!image->dim) {
+		if (g->plan->pattern != PATTERN_IDENTITY)
+			make_index(g, 0, 1, g->rows);
+		return;
+	}
+	for (unsigned int axis = 0; axis < model_axes(image->dim); axis++) {
+		make_index(g, axis, below, image->size[axis]);
+		below *= image->size[axis];
+	}
+}
+
+/*
+ * Gives each row only so many operands that matter, spread over its indices: their
+ * magnitudes then add, or multiply, to something that the type holds exactly.
+ */
+static void write_unrounded(struct generator *g, const struct layout *l)
+{
+	const struct plan *plan = g->plan;
+	const bool mul = plan->op == ATOMICQ_OP_MUL;
+	const unsigned int precision = float_format(plan->type)->fraction_bits + 1;
+	const uint64_t most = mul ? 10 : ((1ULL << precision) - 8) / 3;
+	const double matter[2][4] = { { 1, 2, 3, -1 }, { 2, -2, 0.5, -0.5 } };
+	const double neutral[2][2] = { { 0.0, -0.0 }, { 1, -1 } };
+	uint32_t *hits = calloc(2 * g->rows, sizeof(*hits)), *met = hits + g->rows;
+
+	REQUIRE(hits);
+	for (uint64_t i = 0; i < plan->count; i++)
+		hits[g->keys[i]]++;
+	for (uint64_t i = 0; i < plan->count; i++) {
+		uint32_t key = g->keys[i];
+		bool matters = ++met[key] % ((hits[key] + most - 1) / most) == 0;
+
+		for (uint64_t j = 0; j < g->row; j++) {
+			double n = matters ? RNG_PICK(g->rng, matter[mul]) :
+					     RNG_PICK(g->rng, neutral[mul]);
+
+			value_store(element(l, i, j), number(plan->type, n), g->width);
+		}
+	}
+	free(hits);
+}
+
+static void make_operand(struct generator *g, unsigned int n)
+{
+	const struct plan *plan = g->plan;
+	const bool unrounded = plan->values == VALUES_UNROUNDED;
+	struct layout l;
+
+	if (plan->constant[n]) {
+		g->scatter.constant[n] = draw(g, true);
+		return;
+	}
+	l = lay_out(g, plan->count, g->row, g->width, !unrounded);
+	if (holds(plan->operand, l.size, g->width)) {
+		g->scatter.operand[n] = array_at(&l, plan->operand);
+		return;
+	}
+	l.region = allocate(g, l.size, g->width, false);
+	if (unrounded)
+		write_unrounded(g, &l);
+	for (uint64_t at = 0; !unrounded && at < l.size; at += g->width)
+		value_store(region_before(l.region) + at, draw(g, true), g->width);
+	g->scatter.operand[n] = array_at(&l, deliver(g, &l, g->width));
+}
+
+static void make_mask(struct generator *g)
+{
+	struct layout l = lay_out(g, g->plan->count, 1, 1, true);
+	const unsigned int off = rng_between(g->rng, 1, 7);
+
+	l.region = allocate(g, l.size, 1, false);
+	for (uint64_t i = 0; i < g->plan->count; i++)
+		*element(&l, i, 0) = rng_below(g->rng, 8) < off ? 0 : 1 << rng_below(g->rng, 8);
+	g->scatter.mask = array_at(&l, deliver(g, &l, 1));
+}
+
+static struct region make_olds(struct generator *g)
+{
+	struct layout l = lay_out(g, g->plan->count, g->row, g->width, false);
+	struct region region = allocate(g, l.size, g->width, true);
+
+	g->scatter.old = array_at(&l, region);
+	return region;
+}
+
+struct generated generate_scatter(struct scene *scene, const struct plan *plan)
+{
+	struct generated made = { 0 };
+	struct generator g = {
+		.scene = scene,
+		.rng = &scene->rng,
+		.plan = plan,
+		.width = aq_type_size(plan->type),
+		.row = plan->row && !plan->dim ? plan->row : 1,
+		.rows = plan->rows ? plan->rows : 1,
+		.scatter = { plan->op, plan->type, plan->mode, plan->scope, plan->order,
+			     plan->bounds, plan->count, plan->dim ? 0 : plan->row },
+	};
+
+	if (plan->pattern >= PATTERN_DISTINCT && g.rows < plan->count)
+		g.rows = plan->count;
+	/* With no index array, the only bad indices are those past the last row. */
+	if (plan->pattern == PATTERN_IDENTITY && plan->bad && !plan->dim &&
+	    plan->values != VALUES_UNROUNDED)
+		g.rows = plan->count - plan->count / (plan->bad + 1) + !plan->count;
+
+	made.target = make_target(&g);
+	draw_keys(&g);
+	make_indices(&g);
+	for (unsigned int n = 0; n < aq_op_operands(plan->op); n++)
+		make_operand(&g, n);
+	if (plan->masked)
+		make_mask(&g);
+	if (plan->olds)
+		made.old = make_olds(&g);
+	scene_scatter(scene, &g.scatter);
+	free(g.keys);
+	return made;
+}

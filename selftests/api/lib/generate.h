@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Random scatters and images, from an outline of what they should be like. */
+#ifndef SELFTESTS_API_GENERATE_H
+#define SELFTESTS_API_GENERATE_H
+
+#include "scene.h"
+
+enum pattern {
+	PATTERN_UNIFORM,
+	PATTERN_ONE, /* every index the same */
+	PATTERN_ZIPF,
+	PATTERN_SORTED,
+	PATTERN_HALF_HOT, /* half of the indices the same */
+	PATTERN_LATE_HOT, /* the last quarter the same */
+	PATTERN_DISTINCT, /* the target grows to as many rows as there are indices */
+	PATTERN_IDENTITY, /* likewise, with no index array unless it is an image */
+	NR_PATTERNS
+};
+
+enum values {
+	VALUES_TAME,
+	VALUES_WILD,
+	/* Float add, sub and mul: nothing ever rounds, however the ops are grouped. */
+	VALUES_UNROUNDED,
+};
+
+struct plan {
+	enum atomicq_op op;
+	enum atomicq_type type;
+	enum atomicq_mode mode;
+	enum atomicq_scope scope;
+	enum atomicq_order order;
+	enum atomicq_bounds bounds;
+	enum atomicq_dim dim;
+	enum atomicq_index_type index_type; /* an image's later axes draw their own */
+	uint64_t count;
+	uint64_t row;
+	uint64_t rows; /* an image has about as many texels */
+	enum pattern pattern;
+	enum values values;
+	unsigned int bad; /* one index in this many is out of range; 0: none */
+	bool olds;
+	bool masked;
+	bool constant[2];
+	bool strided;
+	bool aligned; /* every array to 256 bytes, as an allocator would */
+	enum place place;
+	bool anywhere; /* each array draws its own place, and may get there by a copy */
+	struct region target, operand; /* used in place of new regions, if they are large enough */
+};
+
+struct generated {
+	struct region target, old;
+};
+
+/*
+ * Changes an unordered @plan as little as it can, so that every order gives the
+ * same bits and the model can judge it.
+ */
+void plan_settle(struct plan *plan, struct rng *rng);
+
+/* Adds the scatter to @scene. */
+struct generated generate_scatter(struct scene *scene, const struct plan *plan);
+
+/* An image of about @texels. Returns the bytes that it spans. */
+uint64_t generate_image(struct rng *rng, struct atomicq_image *image, enum atomicq_dim dim,
+			uint64_t texels, unsigned int width, bool strided);
+
+/* An index that is out of range, but would be @valid if some step dropped its upper bits. */
+uint64_t generate_bad_index(struct rng *rng, enum atomicq_index_type type, uint64_t size,
+			    uint64_t valid);
+
+#endif /* SELFTESTS_API_GENERATE_H */

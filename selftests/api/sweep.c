@@ -1,0 +1,86 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Every op on every type, in each mode, with and without old values: one scatter
+ * a job, too large for any engine's small-job path. The skew, the size and the
+ * layout change from one to the next.
+ */
+#include <kselftest_harness.h>
+
+#include "lib/effort.h"
+#include "lib/generate.h"
+
+ON_EVERY_PATH(sweep);
+
+/* Half of the scatters are the plain kind that the tuned paths are for. */
+static void vary(struct plan *plan, struct rng *rng, unsigned int size_bits)
+{
+	static const uint64_t rows[] = { 1, 2, 3, 4, 8, 33, 128 };
+	uint64_t elements = rng_between(rng, 1 << (size_bits - 3), 1 << size_bits);
+
+	plan->row = 1;
+	plan->place = rng_one_in(rng, 8) ? PLACE_HOST : PLACE_DEVICE;
+	plan->pattern = rng_below(rng, NR_PATTERNS);
+	plan->index_type = rng_below(rng, 4);
+	plan->values = rng_one_in(rng, 3) ? VALUES_WILD : VALUES_TAME;
+	plan->aligned = rng_one_in(rng, 2);
+	plan->bounds = rng_below(rng, 2);
+	plan->bad = rng_one_in(rng, 3) ? 500 : 0;
+	if (rng_one_in(rng, 2)) {
+		plan->row = rng_one_in(rng, 2) ? RNG_PICK(rng, rows) : 1;
+		plan->masked = rng_one_in(rng, 3);
+		plan->strided = rng_one_in(rng, 3);
+		plan->constant[0] = rng_one_in(rng, 4);
+		plan->constant[1] = rng_one_in(rng, 4);
+		if (plan->row == 1 && rng_one_in(rng, 3))
+			plan->dim = rng_between(rng, ATOMICQ_DIM_1D, ATOMICQ_DIM_2DARRAYMSAA);
+	}
+	plan->count = elements / plan->row + 1;
+	plan->rows = (rng_one_in(rng, 3) ? 256 : rng_between(rng, 1, elements)) / plan->row + 1;
+	plan_settle(plan, rng);
+}
+
+static unsigned int sweep_ops(const struct rig *rig, enum atomicq_mode mode, bool olds)
+{
+	const unsigned int size_bits = effort_is_cheap() ? (effort_is_large(rig) ? 16 : 14) : 11;
+	struct scene *scene = scene_create(rig, 512 << size_bits);
+	unsigned int rounds = effort(4);
+
+	if (mode == ATOMICQ_MODE_EXACT)
+		rounds *= 8;
+	for_each_type(type) {
+		for_each_op_on(op, type) {
+			if (mode == ATOMICQ_MODE_EXACT &&
+			    (op != ATOMICQ_OP_ADD || !aq_type_is_float(type)))
+				continue;
+			for (unsigned int round = 0; round < rounds; round++) {
+				struct plan plan = { op, type, mode, .olds = olds };
+
+				scene_clear(scene);
+				vary(&plan, &scene->rng, size_bits);
+				generate_scatter(scene, &plan);
+				scene_check(scene);
+			}
+		}
+	}
+	return scene_finish(scene);
+}
+
+TEST_F_SEEDED(sweep, ordered)
+{
+	EXPECT_EQ(0, sweep_ops(&self->rig, ATOMICQ_MODE_ORDERED, false));
+	EXPECT_EQ(0, sweep_ops(&self->rig, ATOMICQ_MODE_ORDERED, true));
+}
+
+/* Only where order cannot show. unordered.c has the rest. */
+TEST_F_SEEDED(sweep, unordered)
+{
+	EXPECT_EQ(0, sweep_ops(&self->rig, ATOMICQ_MODE_UNORDERED, false));
+	EXPECT_EQ(0, sweep_ops(&self->rig, ATOMICQ_MODE_UNORDERED, true));
+}
+
+TEST_F_SEEDED(sweep, exact)
+{
+	EXPECT_EQ(0, sweep_ops(&self->rig, ATOMICQ_MODE_EXACT, false));
+}
+
+PATH_MAIN
