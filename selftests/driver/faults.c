@@ -1,0 +1,244 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * The real engine is killed, frozen and restarted at seeded moments, under a load
+ * whose every result is known. ATOMICQ_TEST_FAULTS sets how many times.
+ * Also runs on the ivshmem aperture.
+ */
+#include <inttypes.h>
+#include <signal.h>
+
+#include "lib/fixture.h"
+#include "lib/real.h"
+#include "selftests/common/rng.h"
+
+#define CHAINS 2
+#define DEPTH 6
+#define BINS 64
+#define MAX_INDICES 4096
+
+struct tally {
+	atomic_bool stop;
+	atomic_ullong on_ring, on_cpu, counted, refused;
+};
+
+/* One of the jobs in flight, and the value that it has to find. */
+struct link {
+	struct job job;
+	uint32_t expected;
+};
+
+static void check_link(struct link *link, struct tally *tally)
+{
+	const struct job_record *record = link->job.record;
+	int err = job_finish(&link->job);
+
+	if (err || record->olds[0].lo != link->expected)
+		TEST_FAIL("a job on engine %u ended with %d, and found %#x, not %#x",
+			  record->status.engine, err, (uint32_t)record->olds[0].lo, link->expected);
+	if (record->status.engine == ATOMICQ_ENGINE_RING)
+		tally->on_ring++;
+	else
+		tally->on_cpu++;
+}
+
+/*
+ * Each job takes a word x to 3x + k, so one that is lost, repeated or reordered
+ * shows in the next one's old value. Half also count into a table that all share.
+ */
+static void run_chain(int table_fd, struct tally *tally, struct rng rng)
+{
+	static struct link links[DEPTH];
+	struct buffer word, table, indices;
+	struct client client;
+	uint32_t queues[2], x = 0;
+	uint64_t n;
+
+	client_open(&client);
+	queues[0] = client.queue;
+	queues[1] = queue_create(&client);
+	word = host_buffer(&client, 4);
+	table = buffer_import(&client, table_fd);
+	indices = host_buffer(&client, MAX_INDICES * sizeof(uint32_t));
+	for (int i = 0; i < MAX_INDICES; i++)
+		indices.words[i] = i % BINS;
+
+	for (n = 0; n < DEPTH || !tally->stop; n++) {
+		struct link *link = &links[n % DEPTH];
+		uint32_t k = rng_next(&rng);
+
+		if (n >= DEPTH)
+			check_link(link, tally);
+		job_init(&link->job, &client, ATOMICQ_ENGINE_AUTO);
+		link->job.args.queue = RNG_PICK(&rng, queues);
+		job_atomic(&link->job, ATOMICQ_OP_MUL, &word, 0, 3);
+		job_atomic(&link->job, ATOMICQ_OP_ADD, &word, 0, k);
+		if (rng_one_in(&rng, 2)) {
+			uint64_t laps = rng_between(&rng, 1, MAX_INDICES / BINS);
+
+			job_count(&link->job, &table, &indices)->count = laps * BINS;
+			tally->counted += laps;
+		}
+		job_submit(&link->job);
+		link->expected = x;
+		x = 3 * x + k;
+	}
+	for (int i = 0; i < DEPTH; i++)
+		check_link(&links[(n + i) % DEPTH], tally);
+	REQUIRE(word.words[0] == x);
+}
+
+/* Jobs that cannot fall back. Each is applied once, or gives ENODEV and changes nothing. */
+static void run_tied(struct tally *tally, struct rng rng)
+{
+	struct buffer host, device;
+	uint32_t applied = 0;
+	struct client client;
+	struct job job;
+
+	client_open(&client);
+	host = host_buffer(&client, 4);
+	while (!tally->stop) {
+		bool demand = rng_one_in(&rng, 2);
+		int err = 0;
+
+		device = device_buffer(&client, 4);
+		for (uint32_t i = 0; i < 8 && !err; i++) {
+			job_init(&job, &client, demand ? ATOMICQ_ENGINE_RING : ATOMICQ_ENGINE_AUTO);
+			job_atomic(&job, ATOMICQ_OP_ADD, &host, 0, 1);
+			if (!demand)
+				job_atomic(&job, ATOMICQ_OP_ADD, &device, 0, 1);
+			err = try_submit(&job) ?: job_wait(&job);
+			syncobj_destroy(&client, job_syncobj(&job));
+			if (err && err != -ENODEV)
+				TEST_FAIL("error %d: %s", err, job.refusal.cause);
+			applied += !err;
+			tally->refused += !!err;
+			REQUIRE(host.words[0] == applied);
+			REQUIRE(err || demand || job.record->olds[1].lo == i);
+		}
+		buffer_close(&client, &device);
+		usleep(2000);
+	}
+}
+
+enum fault {
+	RESTART,
+	KILL,
+	TERMINATE,
+	BLINK,
+	FREEZE,
+	FREEZE_AND_KILL,
+	NR_FAULTS
+};
+
+static void await_loss(const struct client *client, uint64_t lost_before)
+{
+	REQUIRE(eventually(client_param(client, ATOMICQ_PARAM_ENGINES_LOST) > lost_before));
+}
+
+static void inject(const struct client *client, enum fault fault, struct rng *rng)
+{
+	uint64_t lost = client_param(client, ATOMICQ_PARAM_ENGINES_LOST);
+
+	switch (fault) {
+	case RESTART:
+		real_engine_signal(SIGKILL);
+		break;
+	case KILL:
+	case TERMINATE:
+		real_engine_signal(fault == KILL ? SIGKILL : SIGTERM);
+		await_loss(client, lost);
+		break;
+	case BLINK:
+		/* Some thaw just as the module gives up. */
+		real_engine_signal(SIGSTOP);
+		usleep(rng_below(rng, SHORT_LOSS_MS * 1000));
+		real_engine_signal(SIGCONT);
+		return;
+	default:
+		real_engine_signal(SIGSTOP);
+		await_loss(client, lost);
+		real_engine_signal(fault == FREEZE ? SIGCONT : SIGKILL);
+	}
+	real_engine_start(client);
+}
+
+/* A job that was on the ring before the fault may be counted after it, so wait for more. */
+static void await_ring_work(const struct tally *tally)
+{
+	uint64_t enough = tally->on_ring + (uint64_t)CHAINS * DEPTH + 1;
+
+	REQUIRE(eventually(tally->on_ring >= enough));
+}
+
+CLIENT_FIXTURE(faults, real_engine_needs(), )
+
+TEST_F_TIMEOUT(faults, every_job_is_applied_exactly_once, LONG_TIMEOUT)
+{
+	uint64_t nr_faults = test_env_number("ATOMICQ_TEST_FAULTS", test_long() ? 1000 : 12);
+	uint64_t lost = client_param(&self->client, ATOMICQ_PARAM_ENGINES_LOST);
+	struct buffer table = host_buffer(&self->client, BINS * sizeof(uint32_t));
+	int table_fd = buffer_export(&self->client, &table);
+	struct tally *tally = shared_memory(sizeof(*tally));
+	struct rng rng = { test_seed() };
+	pid_t workers[CHAINS + 1];
+
+	module_set("heartbeat_timeout_ms", SHORT_LOSS_MS);
+	real_engine_start(&self->client);
+	for (size_t i = 0; i < ARRAY_SIZE(workers); i++) {
+		struct rng own = { rng_next(&rng) };
+
+		workers[i] = child_start();
+		if (workers[i])
+			continue;
+		if (i < CHAINS)
+			run_chain(table_fd, tally, own);
+		else
+			run_tied(tally, own);
+		_exit(EXIT_SUCCESS);
+	}
+
+	for (uint64_t n = 0; n < nr_faults; n++) {
+		await_ring_work(tally);
+		usleep(rng_below(&rng, 5000));
+		inject(&self->client, n < NR_FAULTS ? n : rng_below(&rng, NR_FAULTS), &rng);
+		ASSERT_EQ(0, waitpid(-1, NULL, WNOHANG))
+		TH_LOG("a process ended at fault %" PRIu64, n);
+	}
+	await_ring_work(tally);
+	tally->stop = true;
+	for (size_t i = 0; i < ARRAY_SIZE(workers); i++)
+		EXPECT_EQ(0, child_wait(workers[i]));
+	for (int i = 0; i < BINS; i++)
+		ASSERT_EQ((uint32_t)tally->counted, table.words[i]);
+
+	TH_LOG("seed %" PRIu64 ", %s aperture: %" PRIu64 " faults, %" PRIu64 " engines lost",
+	       test_seed(), module_has_host_engine() ? "ivshmem" : "lent", nr_faults,
+	       client_param(&self->client, ATOMICQ_PARAM_ENGINES_LOST) - lost);
+	TH_LOG("%llu jobs on the ring, %llu on the CPU; %llu tied to the ring gave ENODEV",
+	       tally->on_ring, tally->on_cpu, tally->refused);
+	EXPECT_LT(0, tally->on_cpu);
+	EXPECT_LT(0, tally->refused);
+}
+
+TEST_F(faults, frozen_engine_is_noticed_within_five_seconds)
+{
+	uint64_t start, took;
+
+	real_engine_start(&self->client);
+	real_engine_signal(SIGSTOP);
+	start = now_ms();
+	job_start(&self->job, &self->client, ATOMICQ_ENGINE_AUTO, ATOMICQ_OP_ADD, &self->buffer, 1);
+	EXPECT_RAN(&self->job, ATOMICQ_ENGINE_CPU, ATOMICQ_REASON_ENGINE_LOST);
+	took = now_ms() - start;
+	TH_LOG("the job ended after %" PRIu64 " ms", took);
+	EXPECT_GE(5000, took);
+
+	real_engine_signal(SIGCONT);
+	real_engine_start(&self->client);
+	job_start(&self->job, &self->client, ATOMICQ_ENGINE_RING, ATOMICQ_OP_ADD, &self->buffer, 1);
+	EXPECT_EQ(0, job_wait(&self->job));
+	EXPECT_EQ(2, self->buffer.words[0]);
+}
+
+TEST_HARNESS_MAIN

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The module from outside: whether a test can run, its parameters, and loading it. */
+#ifndef SELFTESTS_DRIVER_MODULE_H
+#define SELFTESTS_DRIVER_MODULE_H
+
+#include "client.h"
+
+#define NEED_ROOT 0x1
+/* No engine is attached, and the test may attach its own. */
+#define NEED_FREE_RING (0x2 | NEED_ROOT)
+/* The host serves the ring through ivshmem, and takes the test's orders. */
+#define NEED_HOST_ENGINE (0x8 | NEED_ROOT)
+/* The test may unload the module, and knows where to load it from. */
+#define NEED_MODULE_FILE (0x4 | NEED_ROOT)
+
+/* A loss timeout that a test can afford to wait for. */
+#define SHORT_LOSS_MS 400
+
+/* Returns what this machine lacks, or NULL. */
+const char *module_lacks(unsigned int needs);
+
+/* Whether selftests/vm serves the ring from the host, through ivshmem. */
+bool module_has_host_engine(void);
+
+/* The change lasts until module_reset(), or the end of the program. */
+void module_set(const char *parameter, uint64_t value);
+void module_reset(void);
+
+void module_load(void);
+int try_module_unload(void);
+/* Waits for the last user to go. */
+void module_unload(void);
+
+bool ring_is(const struct client *client, enum atomicq_ring_state state);
+
+#endif /* SELFTESTS_DRIVER_MODULE_H */

@@ -1,0 +1,106 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "host.h"
+
+#define PATIENCE_NS 25000000000LL
+
+static void *serve(void *server)
+{
+	MUST(atomicq_server_run(server));
+	return NULL;
+}
+
+void host_start_engine(struct host *host)
+{
+	struct atomicq_server_desc desc = { .file = host->file,
+					    .size = HOST_SIZE,
+					    .max_memory = HOST_MAX_MEMORY };
+
+	MUST(atomicq_server_create(host->device, &desc, &host->server));
+	REQUIRE(!pthread_create(&host->thread, NULL, serve, host->server));
+}
+
+void host_stop_engine(struct host *host)
+{
+	atomicq_server_stop(host->server);
+	REQUIRE(!pthread_join(host->thread, NULL));
+	atomicq_server_destroy(host->server);
+	host->server = NULL;
+}
+
+static void be_patient(int64_t since)
+{
+	REQUIRE(test_now_ns() - since < PATIENCE_NS);
+	usleep(1);
+}
+
+void host_connect(struct host *host, uint64_t generation)
+{
+	guest_offer(&host->guest, host->aperture, generation);
+	for (int64_t start = test_now_ns(); !guest_accepted(&host->guest);)
+		be_patient(start);
+	host->window = (uint32_t *)(host->guest.heap + SAMPLE_WINDOW);
+	host->olds = (struct atomicq_pkt_value *)(host->guest.heap + SAMPLE_OLDS);
+}
+
+void host_open(struct host *host)
+{
+	const char *backend = getenv("ATOMICQ_TEST_SERVER") ?: "cpu";
+	struct atomicq_device_desc desc = {
+		.backend = MUST(atomicq_lookup(ATOMICQ_NAMES_BACKEND, backend)),
+	};
+	/* It has no name, so nothing is left behind however the test ends. */
+	int fd = memfd_create("aperture", MFD_CLOEXEC);
+
+	REQUIRE(fd >= 0);
+	snprintf(host->file, sizeof(host->file), "/proc/self/fd/%d", fd);
+	MUST(atomicq_device_open(&desc, &host->device));
+	host_start_engine(host);
+	host->aperture = mmap(NULL, HOST_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	REQUIRE(host->aperture != MAP_FAILED);
+	host_connect(host, 1000);
+	REQUIRE(!host_alloc(host, SAMPLE_DEVICE_ID, SAMPLE_SIZE));
+}
+
+void host_close(struct host *host)
+{
+	if (host->server)
+		host_stop_engine(host);
+	atomicq_device_close(host->device);
+}
+
+int host_await(struct host *host, struct atomicq_ring_completion *answer)
+{
+	struct atomicq_ring_completion own;
+
+	answer = answer ?: &own;
+	for (int64_t start = test_now_ns(); !guest_receive(&host->guest, answer);)
+		be_patient(start);
+	return answer->error;
+}
+
+int host_ask(struct host *host, const struct atomicq_ring_request *request)
+{
+	guest_send(&host->guest, request);
+	return host_await(host, NULL);
+}
+
+int host_alloc(struct host *host, uint32_t id, uint64_t size)
+{
+	struct atomicq_ring_request request = { .opcode = ATOMICQ_RING_ALLOC,
+						.id = id,
+						.size = size };
+
+	return host_ask(host, &request);
+}
+
+int host_free(struct host *host, uint32_t id)
+{
+	struct atomicq_ring_request request = { .opcode = ATOMICQ_RING_FREE, .id = id };
+
+	return host_ask(host, &request);
+}
