@@ -30,6 +30,8 @@ deb:
 	@packaging/build-debs $(O)/deb '$(NVCC)' '$(if $(filter file,$(origin CUDA_ARCH)),all,$(CUDA_ARCH))'
 
 check-install: deb
+	@scripts/setup test vm
+	@$(MAKE) $(JOBS) host-tests
 	@ATOMICQ_BUILD=$(O) selftests/install/check
 
 check-abi record-abi: %-abi: $(O)/libatomicq.so

@@ -12,7 +12,10 @@ CUDA_ARCH ?= $(or $(shell nvidia-smi --query-gpu=compute_cap --format=csv,nohead
 	tr -d . | grep -x '[0-9]*' | sort -nu),90)
 ARCHS := $(patsubst all,75 80 90 100 120,$(CUDA_ARCH))
 
-comma := ,
+# Only by whole files: nvcc -E shows ccache the GPU's side of a source alone.
+CCACHE ?= $(if $(shell command -v ccache),CCACHE_DEPEND=1 ccache)
+CCACHE := $(CCACHE)
+
 find = $(if $(wildcard $1),$(sort $(shell find $(wildcard $1) -name '$2')))
 objects = $(patsubst %,$(O)/obj/%.o,$1)
 JOBS = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
@@ -32,14 +35,14 @@ SANITIZE_FLAGS := -fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-fra
 NVCC :=
 endif
 
-AQ_CPPFLAGS = -Iuapi -Ilib/include -I. $(DRM_CFLAGS) -isystem $(O)/include -D_GNU_SOURCE \
-	-D_FILE_OFFSET_BITS=64 -DAQ_VERSION='"$(VERSION)"' $(CPPFLAGS)
+AQ_CPPFLAGS = -Iuapi -Ilib/include -I. $(DRM_CFLAGS) -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 \
+	-DAQ_VERSION='"$(VERSION)"'
 WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers
 C_WARNINGS := $(WARNINGS) -Wno-sign-compare -Wmissing-prototypes -Wstrict-prototypes -Wvla
 
 # Contracting a multiply and an add into one rounding would change the bits, on either side.
 AQ_CFLAGS = -std=gnu11 -fPIC -fno-semantic-interposition -pthread -ffp-contract=off \
-	$(C_WARNINGS) $(WERROR) $(SANITIZE_FLAGS) $(CFLAGS)
+	$(C_WARNINGS) $(WERROR) $(SANITIZE_FLAGS) $(CPPFLAGS) $(CFLAGS)
 AQ_NVCCFLAGS = -std=c++17 -O3 --fmad=false --expt-relaxed-constexpr --extended-lambda \
 	-Xfatbin -compress-all $(if $(WERROR),-Werror all-warnings) \
 	$(addprefix -Xcompiler=,-fPIC -ffp-contract=off $(WARNINGS) $(WERROR)) \
@@ -67,16 +70,17 @@ endef
 $(O)/obj/c.flags: FORCE
 	$(call stamp,$(CC) $(VERSION) $(CPPFLAGS) $(WERROR) $(SANITIZE) $(CFLAGS) $(LDFLAGS))
 $(O)/obj/cu.flags: FORCE
-	$(call stamp,$(NVCC) $(VERSION) $(CPPFLAGS) $(AQ_NVCCFLAGS))
+	$(call stamp,$(NVCC) $(VERSION) $(AQ_NVCCFLAGS))
 
 $(O)/obj/%.c.o: %.c $(O)/obj/c.flags
-	$(call step,CC) $(CC) $(AQ_CPPFLAGS) $(AQ_CFLAGS) -MD -MP -c $< -o $@
+	$(call step,CC) $(CCACHE) $(CC) $(AQ_CPPFLAGS) $(AQ_CFLAGS) -MD -MP -c $< -o $@
 
 $(O)/obj32/%.c.o: %.c $(O)/obj/c.flags
-	$(call step,CC32) $(CC) -m32 $(AQ_CPPFLAGS) $(AQ_CFLAGS) -MD -MP -c $< -o $@
+	$(call step,CC32) $(CCACHE) $(CC) -m32 $(AQ_CPPFLAGS) $(AQ_CFLAGS) -MD -MP -c $< -o $@
 
 $(O)/obj/%.cu.o: %.cu $(O)/obj/cu.flags
-	$(call step,NVCC) $(NVCC) $(AQ_CPPFLAGS) $(AQ_NVCCFLAGS) -MMD -MP -MF $(@:.o=.d) -c $< -o $@
+	$(call step,NVCC) $(CCACHE) $(NVCC) $(AQ_CPPFLAGS) $(AQ_NVCCFLAGS) \
+		-MMD -MP -MF $(@:.o=.d) -c $< -o $@
 
 # Lets scripts ask for a variable: make -s print-AQ_CFLAGS
 print-%:

@@ -22,12 +22,13 @@ host-tests: host $(O)/selftests/plan \
 $(O)/include/kselftest_harness.h:
 	$(call step,FETCH) tools=$$(scripts/fetch kernel-tools) && cp $$tools/kselftest*.h $(@D)
 
-TEST_SOURCES := $(call find,$(addprefix selftests/,common $(SUITES)),*.c*)
-$(call objects,$(TEST_SOURCES)) $(TEST_SOURCES:%=$(O)/obj32/%.o): | $(O)/include/kselftest_harness.h
+TEST_SOURCES := $(call find,$(addprefix selftests/,common $(SUITES)),*.c)
+TEST_OBJECTS := $(call objects,$(TEST_SOURCES)) $(TEST_SOURCES:%=$(O)/obj32/%.o)
+$(TEST_OBJECTS): | $(O)/include/kselftest_harness.h
+$(TEST_OBJECTS): AQ_CPPFLAGS += -isystem $(O)/include
 
 # The harness's macros define functions without prototypes.
-$(O)/obj/selftests/%.o: C_WARNINGS += -Wno-missing-prototypes
-$(O)/obj32/selftests/%.o: C_WARNINGS += -Wno-missing-prototypes
+$(TEST_OBJECTS): C_WARNINGS += -Wno-missing-prototypes
 
 $(O)/obj/selftests/common.a: $(call objects,$(wildcard selftests/common/*.c))
 	$(archive)
