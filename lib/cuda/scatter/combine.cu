@@ -1,0 +1,283 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Ops that may be regrouped, with no old values. Operands for one element meet
+ * as early as they can, and only what is left becomes a global atomic:
+ *
+ * - each warp keeps its commonest key in registers;
+ * - neighbouring lanes with one key, as sorted indices give, join by shuffles;
+ * - each block has a cache in shared memory, whose entries go to the first keys
+ *   that ask. While it misses it is emptied now and then, so that a key which
+ *   grows hot later gets its turn.
+ */
+#include "choose.cuh"
+#include "combine.cuh"
+#include "sink.cuh"
+
+constexpr u32 THREADS = 512;
+constexpr u32 BLOCKS_PER_SM = 2;
+constexpr u32 ITEMS = 8;
+constexpr u32 TILE = THREADS * ITEMS;
+constexpr u32 CACHE_BITS = 12;
+constexpr u32 TILES_PER_EPOCH = 8;
+
+/* Joins each run of lanes that share a key into its last lane, and takes the others' keys away. */
+template <class M, class T = typename M::T>
+AQ_DEVICE void join_runs(u32 &key, T &value)
+{
+	const u32 lane = aq_lane();
+	const u32 heads = __ballot_sync(AQ_ALL_LANES, __shfl_up_sync(AQ_ALL_LANES, key, 1) != key) |
+			  1;
+	const u32 behind = __clz(heads << (AQ_WARP - 1 - lane));
+
+	for (u32 distance = 1; distance < AQ_WARP; distance *= 2) {
+		const T earlier = __shfl_up_sync(AQ_ALL_LANES, value, distance);
+
+		if (distance <= behind)
+			value = M::join(earlier, value);
+	}
+	if (lane < AQ_WARP - 1 && !(heads >> (lane + 1) & 1))
+		key = AQ_NO_KEY;
+}
+
+template <class M, class T = typename M::T>
+AQ_DEVICE void join_shared(T *entry, T value)
+{
+	if constexpr (M::kind == AQ_ADD && M::wide) {
+		/* Shared memory adds only 32 bits without a loop. */
+		const u32 low = value, before = atomicAdd((u32 *)entry, low);
+		const u32 high = (value >> 32) + (before + low < low);
+
+		if (high)
+			atomicAdd((u32 *)entry + 1, high);
+	} else if constexpr (M::kind == AQ_ADD) {
+		atomicAdd(entry, value);
+	} else if constexpr (M::kind == AQ_OR) {
+		atomicOr(entry, value);
+	} else if constexpr (M::kind == AQ_XOR) {
+		atomicXor(entry, value);
+	} else if constexpr (M::kind == AQ_MAX) {
+		atomicMax(entry, value);
+	} else if constexpr (M::kind == AQ_FADD && !M::wide) {
+		/* In shared memory this keeps subnormals. */
+		atomicAdd((float *)entry, __uint_as_float(value));
+	} else {
+		T seen = *(volatile T *)entry, expected;
+
+		do {
+			expected = seen;
+			seen = atomicCAS(entry, expected, M::join(expected, value));
+		} while (seen != expected);
+	}
+}
+
+/*
+ * A table that fits needs no hashing: each key has 2^copy_bits entries side by
+ * side, so that the lanes of a warp stay out of each other's way. Otherwise
+ * copy_bits is negative, and a key hashes to a pair of entries.
+ */
+template <class M, class T = typename M::T>
+struct cache {
+	static constexpr u32 ENTRIES = 1 << CACHE_BITS;
+
+	const aq_sink &sink;
+	T *values;
+	u32 *tags;
+	int copy_bits;
+	bool missed;
+
+	__device__ __forceinline__ void clear()
+	{
+		for (u32 entry = threadIdx.x; entry < ENTRIES; entry += THREADS) {
+			tags[entry] = AQ_NO_KEY;
+			values[entry] = M::identity;
+		}
+		__syncthreads();
+	}
+
+	__device__ __forceinline__ bool claim(u32 entry, u32 key)
+	{
+		const u32 owner = atomicCAS(&tags[entry], AQ_NO_KEY, key);
+
+		return owner == AQ_NO_KEY || owner == key;
+	}
+
+	__device__ __forceinline__ void join_dense(u32 key, T value)
+	{
+		const u32 entry = key << copy_bits | (threadIdx.x & ((1 << copy_bits) - 1));
+
+		tags[entry] = key;
+		join_shared<M>(&values[entry], value);
+	}
+
+	__device__ __forceinline__ void join_hashed(u32 key, T value)
+	{
+		u32 entry = aq_hash(key, CACHE_BITS - 1) * 2;
+		const u64 pair = *(volatile u64 *)&tags[entry];
+		const u32 first = pair, second = pair >> 32;
+		bool hit = first == key || second == key;
+
+		entry += second == key;
+		if (!hit && second == AQ_NO_KEY)
+			hit = claim(entry, key) || claim(++entry, key);
+		if (hit) {
+			join_shared<M>(&values[entry], value);
+		} else {
+			aq_sink_join<M>(sink, key, value);
+			missed = true;
+		}
+	}
+
+	/* After a barrier. Each thread reads the entries that it clears. */
+	__device__ __forceinline__ void flush()
+	{
+#pragma unroll 1
+		for (u32 entry = threadIdx.x; entry < ENTRIES; entry += THREADS) {
+			u32 key = tags[entry];
+			T value = values[entry];
+
+			if (copy_bits > 0)
+				join_runs<M>(key, value);
+			if (key != AQ_NO_KEY)
+				aq_sink_join<M>(sink, key, value);
+		}
+	}
+};
+
+/* The same key in every lane, and each lane's own part of its result. */
+template <class M, class T = typename M::T>
+struct hot_key {
+	u32 key = AQ_NO_KEY;
+	T value = M::identity;
+
+	__device__ __forceinline__ void retire(cache<M> &cache)
+	{
+		if (key == AQ_NO_KEY)
+			return;
+		for (u32 distance = AQ_WARP / 2; distance; distance /= 2)
+			value = M::join(value, __shfl_down_sync(AQ_ALL_LANES, value, distance));
+		if (aq_lane() == 0 && cache.copy_bits >= 0)
+			cache.join_dense(key, value);
+		else if (aq_lane() == 0)
+			cache.join_hashed(key, value);
+		value = M::identity;
+	}
+
+	/* One lane's key challenges the holder, and must win by more than chance. */
+	__device__ __forceinline__ void challenge(cache<M> &cache, u32 own, u32 lane)
+	{
+		const u32 rival = __shfl_sync(AQ_ALL_LANES, own, lane);
+		const u32 votes = __popc(__ballot_sync(AQ_ALL_LANES, own == rival));
+		const u32 held = __popc(__ballot_sync(AQ_ALL_LANES, own == key));
+
+		if (rival < AQ_MAX_KEYS && votes > (key == AQ_NO_KEY ? 0 : held) + 2) {
+			retire(cache);
+			key = rival;
+		}
+	}
+};
+
+AQ_DEVICE bool has_runs(u32 key)
+{
+	const bool repeats = __shfl_up_sync(AQ_ALL_LANES, key, 1) == key && key < AQ_MAX_KEYS;
+
+	return __popc(__ballot_sync(AQ_ALL_LANES, repeats)) > AQ_WARP / 4;
+}
+
+template <class M, class T = typename M::T>
+AQ_DEVICE void encode_operands(const aq_batch &batch, const aq_table &target, T (&value)[ITEMS])
+{
+	if ((M::kind == AQ_ADD || M::kind == AQ_FADD) && batch.op == ATOMICQ_OP_SUB) {
+#pragma unroll
+		for (u32 n = 0; n < ITEMS; n++)
+			value[n] = M::is_float ? value[n] ^ (T)target.sign : 0 - value[n];
+	}
+#pragma unroll
+	for (u32 n = 0; n < ITEMS; n++)
+		value[n] = M::encode(target, value[n]);
+}
+
+template <class M>
+static __global__ __launch_bounds__(THREADS, BLOCKS_PER_SM) void combine_kernel(
+	const __grid_constant__ aq_batch batch, const __grid_constant__ aq_sink sink, int copy_bits,
+	const u32 *skip)
+{
+	typedef typename M::T T;
+	extern __shared__ u64 shared[];
+	cache<M> cache = { sink, (T *)shared, (u32 *)((T *)shared + (1 << CACHE_BITS)), copy_bits };
+	hot_key<M> hot;
+	aq_bad_indices bad;
+	u32 tiles = 0;
+
+	if (skip && *skip)
+		return;
+	cache.clear();
+	for (u32 tile = blockIdx.x * TILE; tile < batch.items; tile += gridDim.x * TILE) {
+		const u32 first = tile + threadIdx.x;
+		u32 key[ITEMS];
+		T value[ITEMS];
+
+		aq_load_operands<THREADS>(batch, 0, first, value);
+		aq_load_keys<THREADS>(batch, first, key);
+		aq_skip_bad_keys<THREADS>(batch, first, key, bad);
+		encode_operands<M>(batch, sink.target, value);
+
+		hot.challenge(cache, key[0], tiles % AQ_WARP);
+		if (hot.key != AQ_NO_KEY) {
+#pragma unroll
+			for (u32 n = 0; n < ITEMS; n++) {
+				if (key[n] == hot.key) {
+					hot.value = M::join(hot.value, value[n]);
+					key[n] = AQ_NO_KEY;
+				}
+			}
+		}
+		if (has_runs(key[1])) {
+#pragma unroll
+			for (u32 n = 0; n < ITEMS; n++)
+				join_runs<M>(key[n], value[n]);
+		}
+#pragma unroll
+		for (u32 n = 0; n < ITEMS; n++) {
+			if (key[n] < AQ_MAX_KEYS && copy_bits >= 0)
+				cache.join_dense(key[n], value[n]);
+			else if (key[n] < AQ_MAX_KEYS)
+				cache.join_hashed(key[n], value[n]);
+			__syncwarp();
+		}
+
+		if (++tiles % TILES_PER_EPOCH == 0 && copy_bits < 0) {
+			if (__syncthreads_count(cache.missed) > THREADS / 4) {
+				cache.flush();
+				cache.clear();
+			}
+			cache.missed = false;
+		}
+	}
+	hot.retire(cache);
+	__syncthreads();
+	cache.flush();
+	aq_report_bad(batch.report, bad);
+}
+
+cudaError_t aq_combine(const aq_launch &launch, const aq_batch &batch, const aq_table &table,
+		       const u32 *skip)
+{
+	const u32 blocks = aq_min(aq_div_up(batch.items, TILE), launch.gpu->sms * BLOCKS_PER_SM);
+	const int copy_bits = min((int)CACHE_BITS - (int)aq_bit_length(batch.keys - 1), 5);
+	const aq_sink sink = { table, aq_target_table(batch) };
+
+	return aq_with_monoid(batch, [&](auto monoid) {
+		typedef decltype(monoid) M;
+		const size_t shared = (sizeof(u32) + sizeof(typename M::T)) << CACHE_BITS;
+
+		return aq_start(launch, combine_kernel<M>, blocks, THREADS, shared, batch, sink,
+				copy_bits, skip);
+	});
+}
+
+static cudaError_t combine_launch(const aq_launch &launch, const aq_batch &batch)
+{
+	return aq_combine(launch, batch, aq_target_table(batch), NULL);
+}
+
+const aq_strategy aq_combine_strategy = { .id = AQ_STRATEGY_COMBINE, .launch = combine_launch };

@@ -1,0 +1,63 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Narrow types, and min and max on floats, have no atomic instruction, but
+ * their monoids do. So they combine into a stand-in table of encoded words in
+ * the scratch, which is merged into the target at the end.
+ */
+#include "choose.cuh"
+#include "combine.cuh"
+
+constexpr u32 THREADS = 256;
+
+template <class T>
+static __global__ void clear_kernel(T *shadow, u32 keys, T identity)
+{
+	if (aq_thread() < keys)
+		shadow[aq_thread()] = identity;
+}
+
+template <class M>
+static __global__ void merge_kernel(const typename M::T *shadow, u32 keys, const aq_table target)
+{
+	typedef typename M::T T;
+	const u32 key = aq_thread();
+	const u64 address = target.base + key * target.unit;
+
+	if (key < keys && shadow[key] != M::identity)
+		aq_store(address, target.size,
+			 M::apply(target, aq_load<T>(address, target.size), shadow[key]));
+}
+
+static size_t shadow_scratch(const aq_gpu &, const aq_batch &batch)
+{
+	return (size_t)batch.keys * max(batch.size, 4U);
+}
+
+static cudaError_t shadow_launch(const aq_launch &launch, const aq_batch &batch)
+{
+	return aq_with_monoid(batch, [&](auto monoid) {
+		typedef decltype(monoid) M;
+		typedef typename M::T T;
+		T *shadow = (T *)launch.scratch;
+		const aq_table table = aq_plain_table(aq_address(shadow), sizeof(T),
+						      aq_address(shadow + batch.keys),
+						      M::wide ? ATOMICQ_U64 : ATOMICQ_U32);
+		const u32 blocks = aq_div_up(batch.keys, THREADS);
+		cudaError_t err;
+
+		err = aq_start(launch, clear_kernel<T>, blocks, THREADS, 0, shadow, batch.keys,
+			       M::identity);
+		if (!err)
+			err = aq_combine(launch, batch, table, NULL);
+		if (!err)
+			err = aq_start(launch, merge_kernel<M>, blocks, THREADS, 0, shadow,
+				       batch.keys, aq_target_table(batch));
+		return err;
+	});
+}
+
+const aq_strategy aq_shadow_strategy = {
+	.id = AQ_STRATEGY_SHADOW,
+	.scratch = shadow_scratch,
+	.launch = shadow_launch,
+};
