@@ -30,7 +30,7 @@ static struct race start_race(struct rig *rig, uint64_t size)
 {
 	struct race race = { .rig = rig };
 
-	if (rig->path == PATH_KERNEL_RING)
+	if (rig->engine != ATOMICQ_ENGINE_CPU)
 		rig_allow_fallback(rig);
 	race.buffer = new_buffer(rig->device, ATOMICQ_MEMORY_HOST, size);
 	race.memory = mapping_of(race.buffer);

@@ -9,7 +9,7 @@
 
 enum test_path {
 	PATH_CPU,
-	PATH_CUDA,
+	PATH_CUDA, /* with the GPU demanded */
 	PATH_KERNEL_CPU, /* the module, with its own engine demanded */
 	PATH_KERNEL_RING, /* the module, with the ring demanded */
 	NR_PATHS

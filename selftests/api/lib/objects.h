@@ -35,6 +35,9 @@ void rig_allow_fallback(struct rig *rig);
 void run_threads(unsigned int count, void (*run)(void *context, unsigned int number),
 		 void *context);
 
+/* Waits for it. */
+bool child_succeeded(pid_t child);
+
 /* Whether @result is @error, and the library's message has @words. Says so if not. */
 bool failed_with(int result, int error, const char *words);
 

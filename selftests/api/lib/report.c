@@ -223,16 +223,13 @@ void report_tallies(const struct scene *scene)
 	}
 }
 
-bool scene_reached(const struct scene *scene, const char *strategy)
+bool scene_used(const struct scene *scene, const char *strategy)
 {
 	size_t length = strlen(strategy);
 
-	for (unsigned int i = 0; i < scene->nr_tallies; i++) {
-		for (const char *name = scene->tallies[i].strategies; *name;
-		     name += strcspn(name, " ") + 1) {
-			if (!strncmp(name, strategy, length) && name[length] == ' ')
-				return true;
-		}
+	for (const char *name = scene->strategies; *name; name += strcspn(name, " ") + 1) {
+		if (!strncmp(name, strategy, length) && name[length] == ' ')
+			return true;
 	}
 	return false;
 }

@@ -137,8 +137,8 @@ void scene_compare(struct scene *scene);
 void scene_fault(struct scene *scene, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
 
-/* Whether any job so far has used the strategy. */
-bool scene_reached(const struct scene *scene, const char *strategy);
+/* Whether the last job used the strategy. */
+bool scene_used(const struct scene *scene, const char *strategy);
 
 struct area *scene_area(struct scene *scene, const struct atomicq_buffer *buffer);
 

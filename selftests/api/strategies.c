@@ -1,0 +1,268 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Each tuned path, at the sizes and skews that it is chosen for. A job must both
+ * give the right bits and name the strategy that it was meant to reach.
+ */
+#include <kselftest_harness.h>
+
+#include "lib/cuda/scatter/strategy.h"
+#include "lib/effort.h"
+#include "lib/mix.h"
+#include "lib/objects.h"
+#include "lib/serial.h"
+
+#define MAX_PAIRS 12
+#define K(n) (((uint64_t)(n) << 10) + 3)
+#define M(n) K((n) << 10)
+#define OP(op, type) { ATOMICQ_OP_##op, ATOMICQ_##type, true }
+#define UNORDERED .mode = ATOMICQ_MODE_UNORDERED
+#define EXACT .mode = ATOMICQ_MODE_EXACT
+#define ANY_SKEW PATTERN_UNIFORM, PATTERN_LATE_HOT
+#define ONLY(pattern) PATTERN_##pattern, PATTERN_##pattern
+
+/* Scatters of one shape: each op and type, with each of a range of patterns. */
+struct target {
+	const char *strategy;
+	enum pattern first, last;
+	struct plan plan;
+	struct {
+		enum atomicq_op op;
+		enum atomicq_type type;
+		bool used;
+	} pairs[MAX_PAIRS];
+};
+
+/* clang-format off */
+static const struct target cpu_targets[] = {
+	{ "plain", ANY_SKEW, { .count = 9, .rows = 5 }, { OP(ADD, U32), OP(ADD, F32) } },
+	{ "flat", ANY_SKEW, { .count = K(8), .rows = 500 },
+	  { OP(ADD, I32), OP(ADD, F32), OP(ADD, F16), OP(ADD, BF16), OP(MAX, I8) } },
+	{ "batched", ANY_SKEW, { .count = K(8), .rows = 500, .olds = true, .masked = true },
+	  { OP(ADD, U64), OP(MUL, F64), OP(ADD, BF16) } },
+	{ "batched", ANY_SKEW, { .count = 300, .row = 37, .rows = 50 },
+	  { OP(ADD, U8), OP(ADD, F32), OP(SUB, F16) } },
+	{ "linear", ONLY(IDENTITY), { .count = K(8) },
+	  { OP(ADD, U16), OP(MUL, F32), OP(ADD, F16), OP(ADD, F64) } },
+	{ "dense", ANY_SKEW, { EXACT, .count = K(8), .rows = 100 },
+	  { OP(ADD, F16), OP(ADD, BF16), OP(ADD, F32), OP(ADD, F64) } },
+};
+
+static const struct target cpu_thread_targets[] = {
+	{ "slices", ONLY(IDENTITY), { .count = K(1600), .olds = true }, { OP(ADD, F32) } },
+	{ "slices", ONLY(ZIPF), { .count = M(1), .rows = 999, .olds = true }, { OP(LOAD, U32) } },
+	{ "tables", ONLY(HALF_HOT), { .count = K(1600), .rows = 999 },
+	  { OP(SUB, I32), OP(MIN, I16), OP(MAX, F32) } },
+	{ "owners", ONLY(ZIPF), { .count = K(40), .row = 40, .rows = 999, .olds = true },
+	  { OP(ADD, F32) } },
+	{ "owners", ONLY(UNIFORM), { .count = M(1), .rows = K(2200) }, { OP(ADD, F64) } },
+};
+
+static const struct target cuda_atomic_targets[] = {
+	{ "elementwise", ONLY(IDENTITY), { .count = M(1), .olds = true },
+	  { OP(ADD, F16), OP(MAD24, I32), OP(CMPSWAP, B128) } },
+	{ "elementwise", ANY_SKEW, { .count = K(100), .rows = K(9), .olds = true },
+	  { OP(LOAD, U8) } },
+	{ "combine", ANY_SKEW, { UNORDERED, .count = K(300), .rows = 256 },
+	  { OP(ADD, U32), OP(SUB, I64), OP(ADD, F32), OP(ADD, F64), OP(MAX, I32), OP(MUL, F32),
+	    OP(MUL, U8), OP(XOR, U64), OP(MUL, BF16) } },
+	{ "combine", ANY_SKEW, { UNORDERED, .count = K(500), .rows = K(300) },
+	  { OP(ADD, U32), OP(ADD, U64), OP(SUB, F32), OP(ADD, F64), OP(MIN, I64), OP(MUL, F64) } },
+	{ "combine", ONLY(ZIPF), { UNORDERED, .count = M(10), .rows = M(1) },
+	  { OP(ADD, U32), OP(ADD, F32) } },
+	{ "combine", ONLY(LATE_HOT), { UNORDERED, .count = M(10), .rows = M(1) },
+	  { OP(ADD, U32) } },
+	{ "shadow", ANY_SKEW, { UNORDERED, .count = K(200), .rows = K(20) },
+	  { OP(ADD, I8), OP(SUB, U16), OP(ADD, F16), OP(ADD, BF16), OP(MAXIMUM, F32), OP(MIN, F64),
+	    OP(MAX, BF16), OP(MINIMUM, F16), OP(MIN, I8), OP(AND, U16) } },
+	{ "fetch_add", ANY_SKEW, { UNORDERED, .count = K(150), .rows = K(9), .olds = true },
+	  { OP(ADD, U32), OP(SUB, I64) } },
+	{ "direct", ANY_SKEW, { UNORDERED, .count = K(50), .rows = K(2), .olds = true },
+	  { OP(EXCHANGE, U32), OP(CMPSWAP, U64), OP(ADD_FTZ, F32), OP(MAX, I32), OP(XOR, U64) } },
+};
+
+static const struct target cuda_row_targets[] = {
+	{ "rows", ANY_SKEW, { UNORDERED, .count = K(2), .row = 128, .rows = 500, .aligned = true },
+	  { OP(ADD, F32), OP(SUB, F32), OP(ADD, F16), OP(ADD, BF16), OP(SUB, BF16) } },
+};
+
+static const struct target cuda_sort_targets[] = {
+	{ "scan", ANY_SKEW, { .count = K(300), .rows = K(9), .olds = true },
+	  { OP(ADD, U32), OP(SUB, I8), OP(MUL, U64), OP(MAX, F32), OP(MINIMUM, BF16) } },
+	{ "scan", ONLY(HALF_HOT), { .count = M(5), .rows = K(9), .olds = true }, { OP(ADD, I32) } },
+	{ "fold", ANY_SKEW, { .count = K(300), .rows = K(30) },
+	  { OP(ADD, F32), OP(ADD, BF16), OP(MUL, F64), OP(NAND, U8), OP(CMPSWAP, B128) } },
+	{ "fold", ANY_SKEW, { .count = K(3), .row = 128, .rows = 200 },
+	  { OP(ADD, F32), OP(ADD, BF16) } },
+	{ "fold", ONLY(ZIPF), { .count = M(5), .rows = M(1), .olds = true }, { OP(ADD, F32) } },
+	{ "exact", ANY_SKEW, { EXACT, .count = K(300), .rows = K(30) },
+	  { OP(ADD, F16), OP(ADD, BF16), OP(ADD, F32), OP(ADD, F64) } },
+	{ "exact", ONLY(UNIFORM), { EXACT, .count = K(600), .rows = 256 },
+	  { OP(ADD, F32), OP(ADD, BF16) } },
+};
+
+/* Tables of twice the L2 cache, which is 60 MiB at most so far. */
+static const struct target cuda_partition_targets[] = {
+	{ "partition", ONLY(UNIFORM), { UNORDERED, .count = M(3), .rows = M(32) },
+	  { OP(ADD, U32), OP(SUB, F32), OP(MAXIMUM, F32) } },
+	{ "partition", ONLY(UNIFORM), { UNORDERED, .count = M(3), .rows = M(16) }, { OP(MAX, I64) } },
+	{ "partition", ONLY(UNIFORM), { UNORDERED, .count = M(3), .rows = M(64) }, { OP(ADD, BF16) } },
+	{ "combine", ONLY(HALF_HOT), { UNORDERED, .count = M(3), .rows = M(16) }, { OP(ADD, U64) } },
+};
+/* clang-format on */
+
+static void expect_strategy(struct scene *scene, const char *strategy)
+{
+	if (!scene_used(scene, strategy))
+		scene_fault(scene, "it was meant to reach %s", strategy);
+}
+
+static void reach(struct scene *scene, const char *strategy, struct plan plan)
+{
+	const bool order_shows = plan.mode == ATOMICQ_MODE_UNORDERED && plan.olds;
+
+	scene_clear(scene);
+	plan.place = PLACE_DEVICE;
+	plan.index_type = rng_below(&scene->rng, 4);
+	plan.aligned |= !rng_one_in(&scene->rng, 4);
+	plan.values = rng_one_in(&scene->rng, 4) ? VALUES_WILD : VALUES_TAME;
+	/* With no index array, a bad index changes the shape. */
+	plan.bad = plan.pattern != PATTERN_IDENTITY && rng_one_in(&scene->rng, 2) ? 10000 : 0;
+	if (!order_shows)
+		plan_settle(&plan, &scene->rng);
+	generate_scatter(scene, &plan);
+	if (order_shows)
+		serial_check(scene);
+	else
+		scene_check(scene);
+	expect_strategy(scene, strategy);
+}
+
+static unsigned int reach_all(const struct rig *rig, const struct target *targets, size_t count,
+			      uint64_t capacity)
+{
+	struct scene *scene = scene_create(rig, capacity);
+
+	for (const struct target *t = targets; t < targets + count; t++) {
+		struct plan plan = t->plan;
+
+		for (size_t n = 0; n < MAX_PAIRS && t->pairs[n].used; n++) {
+			plan.op = t->pairs[n].op;
+			plan.type = t->pairs[n].type;
+			for (plan.pattern = t->first; plan.pattern <= t->last; plan.pattern++)
+				reach(scene, t->strategy, plan);
+		}
+	}
+	return scene_finish(scene);
+}
+
+#define REACH_ALL(targets, mib) reach_all(&self->rig, targets, ARRAY_SIZE(targets), (mib) << 20)
+
+ON_ONE_PATH(cpu_strategies, cpu, PATH_CPU);
+
+TEST_F_SEEDED(cpu_strategies, on_one_thread)
+{
+	EXPECT_EQ(0, REACH_ALL(cpu_targets, 1));
+}
+
+TEST_F_SEEDED(cpu_strategies, on_several)
+{
+	setenv("ATOMICQ_CPU_THREADS", "3", 1);
+	rig_allow_fallback(&self->rig);
+	EXPECT_EQ(0, REACH_ALL(cpu_thread_targets, 48));
+}
+
+/* The other tests' reference must be what it claims to be. */
+TEST_F(cpu_strategies, can_be_turned_off)
+{
+	struct scene *scene;
+
+	setenv("ATOMICQ_CPU_PLAIN", "1", 1);
+	rig_allow_fallback(&self->rig);
+	scene = scene_create(&self->rig, 1 << 20);
+	reach(scene, "plain", (struct plan){ ATOMICQ_OP_ADD, ATOMICQ_U32, .count = K(8), .rows = 9 });
+	EXPECT_EQ(0, scene_finish(scene));
+}
+
+ON_ONE_PATH(cuda_strategies, cuda, PATH_CUDA);
+
+TEST_F_SEEDED(cuda_strategies, atomics)
+{
+	EXPECT_EQ(0, REACH_ALL(cuda_atomic_targets, 160));
+}
+
+TEST_F_SEEDED(cuda_strategies, rows)
+{
+	if (test_env_number("ATOMICQ_CUDA_PORTABLE", 0))
+		TEST_SKIP(return, "the strategy needs sm_90, and ATOMICQ_CUDA_PORTABLE forbids it");
+	EXPECT_EQ(0, REACH_ALL(cuda_row_targets, 4));
+}
+
+TEST_F_SEEDED(cuda_strategies, sorts)
+{
+	EXPECT_EQ(0, REACH_ALL(cuda_sort_targets, 100));
+}
+
+TEST_F_SEEDED(cuda_strategies, partitions)
+{
+	EXPECT_EQ(0, REACH_ALL(cuda_partition_targets, 200));
+}
+
+static void add_single_ops(struct scene *scene, enum place place, unsigned int count)
+{
+	struct region region = scene_alloc(scene, place, 1 << 16, 16);
+
+	while (count--) {
+		struct atomicq_atomic a = { .buffer = region.area->buffer };
+
+		draw_op(&scene->rng, &a.op, &a.type);
+		a.offset = region.offset + (rng_below(&scene->rng, region.size) &
+					    -(uint64_t)aq_type_size(a.type));
+		a.operand[0] = value_wild(&scene->rng, a.type);
+		a.operand[1] = value_wild(&scene->rng, a.type);
+		scene_atomic(scene, &a);
+	}
+}
+
+TEST_F(cuda_strategies, whole_jobs)
+{
+	static const struct {
+		const char *strategy;
+		enum place place;
+		unsigned int single_ops;
+	} jobs[] = {
+		{ "resident", PLACE_DEVICE, 3 },
+		{ "chains", PLACE_DEVICE, 65536 },
+		{ "staged", PLACE_WRAPPED, 5000 },
+	};
+	struct scene *scene = scene_create(&self->rig, 1 << 20);
+
+	for (size_t n = 0; n < ARRAY_SIZE(jobs); n++) {
+		scene_clear(scene);
+		add_single_ops(scene, jobs[n].place, jobs[n].single_ops);
+		scene_check(scene);
+		expect_strategy(scene, jobs[n].strategy);
+	}
+	EXPECT_EQ(0, scene_finish(scene));
+}
+
+static bool listed(const char *strategy, const struct target *targets, size_t count)
+{
+	while (count--) {
+		if (!strcmp(targets[count].strategy, strategy))
+			return true;
+	}
+	return false;
+}
+
+#define LISTED(strategy, targets) listed(strategy, targets, ARRAY_SIZE(targets))
+#define EXPECT_LISTED(id, name)                                                          \
+	EXPECT_TRUE(LISTED(name, cuda_atomic_targets) || LISTED(name, cuda_sort_targets) || \
+		    LISTED(name, cuda_row_targets) || LISTED(name, cuda_partition_targets));
+
+/* So that a machine with no GPU notices a new strategy that nothing here aims at. */
+TEST_F(cpu_strategies, no_gpu_strategy_is_left_out)
+{
+	AQ_SCATTER_STRATEGIES(EXPECT_LISTED)
+}
+
+PATH_MAIN
