@@ -42,14 +42,16 @@ static void blame(const struct script *script)
 		fprintf(stderr, "%s: %s\n", script->text->name, cause);
 }
 
-static void explain(struct atomicq_job *job, const struct atomicq_status *status)
+static void explain(const struct script *script, struct atomicq_job *job,
+		    const struct atomicq_status *status)
 {
 	const char *strategy;
 
-	cli_warn("ran on engine %s, reason %s; %" PRIu64 " skipped, %" PRIu64 " dropped",
+	cli_warn("%zu commands ran on engine %s, reason %s", script->nr_lines,
 		 atomicq_name(ATOMICQ_NAMES_ENGINE, status->engine),
-		 atomicq_name(ATOMICQ_NAMES_REASON, status->reason), status->skipped,
-		 status->dropped);
+		 atomicq_name(ATOMICQ_NAMES_REASON, status->reason));
+	cli_warn("%" PRIu64 " elements scattered; %" PRIu64 " indices skipped, %" PRIu64 " dropped",
+		 script->elements, status->skipped, status->dropped);
 	for (unsigned int i = 0; (strategy = atomicq_job_strategy(job, i)); i++)
 		cli_warn("strategy %s", strategy);
 }
@@ -67,7 +69,7 @@ static int finish(const struct script *script, struct atomicq_job *job, bool hex
 	script_print(script, job, hex, stdout);
 	cli_flush();
 	if (verbose)
-		explain(job, &status);
+		explain(script, job, &status);
 	if (!ret)
 		return EXIT_OK;
 

@@ -323,5 +323,6 @@ int script_scatter(struct script *script)
 	if (aim_scatter(script, target, index, tail.options[COUNT], &scatter) ||
 	    read_data(script, &tail, &scatter))
 		return -1;
+	script->elements += scatter.count * scatter.row;
 	return text_check(script->text, atomicq_cmdbuf_scatter(script->cmdbuf, &scatter));
 }

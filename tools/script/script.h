@@ -44,6 +44,7 @@ struct script {
 	uint64_t pool_used;
 
 	uint64_t memory_left;
+	uint64_t elements; /* in all its scatters */
 };
 
 /* Returns -1 with the cause in text->error. Either way, call script_free() afterwards. */
