@@ -12,11 +12,10 @@ cudaError_t aq_bulk::plan(const struct aq_job *job, size_t *scratch_size)
 	staged_size = staging.plan(job);
 	olds_size =
 		aq_round_up(nr_atomics * sizeof(struct atomicq_pkt_value), AQ_SCRATCH_ALIGNMENT);
-	command_size = std::min(nr_atomics, AQ_BATCH_SIZE) * sizeof(struct aq_single);
+	command_size = std::min(nr_atomics, AQ_SINGLES_AT_ONCE) * sizeof(struct aq_single);
 
 	if (nr_atomics < job->summary.nr_commands) {
-		aq_for_each_packet(packet, job)
-		{
+		aq_for_each_packet(packet, job) {
 			struct aq_command command;
 
 			if (packet->kind != ATOMICQ_PKT_SCATTER)
@@ -80,25 +79,24 @@ cudaError_t aq_bulk::launch(const struct aq_job *job, const struct aq_venue *ven
 		*parcel = {};
 		parcel->nr_atomics = job->summary.nr_atomics;
 	}
-	batcher.start(venue->stream, parcel ? parcel->singles() : nullptr,
-		      (struct aq_single *)launch.scratch, venue->ledger ? olds : nullptr);
+	chains.start(venue->stream, parcel ? parcel->singles() : nullptr,
+		     (struct aq_single *)launch.scratch, venue->ledger ? olds : nullptr);
 
 	status = staging.upload(scratch, venue->stream);
 	if (status)
 		return status;
 
-	aq_for_each_packet(packet, job)
-	{
+	aq_for_each_packet(packet, job) {
 		struct aq_command command;
 
 		staging.extents.decode(&command, packet);
 		if (command.kind == ATOMICQ_PKT_ATOMIC) {
-			strategies |= 1ULL << AQ_JOB_BATCH;
+			strategies |= 1ULL << AQ_JOB_CHAINS;
 			parcel->dropped += !command.atomic.address;
-			status = batcher.add(command);
+			status = chains.add(command);
 		} else {
 			launch.report.drop = command.op.bounds == ATOMICQ_BOUNDS_DROP;
-			status = batcher.flush();
+			status = chains.flush();
 			if (!status)
 				status = launch_command(&launch, command);
 		}
@@ -107,7 +105,7 @@ cudaError_t aq_bulk::launch(const struct aq_job *job, const struct aq_venue *ven
 		launch.report.command++;
 	}
 
-	status = batcher.flush();
+	status = chains.flush();
 	if (!status)
 		status = staging.download(venue->stream);
 	if (status || !venue->ledger)

@@ -3,14 +3,14 @@
 #ifndef AQ_CUDA_BULK_CUH
 #define AQ_CUDA_BULK_CUH
 
-#include "batch.cuh"
+#include "chains.cuh"
 #include "parcel.cuh"
 #include "scatter/strategy.h"
 #include "staging.cuh"
 
 #define AQ_JOB_STRATEGIES(X)    \
 	X(RESIDENT, "resident") \
-	X(BATCH, "batch")       \
+	X(CHAINS, "chains")     \
 	X(STAGED, "staged")
 
 enum {
@@ -39,7 +39,7 @@ struct aq_bulk {
 
 private:
 	aq_staging staging;
-	aq_batcher batcher;
+	aq_chains chains;
 	bool scatter_ready;
 	/* Scratch holds the stand-ins, the old values, and then what one command needs. */
 	size_t staged_size;

@@ -101,7 +101,8 @@ void aq_extents::find(const struct aq_job *job, u64 gap)
 	if (job->summary.memories & AQ_MEM_LOCAL)
 		place_locals(job);
 
-	aq_for_each_packet(packet, job) add(job, packet);
+	aq_for_each_packet(packet, job)
+		add(job, packet);
 	merge(reached, gap);
 	merge(written, 0);
 }

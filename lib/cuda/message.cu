@@ -141,8 +141,7 @@ bool aq_message_pack(union aq_message *message, aq_extents *extents, const struc
 			return false;
 
 	message->header.first_step = message->header.size;
-	aq_for_each_packet(packet, job)
-	{
+	aq_for_each_packet(packet, job) {
 		struct aq_command command;
 
 		extents->decode(&command, packet);

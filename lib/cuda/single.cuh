@@ -14,7 +14,7 @@ struct alignas(16) aq_single {
 	u64 address; /* 0 if it was dropped */
 	u8 op;
 	u8 type;
-	bool leads; /* these two are for batch.cu */
+	bool leads; /* these two are for chains.cu */
 	u32 next;
 	struct atomicq_pkt_value operand[2];
 };

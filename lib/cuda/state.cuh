@@ -64,11 +64,12 @@ int aq_cuda_run(struct aq_executor *executor, const struct aq_job *job, struct a
 
 /* stream.cu */
 int aq_cuda_drain(struct aq_executor *executor, struct aq_error *error);
-int aq_stream_open(struct aq_executor *executor, void *cuda_stream, struct aq_stream **stream,
-		   struct aq_error *error);
-void aq_stream_close(struct aq_stream *stream);
-int aq_stream_reserve(struct aq_stream *stream, const struct aq_job *job, struct aq_error *error);
-int aq_stream_submit(struct aq_stream *stream, const struct aq_job *job, struct aq_ticket **ticket,
-		     struct aq_error *error);
+int aq_cuda_stream_open(struct aq_executor *executor, void *cuda_stream, struct aq_stream **stream,
+			struct aq_error *error);
+void aq_cuda_stream_close(struct aq_stream *stream);
+int aq_cuda_stream_reserve(struct aq_stream *stream, const struct aq_job *job,
+			   struct aq_error *error);
+int aq_cuda_stream_submit(struct aq_stream *stream, const struct aq_job *job,
+			  struct aq_ticket **ticket, struct aq_error *error);
 
 #endif /* AQ_CUDA_STATE_CUH */

@@ -41,8 +41,8 @@ static int open_stream(struct aq_stream *stream, struct aq_error *error)
 				    (void **)&stream->ledger, error);
 }
 
-int aq_stream_open(struct aq_executor *executor, void *cuda_stream, struct aq_stream **out,
-		   struct aq_error *error)
+int aq_cuda_stream_open(struct aq_executor *executor, void *cuda_stream, struct aq_stream **out,
+			struct aq_error *error)
 {
 	struct aq_stream *stream = new (std::nothrow) aq_stream();
 	int err;
@@ -68,7 +68,7 @@ static void free_scratch(struct aq_stream *stream, const struct scratch &scratch
 	stream->cuda->scratch_held -= scratch.size;
 }
 
-void aq_stream_close(struct aq_stream *stream)
+void aq_cuda_stream_close(struct aq_stream *stream)
 {
 	aq_in_context(stream->cuda->context, nullptr, [&] {
 		aq_wait_event(stream->cuda->turn);
@@ -142,7 +142,8 @@ static int prepare(struct aq_stream *stream, const struct aq_job *job, bool *cap
 	return ensure_scratch(stream, size, error);
 }
 
-int aq_stream_reserve(struct aq_stream *stream, const struct aq_job *job, struct aq_error *error)
+int aq_cuda_stream_reserve(struct aq_stream *stream, const struct aq_job *job,
+			   struct aq_error *error)
 {
 	return aq_in_context(stream->cuda->context, error, [&] {
 		struct aq_ticket *ticket;
@@ -221,8 +222,8 @@ static int submit(struct aq_stream *stream, const struct aq_job *job, struct aq_
 	return err;
 }
 
-int aq_stream_submit(struct aq_stream *stream, const struct aq_job *job, struct aq_ticket **ticket,
-		     struct aq_error *error)
+int aq_cuda_stream_submit(struct aq_stream *stream, const struct aq_job *job,
+			  struct aq_ticket **ticket, struct aq_error *error)
 {
 	return aq_in_context(stream->cuda->context, error,
 			     [&] { return submit(stream, job, ticket, error); });

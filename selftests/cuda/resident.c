@@ -65,7 +65,7 @@ TEST_F(resident, alternates_with_launches)
 		const bool launch = rng_one_in(&rng, 3);
 
 		ASSERT_EQ(sum, run_by(&self->rig, launch ? large : small,
-				      launch ? "batch" : "resident"));
+				      launch ? "chains" : "resident"));
 		sum += launch ? COUNT : 1;
 	}
 }

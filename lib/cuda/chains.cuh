@@ -1,15 +1,15 @@
 /* SPDX-License-Identifier: MIT */
 /* Consecutive single atomics, run in parallel wherever their order cannot show. */
-#ifndef AQ_CUDA_BATCH_CUH
-#define AQ_CUDA_BATCH_CUH
+#ifndef AQ_CUDA_CHAINS_CUH
+#define AQ_CUDA_CHAINS_CUH
 
 #include "single.cuh"
 #include "launch.cuh"
 
 /* The GPU runs one batch while the host prepares the next. */
-constexpr u32 AQ_BATCH_SIZE = 16384;
+constexpr u32 AQ_SINGLES_AT_ONCE = 16384;
 
-struct aq_batcher {
+struct aq_chains {
 	/*
 	 * @singles is pinned memory with room for all of the job's. @scratch has room
 	 * for one batch. @olds is in device memory, or NULL.
@@ -22,7 +22,7 @@ struct aq_batcher {
 	cudaError_t add(const struct aq_command &command)
 	{
 		singles[count++] = aq_single_of(command);
-		return count == AQ_BATCH_SIZE ? flush() : cudaSuccess;
+		return count == AQ_SINGLES_AT_ONCE ? flush() : cudaSuccess;
 	}
 
 private:
@@ -31,9 +31,9 @@ private:
 	struct aq_single *scratch;
 	struct atomicq_pkt_value *olds;
 	u32 count;
-	u16 heads[4 * AQ_BATCH_SIZE]; /* the first single of each chain; 0 while there is none */
+	u16 heads[4 * AQ_SINGLES_AT_ONCE]; /* the first single of each chain; 0 while there is none */
 
-	void chain();
+	void link();
 };
 
-#endif /* AQ_CUDA_BATCH_CUH */
+#endif /* AQ_CUDA_CHAINS_CUH */

@@ -4,7 +4,7 @@
  * are independent. The host links those whose granules hash alike into a chain,
  * in order, and one GPU thread walks each chain.
  */
-#include "batch.cuh"
+#include "chains.cuh"
 #include "core/ops.h"
 
 static constexpr unsigned int THREADS = 64;
@@ -47,8 +47,8 @@ static __global__ void __launch_bounds__(THREADS)
 	}
 }
 
-void aq_batcher::start(cudaStream_t stream, struct aq_single *singles, struct aq_single *scratch,
-		       struct atomicq_pkt_value *olds)
+void aq_chains::start(cudaStream_t stream, struct aq_single *singles, struct aq_single *scratch,
+		      struct atomicq_pkt_value *olds)
 {
 	this->stream = stream;
 	this->singles = singles;
@@ -58,7 +58,7 @@ void aq_batcher::start(cudaStream_t stream, struct aq_single *singles, struct aq
 }
 
 /* Working backwards, each single goes in front of its chain. The first is nobody's next. */
-void aq_batcher::chain()
+void aq_chains::link()
 {
 	unsigned int bits = 2;
 
@@ -80,13 +80,13 @@ void aq_batcher::chain()
 	}
 }
 
-cudaError_t aq_batcher::flush()
+cudaError_t aq_chains::flush()
 {
 	const struct aq_single *source = singles;
 
 	if (!count)
 		return cudaSuccess;
-	chain();
+	link();
 	if (count > READ_IN_PLACE) {
 		const cudaError_t status = cudaMemcpyAsync(
 			scratch, singles, count * sizeof(*singles), cudaMemcpyHostToDevice, stream);
