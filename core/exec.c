@@ -65,7 +65,7 @@ static bool run_atomic(struct aq_exec *exec, u64 *budget)
 static size_t take_bytes(struct aq_exec *exec, u64 size, u64 *budget)
 {
 	u64 left = size - exec->position;
-	u64 steps = aq_min(left / STEP_BYTES + 1, *budget);
+	u64 steps = aq_min(left ? (left - 1) / STEP_BYTES + 1 : 1, *budget);
 
 	*budget -= steps;
 	return aq_min(steps * STEP_BYTES, left);
