@@ -45,8 +45,7 @@ TEST(accumulator)
 	u64 terms[MAX_TERMS];
 	struct aq_exact sum;
 
-	for_each_type(type, AQ_ON_FLOATS)
-	{
+	for_each_type(type, AQ_ON_FLOATS) {
 		aq_exact_init(&sum, type);
 		for (int round = 0; round < (test_long() ? 1 << 20 : 1 << 15); round++) {
 			size_t count = make_terms(&rng, type, terms);
@@ -67,8 +66,7 @@ TEST(a_tie_is_broken_from_any_distance)
 {
 	struct aq_exact sum;
 
-	for_each_type(type, AQ_ON_FLOATS)
-	{
+	for_each_type(type, AQ_ON_FLOATS) {
 		unsigned int shift = aq_float_fraction_bits(type);
 
 		aq_exact_init(&sum, type);
@@ -89,8 +87,7 @@ TEST(limbs_hold_two_to_the_31_terms)
 	MPFR_DECL_INIT(want, REFERENCE_PRECISION);
 	struct rng rng = { test_seed() };
 
-	for_each_type(type, AQ_ON_FLOATS)
-	{
+	for_each_type(type, AQ_ON_FLOATS) {
 		for (int round = 0; round < 1 << 12; round++) {
 			u64 x = value_harsh(&rng, type);
 			struct aq_exact_term term = aq_exact_split(type, x);

@@ -54,8 +54,7 @@ static void check_random(unsigned int op)
 {
 	struct rng rng = { test_seed() };
 
-	for_each_type(type, AQ_ON_FLOATS)
-	{
+	for_each_type(type, AQ_ON_FLOATS) {
 		for (u64 n = 0; n < rounds(); n++) {
 			u64 m = value_harsh(&rng, type);
 			u64 v = n % 2 ? value_near(&rng, type, m) : value_harsh(&rng, type);
@@ -98,8 +97,7 @@ TEST(products_that_underflow)
 {
 	struct rng rng = { test_seed() };
 
-	for_each_type(type, AQ_ON_FLOATS)
-	{
+	for_each_type(type, AQ_ON_FLOATS) {
 		unsigned int shift = aq_float_fraction_bits(type);
 		u64 bias = aq_float_inf(type) >> shift >> 1;
 
@@ -120,8 +118,7 @@ TEST(every_16_bit_value)
 	static const unsigned int ops[] = { ATOMICQ_OP_ADD, ATOMICQ_OP_MUL };
 	struct rng rng = { test_seed() };
 
-	for_each_type(type, AQ_ON(F16) | AQ_ON(BF16))
-	{
+	for_each_type(type, AQ_ON(F16) | AQ_ON(BF16)) {
 		for (u64 n = 0; n < 4 << 16; n++) {
 			u64 m = n / 4, v = value_near(&rng, type, m);
 
@@ -153,8 +150,7 @@ TEST(fcmpswap)
 	MPFR_DECL_INIT(a, 53);
 	MPFR_DECL_INIT(b, 53);
 
-	for_each_type(type, AQ_ON_FLOATS)
-	{
+	for_each_type(type, AQ_ON_FLOATS) {
 		for (u64 n = 0; n < rounds(); n++) {
 			u64 m = value_harsh(&rng, type), w = value_harsh(&rng, type);
 			const u64 others[] = { m, m ^ aq_type_sign(type), m ^ 1, w };

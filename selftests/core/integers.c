@@ -128,8 +128,7 @@ static void check_every_op(unsigned int type, u64 m, u64 v, u64 w)
 
 TEST(all_8_bit_pairs)
 {
-	for_each_type(type, AQ_ON(U8) | AQ_ON(I8))
-	{
+	for_each_type(type, AQ_ON(U8) | AQ_ON(I8)) {
 		for (u64 pair = 0; pair < 1 << 16; pair++)
 			check_every_op(type, pair >> 8, pair & 0xff, ~pair & 0xff);
 	}
@@ -139,8 +138,7 @@ TEST(wider_types)
 {
 	struct rng rng = { test_seed() };
 
-	for_each_type(type, AQ_ON_INTEGERS & ~(AQ_ON(U8) | AQ_ON(I8)))
-	{
+	for_each_type(type, AQ_ON_INTEGERS & ~(AQ_ON(U8) | AQ_ON(I8))) {
 		for (int n = 0; n < (test_long() ? 1 << 21 : 1 << 16); n++) {
 			u64 m = value_harsh(&rng, type), w = value_harsh(&rng, type);
 			u64 v = n % 4 ? value_harsh(&rng, type) : m + rng_below(&rng, 3) - 1;

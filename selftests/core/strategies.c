@@ -117,8 +117,7 @@ static void check_serial(FIXTURE_DATA(cpu) * self, unsigned int op, unsigned int
 static void check_every_loop(FIXTURE_DATA(cpu) * self, unsigned int types)
 {
 	for (unsigned int op = 0; op < AQ_NR_OPS; op++) {
-		for_each_type(type, types)
-		{
+		for_each_type(type, types) {
 			if (!tuned(op, type))
 				continue;
 			check_serial(self, op, type, 1);
@@ -144,8 +143,7 @@ TEST_F_TIMEOUT(cpu, random_shapes, 600)
 
 TEST_F(cpu, dense)
 {
-	for_each_type(type, AQ_ON_FLOATS)
-	{
+	for_each_type(type, AQ_ON_FLOATS) {
 		EXPECT_STRATEGY("dense", ATOMICQ_OP_ADD, type, .op.mode = ATOMICQ_MODE_EXACT,
 				.count = 9000, .rows = 100, .row = 3, .mask = true, .loose = true,
 				.bad = 100, .harsh = 50);
