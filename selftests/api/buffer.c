@@ -35,7 +35,8 @@ TEST_F(buffer, reads_and_writes_any_range)
 	uint8_t shadow[9000], bytes[sizeof(shadow)];
 
 	for (enum atomicq_memory memory = 0; memory <= ATOMICQ_MEMORY_DEVICE; memory++) {
-		struct atomicq_buffer *buffer = new_buffer(self->rig.device, memory, sizeof(shadow));
+		struct atomicq_buffer *buffer =
+			new_buffer(self->rig.device, memory, sizeof(shadow));
 
 		memset(shadow, 0, sizeof(shadow));
 		for (unsigned int round = 0; round < 40; round++) {
@@ -50,7 +51,8 @@ TEST_F(buffer, reads_and_writes_any_range)
 				MUST(atomicq_buffer_write(buffer, offset, shadow + offset, size));
 			}
 		}
-		EXPECT_FAILS(-EINVAL, "past", atomicq_buffer_write(buffer, 1, bytes, sizeof(bytes)));
+		EXPECT_FAILS(-EINVAL, "past",
+			     atomicq_buffer_write(buffer, 1, bytes, sizeof(bytes)));
 		EXPECT_FAILS(-EINVAL, "past", atomicq_buffer_read(buffer, 9001, bytes, 0));
 		EXPECT_FAILS(-EINVAL, "past", atomicq_buffer_read(buffer, -1, bytes, 2));
 		MUST(atomicq_buffer_read(buffer, 0, bytes, sizeof(bytes)));
@@ -127,7 +129,8 @@ TEST_F(buffer, local_memory_is_each_jobs_own)
 		word_op(cmdbuf, ATOMICQ_OP_LOAD, one, last, 0);
 		MUST(atomicq_cmdbuf_fill(cmdbuf, one, 0, sizes[n], ATOMICQ_U8, bits(0xff)));
 		for (size_t i = 0; i < ARRAY_SIZE(jobs); i++)
-			jobs[i] = new_job(i % 2 ? new_queue(device) : self->rig.queue, cmdbuf, NULL);
+			jobs[i] =
+				new_job(i % 2 ? new_queue(device) : self->rig.queue, cmdbuf, NULL);
 		for (size_t i = 0; i < ARRAY_SIZE(jobs); i++) {
 			EXPECT_EQ(0, rig_wait(&self->rig, jobs[i], NULL));
 			EXPECT_EQ(0, old_word(jobs[i], 0));
@@ -164,8 +167,10 @@ TEST_F(buffer, a_generic_pointer_resolves)
 
 	/* The command buffer keeps it alive, but it is no longer the caller's to name. */
 	atomicq_buffer_destroy(forget(buffers[0]));
-	EXPECT_FAILS(-ENOENT, "no mapped", atomicq_device_resolve(device, words[0], &found, &offset));
-	EXPECT_FAILS(-ENOENT, "no mapped", atomicq_device_resolve(device, &offset, &found, &offset));
+	EXPECT_FAILS(-ENOENT, "no mapped",
+		     atomicq_device_resolve(device, words[0], &found, &offset));
+	EXPECT_FAILS(-ENOENT, "no mapped",
+		     atomicq_device_resolve(device, &offset, &found, &offset));
 	EXPECT_FAILS(-ENOENT, "no mapped", atomicq_device_resolve(device, NULL, &found, &offset));
 }
 
@@ -251,7 +256,8 @@ TEST_F(wrap, alignment_is_the_addresss_and_not_the_offsets)
 TEST_F(wrap, what_is_not_memory_is_refused)
 {
 	const size_t page = sysconf(_SC_PAGESIZE);
-	char *pages = mmap(NULL, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	char *pages =
+		mmap(NULL, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	struct atomicq_device *device = self->rig.device;
 	struct atomicq_buffer *buffer;
 

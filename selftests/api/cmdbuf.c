@@ -39,10 +39,11 @@ static bool refused_whole(struct bench *bench, int result, int error, const char
 	struct atomicq_job *job;
 
 	return failed_with(result, error, words) && failed_with(result, error, "command 2: ") &&
-	       failed_with(atomicq_cmdbuf_copy(bench->cmdbuf, bench->buffer, 0, bench->buffer, 8, 8),
+	       failed_with(atomicq_cmdbuf_copy(bench->cmdbuf, bench->buffer, 0, bench->buffer, 8,
+					       8),
 			   error, words) &&
-	       failed_with(atomicq_queue_submit(bench->rig->queue, bench->cmdbuf, NULL, &job), error,
-			   words) &&
+	       failed_with(atomicq_queue_submit(bench->rig->queue, bench->cmdbuf, NULL, &job),
+			   error, words) &&
 	       !job &&
 	       failed_with(atomicq_queue_run(bench->rig->queue, bench->cmdbuf, NULL), error,
 			   "command 2: ") &&
@@ -53,12 +54,12 @@ static bool refused_whole(struct bench *bench, int result, int error, const char
 #define EXPECT_REFUSED(error, words, call) EXPECT_TRUE(refused_whole(&bench, call, error, words))
 
 /* These need `bench`, and a `good` command, of which @change alters a copy called `c`. */
-#define REFUSE(record, error, words, change)                              \
-	do {                                                              \
-		__auto_type c = good;                                     \
-                                                                          \
-		MUST(record(restart(&bench), &c));                        \
-		change;                                                   \
+#define REFUSE(record, error, words, change)                               \
+	do {                                                               \
+		__auto_type c = good;                                      \
+                                                                           \
+		MUST(record(restart(&bench), &c));                         \
+		change;                                                    \
 		EXPECT_REFUSED(error, words, record(restart(&bench), &c)); \
 	} while (0)
 #define BAD_ATOMIC(words, ...) REFUSE(atomicq_cmdbuf_atomic, -EINVAL, words, (__VA_ARGS__))
@@ -104,8 +105,12 @@ TEST_F(cmdbuf, bad_images)
 {
 	struct bench bench = open_bench(&self->rig);
 	struct atomicq_atomic good = {
-		ATOMICQ_OP_ADD, ATOMICQ_U32, .buffer = bench.buffer, .offset = SIZE - 96,
-		.image = { ATOMICQ_DIM_CUBE, { 2, 2, 6 } }, .coord = { 1, 1, 5 },
+		ATOMICQ_OP_ADD,
+		ATOMICQ_U32,
+		.buffer = bench.buffer,
+		.offset = SIZE - 96,
+		.image = { ATOMICQ_DIM_CUBE, { 2, 2, 6 } },
+		.coord = { 1, 1, 5 },
 	};
 
 	BAD_ATOMIC("unknown dim", c.image.dim = ATOMICQ_DIM_2DARRAYMSAA + 1);
@@ -138,7 +143,11 @@ TEST_F(cmdbuf, bad_images)
 static struct atomicq_scatter full_scatter(struct atomicq_buffer *buffer)
 {
 	return (struct atomicq_scatter){
-		ATOMICQ_OP_ADD, ATOMICQ_F32, .count = 8, .row = 2, .rows = 4,
+		ATOMICQ_OP_ADD,
+		ATOMICQ_F32,
+		.count = 8,
+		.row = 2,
+		.rows = 4,
 		.operand = { { buffer, SIZE - 200 } },
 		.target = { buffer, SIZE - 136 },
 		.index = { { buffer, SIZE - 104 } },
@@ -286,10 +295,10 @@ TEST_F(cmdbuf, bits_past_the_type_are_ignored)
 				   &(struct atomicq_atomic){ ATOMICQ_OP_CMPSWAP, ATOMICQ_U8,
 							     .buffer = bench.buffer,
 							     .operand = { wide, bits(0x707) } }));
-	MUST(atomicq_cmdbuf_scatter(bench.cmdbuf,
-				    &(struct atomicq_scatter){ ATOMICQ_OP_MAX, ATOMICQ_U16,
-							       .count = 1, .target = { bench.buffer, 4 },
-							       .constant = { wide, wide } }));
+	MUST(atomicq_cmdbuf_scatter(
+		bench.cmdbuf, &(struct atomicq_scatter){ ATOMICQ_OP_MAX, ATOMICQ_U16, .count = 1,
+							 .target = { bench.buffer, 4 },
+							 .constant = { wide, wide } }));
 	EXPECT_EQ(0, rig_run(&self->rig, bench.cmdbuf, NULL));
 	EXPECT_EQ(0x0000334400004407, read_word(bench.buffer, 0));
 }

@@ -21,7 +21,13 @@ struct fact {
 	uint64_t w;
 };
 
-enum form { SINGLE_OPS, ORDERED, UNORDERED, UNORDERED_WITH_OLDS, NR_FORMS };
+enum form {
+	SINGLE_OPS,
+	ORDERED,
+	UNORDERED,
+	UNORDERED_WITH_OLDS,
+	NR_FORMS
+};
 
 /* Odd, so that the elements that are used go through every lane. */
 #define SPACING 3

@@ -86,7 +86,8 @@ TEST_F(device, auto_takes_the_first_that_meets_the_needs)
 		const char *why = result ? atomicq_last_error() : atomicq_device_why(device);
 		size_t i;
 
-		for (i = 0; i < ARRAY_SIZE(order) && (features[i] < 0 || needs & ~features[i]); i++) {
+		for (i = 0; i < ARRAY_SIZE(order) && (features[i] < 0 || needs & ~features[i]);
+		     i++) {
 			EXPECT_NE(NULL, strstr(why, backend_name(order[i])));
 		}
 		if (i == ARRAY_SIZE(order)) {

@@ -112,7 +112,10 @@ TEST_F(exact, does_not_stall_where_ordered_does)
 		struct region stepwise = SCENE_NUMBERS(scene, PLACE_HOST, type, stall);
 		struct region once = SCENE_NUMBERS(scene, PLACE_HOST, type, stall);
 		struct atomicq_scatter s = {
-			ATOMICQ_OP_ADD, type, .count = 16384, .rows = 1,
+			ATOMICQ_OP_ADD,
+			type,
+			.count = 16384,
+			.rows = 1,
 			.target = region_array(stepwise),
 			.index = { { zero.area->buffer, zero.offset, ATOMICQ_ZERO } },
 			.constant = { number(type, 1) },
@@ -143,13 +146,16 @@ TEST_F_SEEDED(exact, everything_cancels)
 
 		for (size_t n = 0; n < ARRAY_SIZE(table_sizes); n++) {
 			const uint64_t rows = table_sizes[n];
-			struct region target = scene_alloc(scene, PLACE_DEVICE, rows * width, width);
+			struct region target =
+				scene_alloc(scene, PLACE_DEVICE, rows * width, width);
 			struct region index = scene_alloc(scene, PLACE_DEVICE, 2 * pairs * 4, 4);
-			struct region v = scene_alloc(scene, PLACE_DEVICE, 2 * pairs * width, width);
+			struct region v =
+				scene_alloc(scene, PLACE_DEVICE, 2 * pairs * width, width);
 
 			for (uint64_t row = 0; row < rows; row++)
 				value_store(region_before(target) + row * width,
-					    bits(rng_between(&scene->rng, 1, f->infinity - 1)), width);
+					    bits(rng_between(&scene->rng, 1, f->infinity - 1)),
+					    width);
 			for (uint64_t i = 0, j = 2 * pairs - 1; i < j; i++, j--) {
 				uint64_t term = rng_below(&scene->rng, f->infinity);
 				struct atomicq_value row = bits(rng_below(&scene->rng, rows));
@@ -157,7 +163,8 @@ TEST_F_SEEDED(exact, everything_cancels)
 				value_store(region_before(index) + i * 4, row, 4);
 				value_store(region_before(index) + j * 4, row, 4);
 				value_store(region_before(v) + i * width, bits(term), width);
-				value_store(region_before(v) + j * width, bits(term | f->sign), width);
+				value_store(region_before(v) + j * width, bits(term | f->sign),
+					    width);
 			}
 			scene_scatter(scene, &(struct atomicq_scatter){
 						     ATOMICQ_OP_ADD, type, ATOMICQ_MODE_EXACT,
@@ -184,9 +191,9 @@ static uint64_t scratch_after_sum(const struct rig *rig, uint64_t rows)
 
 	MUST(atomicq_buffer_create(rig->device, ATOMICQ_MEMORY_DEVICE, rows * 8, &table));
 	MUST(atomicq_cmdbuf_create(rig->device, &cmdbuf));
-	MUST(atomicq_cmdbuf_scatter(cmdbuf, &(struct atomicq_scatter){
-						    ATOMICQ_OP_ADD, ATOMICQ_F64, ATOMICQ_MODE_EXACT,
-						    .count = 10000, .target = { table } }));
+	MUST(atomicq_cmdbuf_scatter(
+		cmdbuf, &(struct atomicq_scatter){ ATOMICQ_OP_ADD, ATOMICQ_F64, ATOMICQ_MODE_EXACT,
+						   .count = 10000, .target = { table } }));
 	MUST(rig_run(rig, cmdbuf, NULL));
 	MUST(atomicq_device_scratch(rig->device, &scratch));
 	atomicq_cmdbuf_destroy(cmdbuf);

@@ -49,9 +49,14 @@ static void add_scatters(struct scene *scene, enum atomicq_type type, uint64_t c
 
 	for_each_op_on(op, type) {
 		struct plan plan = {
-			op, type, .count = count, .rows = count / 2, .values = VALUES_WILD,
+			op,
+			type,
+			.count = count,
+			.rows = count / 2,
+			.values = VALUES_WILD,
 			.pattern = rng_one_in(rng, 2) ? PATTERN_UNIFORM : PATTERN_IDENTITY,
-			.olds = rng_one_in(rng, 3), .anywhere = true,
+			.olds = rng_one_in(rng, 3),
+			.anywhere = true,
 		};
 
 		if (op < ATOMICQ_OP_FCMPSWAP)
@@ -99,7 +104,8 @@ TEST_F(no_device, compute_and_apply)
 
 	for (unsigned int round = effort(100000); round--;) {
 		const enum atomicq_type type = rng_between(&rng, ATOMICQ_F16, ATOMICQ_F64);
-		const enum atomicq_op op = rng_between(&rng, ATOMICQ_OP_FCMPSWAP, ATOMICQ_OP_MAXIMUM);
+		const enum atomicq_op op =
+			rng_between(&rng, ATOMICQ_OP_FCMPSWAP, ATOMICQ_OP_MAXIMUM);
 		const struct atomicq_value m = value_wild(&rng, type), v = value_wild(&rng, type);
 		const unsigned int mode = round % NR_MODES;
 		struct atomicq_value usual, computed, applied = m;

@@ -62,14 +62,13 @@ static void check_offsets(struct far *far)
 	MUST(atomicq_cmdbuf_copy(far->cmdbuf, buffer, FOUR_GIB + 8, buffer, FOUR_GIB, 2));
 	word_op(far->cmdbuf, ATOMICQ_OP_ADD, buffer, FOUR_GIB + 16, 7);
 	/* Adds 1 to element 1, then to element 0 three times; all its arrays are far. */
-	MUST(atomicq_cmdbuf_scatter(far->cmdbuf,
-				    &(struct atomicq_scatter){
-					    ATOMICQ_OP_ADD, ATOMICQ_U8, .count = 4, .rows = 2,
-					    .target = { buffer, FOUR_GIB + 24 },
-					    .index = { { buffer, FOUR_GIB + 32 } },
-					    .operand = { { buffer, FOUR_GIB } },
-					    .mask = { buffer, FOUR_GIB },
-					    .old = { buffer, FOUR_GIB + 48 } }));
+	MUST(atomicq_cmdbuf_scatter(
+		far->cmdbuf,
+		&(struct atomicq_scatter){
+			ATOMICQ_OP_ADD, ATOMICQ_U8, .count = 4, .rows = 2,
+			.target = { buffer, FOUR_GIB + 24 }, .index = { { buffer, FOUR_GIB + 32 } },
+			.operand = { { buffer, FOUR_GIB } }, .mask = { buffer, FOUR_GIB },
+			.old = { buffer, FOUR_GIB + 48 } }));
 	write_word(buffer, FOUR_GIB + 32, 1);
 	memcpy(far->expected, (uint64_t[]){ 0x01010101, 0x0101, 7, 0x0103, 1, 0, 0x02010000 }, 56);
 	run_and_compare(far, "offsets");
@@ -101,11 +100,11 @@ static void check_indices(struct far *far, struct atomicq_scatter s, uint64_t co
 
 static void check_image(struct far *far)
 {
-	MUST(atomicq_cmdbuf_atomic(far->cmdbuf,
-				   &(struct atomicq_atomic){
-					   ATOMICQ_OP_ADD, ATOMICQ_U8, .buffer = far->buffer,
-					   .image = { ATOMICQ_DIM_2D, { WINDOW, FOUR_GIB / WINDOW + 1 } },
-					   .coord = { 5, FOUR_GIB / WINDOW }, .operand = { bits(9) } }));
+	MUST(atomicq_cmdbuf_atomic(
+		far->cmdbuf, &(struct atomicq_atomic){
+				     ATOMICQ_OP_ADD, ATOMICQ_U8, .buffer = far->buffer,
+				     .image = { ATOMICQ_DIM_2D, { WINDOW, FOUR_GIB / WINDOW + 1 } },
+				     .coord = { 5, FOUR_GIB / WINDOW }, .operand = { bits(9) } }));
 	far->expected[5] = 9;
 	run_and_compare(far, "image");
 }

@@ -58,9 +58,13 @@ static void add_single_ops(struct scene *scene, struct region region, enum atomi
 {
 	const unsigned int axes = model_axes(mark->image.dim);
 	struct atomicq_atomic a = {
-		ATOMICQ_OP_CMPSWAP, type, .bounds = ATOMICQ_BOUNDS_DROP,
-		.buffer = region.area->buffer, .offset = region.offset,
-		.operand = { bits(0), number(type, 1) }, .image = mark->image,
+		ATOMICQ_OP_CMPSWAP,
+		type,
+		.bounds = ATOMICQ_BOUNDS_DROP,
+		.buffer = region.area->buffer,
+		.offset = region.offset,
+		.operand = { bits(0), number(type, 1) },
+		.image = mark->image,
 	};
 
 	for (unsigned int n = 0; n <= 2 * axes; n++) {
@@ -75,8 +79,12 @@ static void add_scatter(struct scene *scene, struct region region, enum atomicq_
 {
 	const unsigned int axes = model_axes(mark->image.dim);
 	struct atomicq_scatter s = {
-		mode == ATOMICQ_MODE_EXACT ? ATOMICQ_OP_ADD : ATOMICQ_OP_EXCHANGE, type, mode,
-		.count = 2 * axes + 1, .target = region_array(region), .image = mark->image,
+		mode == ATOMICQ_MODE_EXACT ? ATOMICQ_OP_ADD : ATOMICQ_OP_EXCHANGE,
+		type,
+		mode,
+		.count = 2 * axes + 1,
+		.target = region_array(region),
+		.image = mark->image,
 		.constant = { number(type, 1) },
 	};
 
@@ -130,9 +138,12 @@ TEST_F(images, strides_may_pad_and_transpose)
 
 	for_each_type(type) {
 		const unsigned int width = aq_type_size(type);
-		struct region region = SCENE_NUMBERS(scene, PLACE_DEVICE, type, 0, 0, 0, 0, 0, 0, 0);
+		struct region region =
+			SCENE_NUMBERS(scene, PLACE_DEVICE, type, 0, 0, 0, 0, 0, 0, 0);
 		struct atomicq_atomic a = {
-			ATOMICQ_OP_EXCHANGE, type, .buffer = region.area->buffer,
+			ATOMICQ_OP_EXCHANGE,
+			type,
+			.buffer = region.area->buffer,
 			.offset = region.offset,
 			.image = { ATOMICQ_DIM_2D, { 2, 3 }, { 4 * width, width } },
 		};
@@ -159,11 +170,18 @@ TEST_F_SEEDED(images, every_op_on_every_dim)
 		for_each_dim(dim) {
 			for_each_op_on(op, type) {
 				struct plan plan = {
-					op, type, rng_below(rng, 2), .dim = dim,
-					.count = effort_is_cheap() ? 300 : 20, .rows = 40,
-					.index_type = rng_below(rng, 4), .bad = 10,
-					.olds = rng_one_in(rng, 2), .masked = rng_one_in(rng, 4),
-					.strided = rng_one_in(rng, 2), .place = PLACE_DEVICE,
+					op,
+					type,
+					rng_below(rng, 2),
+					.dim = dim,
+					.count = effort_is_cheap() ? 300 : 20,
+					.rows = 40,
+					.index_type = rng_below(rng, 4),
+					.bad = 10,
+					.olds = rng_one_in(rng, 2),
+					.masked = rng_one_in(rng, 4),
+					.strided = rng_one_in(rng, 2),
+					.place = PLACE_DEVICE,
 				};
 
 				plan_settle(&plan, rng);

@@ -124,7 +124,14 @@ static unsigned int entries_in(const char *path)
 	return count;
 }
 
-enum { DEVICE, BUFFER, CMDBUF, QUEUE, JOB, NR_OBJECTS };
+enum {
+	DEVICE,
+	BUFFER,
+	CMDBUF,
+	QUEUE,
+	JOB,
+	NR_OBJECTS
+};
 
 /* @order is a number below 5!, which picks one of the orders. */
 static void destroy_in_order(const struct rig *rig, unsigned int order)

@@ -56,7 +56,8 @@ TEST_F(names, sizes_kinds_and_axes)
 
 		EXPECT_EQ(sizes[type], atomicq_type_size(type));
 		if (type != ATOMICQ_B128) {
-			EXPECT_EQ(name[type == ATOMICQ_BF16], first_letters[atomicq_type_kind(type)]);
+			EXPECT_EQ(name[type == ATOMICQ_BF16],
+				  first_letters[atomicq_type_kind(type)]);
 		}
 	}
 	EXPECT_EQ(ATOMICQ_KIND_BITS, atomicq_type_kind(ATOMICQ_B128));

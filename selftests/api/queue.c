@@ -61,7 +61,12 @@ TEST_F(queue, a_writer_waits_for_an_earlier_reader)
 /* The second job shares nothing with the first, which must still have ended before it. */
 TEST_F(queue, a_job_waits_for_its_queue_and_for_what_it_is_told_to)
 {
-	enum { SAME_QUEUE, AFTER, FENCE, NR_WAYS };
+	enum {
+		SAME_QUEUE,
+		AFTER,
+		FENCE,
+		NR_WAYS
+	};
 	struct atomicq_device *device = self->rig.device;
 	struct atomicq_buffer *one = new_buffer(device, ATOMICQ_MEMORY_DEVICE, 16);
 	struct atomicq_buffer *other = new_buffer(device, ATOMICQ_MEMORY_HOST, 8);
@@ -75,8 +80,10 @@ TEST_F(queue, a_job_waits_for_its_queue_and_for_what_it_is_told_to)
 		/* On the other engine where there are two, so that only the rule holds it back. */
 		const struct atomicq_submit submit = {
 			.engine = ATOMICQ_ENGINE_CPU,
-			.after = &first, .nr_after = way == AFTER,
-			.fences = &fence, .nr_fences = way == FENCE,
+			.after = &first,
+			.nr_after = way == AFTER,
+			.fences = &fence,
+			.nr_fences = way == FENCE,
 		};
 
 		next = new_job(way == SAME_QUEUE ? self->rig.queue : second, quick, &submit);
@@ -100,8 +107,8 @@ TEST_F(queue, an_error_cancels_no_other_job)
 	fence = MUST(atomicq_job_export(bad, ATOMICQ_FENCE_POLL));
 	behind = new_job(self->rig.queue, good, NULL);
 	waiting = new_job(new_queue(device), good,
-			  &(struct atomicq_submit){ .after = &bad, .nr_after = 1,
-						    .fences = &fence, .nr_fences = 1 });
+			  &(struct atomicq_submit){
+				  .after = &bad, .nr_after = 1, .fences = &fence, .nr_fences = 1 });
 	close(fence);
 
 	EXPECT_FAILS(-ERANGE, "command 0: the index at position 0 is out of range (5000 skipped",
@@ -153,7 +160,8 @@ TEST_F(queue, bad_submits_run_nothing)
 	EXPECT_FAILS(kernel ? -EINVAL : -EBADF, "fence", SUBMIT(.fences = &closed, .nr_fences = 1));
 	EXPECT_FAILS(-EINVAL, "fence", SUBMIT(.fences = &file, .nr_fences = 1));
 	EXPECT_FAILS(-E2BIG, "limit",
-		     SUBMIT(.fences = &file, .nr_fences = query(device, ATOMICQ_PARAM_MAX_FENCES) + 1));
+		     SUBMIT(.fences = &file,
+			    .nr_fences = query(device, ATOMICQ_PARAM_MAX_FENCES) + 1));
 	EXPECT_FAILS(-EINVAL, "another device", atomicq_queue_run(new_queue(other), cmdbuf, NULL));
 
 	MUST(SUBMIT(.flags = ATOMICQ_SUBMIT_NONBLOCK));
@@ -192,7 +200,8 @@ TEST_F(held_queue, a_full_device_is_busy)
 
 	for (uint64_t n = 1; n < limit; n++)
 		MUST(atomicq_queue_submit(self->rig.queue, cmdbuf, &nonblock, NULL));
-	EXPECT_FAILS(-EBUSY, "limit", atomicq_queue_submit(self->rig.queue, cmdbuf, &nonblock, NULL));
+	EXPECT_FAILS(-EBUSY, "limit",
+		     atomicq_queue_submit(self->rig.queue, cmdbuf, &nonblock, NULL));
 	EXPECT_EQ(-ETIMEDOUT, atomicq_job_wait(first, 1000000, NULL));
 	EXPECT_EQ(0, *(uint64_t *)mapping_of(buffer));
 

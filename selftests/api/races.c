@@ -56,8 +56,12 @@ static void run_on_cpu(const struct rig *rig, const struct atomicq_cmdbuf *cmdbu
 static struct atomicq_scatter counting_scatter(const struct race *race)
 {
 	return (struct atomicq_scatter){
-		ATOMICQ_OP_ADD, race->type, .scope = ATOMICQ_SCOPE_SYSTEM, .count = JOB_OPS,
-		.target = { race->buffer, race->lane * aq_type_size(race->type) }, .rows = 1,
+		ATOMICQ_OP_ADD,
+		race->type,
+		.scope = ATOMICQ_SCOPE_SYSTEM,
+		.count = JOB_OPS,
+		.target = { race->buffer, race->lane * aq_type_size(race->type) },
+		.rows = 1,
 		.index = { { race->buffer, 16, ATOMICQ_ZERO } },
 		.constant = { number(race->type, 1) },
 	};
@@ -67,8 +71,12 @@ static void count_with_jobs(struct race *race)
 {
 	struct atomicq_scatter scatter = counting_scatter(race);
 	struct atomicq_atomic atomic = {
-		ATOMICQ_OP_ADD, race->type, ATOMICQ_SCOPE_SYSTEM, .buffer = race->buffer,
-		.offset = scatter.target.offset, .operand = { scatter.constant[0] },
+		ATOMICQ_OP_ADD,
+		race->type,
+		ATOMICQ_SCOPE_SYSTEM,
+		.buffer = race->buffer,
+		.offset = scatter.target.offset,
+		.operand = { scatter.constant[0] },
 	};
 	struct atomicq_cmdbuf *cmdbuf = new_cmdbuf(race->rig->device);
 
@@ -126,8 +134,8 @@ static void fight_over_one_word(void *context, unsigned int thread)
 		if (thread == 1)
 			c11_add_one(target, race->type);
 		else
-			MUST(atomicq_apply(ATOMICQ_OP_ADD, race->type, target, number(race->type, 1),
-					   bits(0), done % 5, NULL));
+			MUST(atomicq_apply(ATOMICQ_OP_ADD, race->type, target,
+					   number(race->type, 1), bits(0), done % 5, NULL));
 	}
 	race->by_threads += done;
 }
@@ -287,11 +295,11 @@ static void send_from_jobs(void *context, unsigned int thread)
 		atomicq_cmdbuf_reset(cmdbuf);
 		MUST(atomicq_cmdbuf_fill(cmdbuf, race->buffer, offsetof(struct mailbox, payload),
 					 sizeof(box->payload), ATOMICQ_U64, bits(n)));
-		MUST(atomicq_cmdbuf_atomic(cmdbuf, &(struct atomicq_atomic){
-							   ATOMICQ_OP_EXCHANGE, ATOMICQ_U64,
-							   ATOMICQ_SCOPE_SYSTEM, ATOMICQ_ORDER_RELEASE,
-							   .buffer = race->buffer,
-							   .operand = { bits(n) } }));
+		MUST(atomicq_cmdbuf_atomic(
+			cmdbuf, &(struct atomicq_atomic){
+					ATOMICQ_OP_EXCHANGE, ATOMICQ_U64, ATOMICQ_SCOPE_SYSTEM,
+					ATOMICQ_ORDER_RELEASE, .buffer = race->buffer,
+					.operand = { bits(n) } }));
 		run_on_cpu(race->rig, cmdbuf);
 		await(&box->received, n);
 	}
@@ -331,15 +339,15 @@ static void receive_in_jobs(void *context, unsigned int thread)
 	got = mapping_of(result);
 	cmdbuf = new_cmdbuf(race->rig->device);
 	MUST(atomicq_cmdbuf_scatter(
-		cmdbuf, &(struct atomicq_scatter){ ATOMICQ_OP_LOAD, ATOMICQ_U64,
-						   .scope = ATOMICQ_SCOPE_SYSTEM,
-						   .order = ATOMICQ_ORDER_ACQUIRE, .count = 1,
-						   .target = { race->buffer }, .old = { result } }));
+		cmdbuf, &(struct atomicq_scatter){
+				ATOMICQ_OP_LOAD, ATOMICQ_U64, .scope = ATOMICQ_SCOPE_SYSTEM,
+				.order = ATOMICQ_ORDER_ACQUIRE, .count = 1,
+				.target = { race->buffer }, .old = { result } }));
 	MUST(atomicq_cmdbuf_scatter(
-		cmdbuf, &(struct atomicq_scatter){ ATOMICQ_OP_LOAD, ATOMICQ_U64,
-						   .scope = ATOMICQ_SCOPE_SYSTEM, .count = 1,
-						   .target = { race->buffer }, .index = { { result } },
-						   .old = { result, 8 } }));
+		cmdbuf, &(struct atomicq_scatter){
+				ATOMICQ_OP_LOAD, ATOMICQ_U64, .scope = ATOMICQ_SCOPE_SYSTEM,
+				.count = 1, .target = { race->buffer }, .index = { { result } },
+				.old = { result, 8 } }));
 	do {
 		run_on_cpu(race->rig, cmdbuf);
 		REQUIRE(!got[0] || got[1] == ~got[0]);

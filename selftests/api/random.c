@@ -8,13 +8,14 @@
 
 #include "lib/effort.h"
 #include "lib/mix.h"
+#include "lib/objects.h"
 
 ON_EVERY_PATH(random_jobs);
 
 static unsigned int run_mix(const struct rig *rig, struct mix mix, unsigned int rounds)
 {
-	struct scene *scene = scene_create(rig, 2 * mix_worst_case(&mix) + (64 << mix.size_bits) +
-							(256 << 10));
+	struct scene *scene =
+		scene_create(rig, 2 * mix_worst_case(&mix) + (64 << mix.size_bits) + (256 << 10));
 	struct rng seeds = { test_seed() };
 	uint64_t seed = test_seed();
 
@@ -55,12 +56,11 @@ TEST_F_SEEDED(random_jobs, single_ops)
 
 TEST_F_SEEDED(random_jobs, large)
 {
-	const struct mix mix = {
-		.commands = 10,
-		.size_bits = rig_is_kernel(&self->rig) ? 14 : 17,
-		.atomics = 10,
-	};
+	struct mix mix = { .commands = 10, .size_bits = 17, .atomics = 10 };
 
+	/* The worst case must fit the ring's staging heap. */
+	if (rig_is_kernel(&self->rig))
+		mix.size_bits = query(self->rig.device, ATOMICQ_PARAM_STAGING_SIZE) >> 23 ? 14 : 12;
 	EXPECT_EQ(0, run_mix(&self->rig, mix, effort(effort_is_large(&self->rig) ? 500 : 100)));
 }
 

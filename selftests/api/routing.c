@@ -57,9 +57,9 @@ static struct atomicq_cmdbuf *system_add(struct atomicq_device *device,
 {
 	struct atomicq_cmdbuf *cmdbuf = new_cmdbuf(device);
 
-	MUST(atomicq_cmdbuf_atomic(cmdbuf, &(struct atomicq_atomic){
-						   ATOMICQ_OP_ADD, ATOMICQ_U64, ATOMICQ_SCOPE_SYSTEM,
-						   .buffer = buffer, .operand = { bits(1) } }));
+	MUST(atomicq_cmdbuf_atomic(
+		cmdbuf, &(struct atomicq_atomic){ ATOMICQ_OP_ADD, ATOMICQ_U64, ATOMICQ_SCOPE_SYSTEM,
+						  .buffer = buffer, .operand = { bits(1) } }));
 	return cmdbuf;
 }
 
@@ -82,13 +82,16 @@ TEST_F(routing, a_demand_is_met_and_reported)
 TEST_F_SEEDED(routing, every_scope_and_order_gives_the_same_bits)
 {
 	struct scene *scene = scene_create(&self->rig, 1 << 20);
-	const bool wide = query(self->rig.device, ATOMICQ_PARAM_FEATURES) & ATOMICQ_FEATURE_SYSTEM_B128;
+	const bool wide = query(self->rig.device, ATOMICQ_PARAM_FEATURES) &
+			  ATOMICQ_FEATURE_SYSTEM_B128;
 	unsigned int n = 0;
 
 	for_each_type(type) {
 		for_each_op_on(op, type) {
-			struct plan plan = { op, type, .count = 40, .rows = 9, .bad = 9, .olds = n % 2,
-					     .order = n / 4 % 5, .place = PLACE_DEVICE };
+			struct plan plan = {
+				op,	  type,		 .count = 40,	     .rows = 9,
+				.bad = 9, .olds = n % 2, .order = n / 4 % 5, .place = PLACE_DEVICE
+			};
 
 			plan.scope = ATOMICQ_SCOPE_SYSTEM + n++ % 4;
 			if (type != ATOMICQ_B128 || wide)
@@ -174,7 +177,8 @@ TEST_F_SEEDED(ring, a_job_too_large_to_stage_falls_back_or_is_refused)
 	MUST(atomicq_cmdbuf_fill(cmdbuf, host, 0, size - 8, ATOMICQ_U8, bits(1)));
 	EXPECT_ROUTE(cmdbuf, AUTO, CPU, TOO_LARGE);
 	EXPECT_FAILS(-E2BIG, "too large", submit_to(&self->rig, cmdbuf, RING, NULL));
-	word_op(cmdbuf, ATOMICQ_OP_ADD, new_buffer(self->rig.device, ATOMICQ_MEMORY_DEVICE, 8), 0, 1);
+	word_op(cmdbuf, ATOMICQ_OP_ADD, new_buffer(self->rig.device, ATOMICQ_MEMORY_DEVICE, 8), 0,
+		1);
 	EXPECT_FAILS(-E2BIG, "too large", submit_to(&self->rig, cmdbuf, AUTO, NULL));
 	EXPECT_EQ(2, read_word(host, size - 8));
 }
@@ -187,8 +191,8 @@ TEST_F_SEEDED(ring, copies_larger_than_the_heap_are_split)
 	struct scene *scene = scene_create(&self->rig, 1 << 16);
 	struct region host = scene_alloc_buffer(scene, PLACE_HOST, size + 3);
 	struct region remote = scene_alloc_buffer(scene, PLACE_DEVICE, size);
-	struct plan plan = { ATOMICQ_OP_ADD, ATOMICQ_U32, .count = 100, .rows = 10,
-			     .place = PLACE_DEVICE, .target = remote };
+	struct plan plan = { ATOMICQ_OP_ADD, ATOMICQ_U32,	    .count = 100,
+			     .rows = 10,     .place = PLACE_DEVICE, .target = remote };
 	const struct atomicq_atomic atomic = { ATOMICQ_OP_SUB, ATOMICQ_U8,
 					       .buffer = remote.area->buffer, .offset = size - 1,
 					       .operand = { bits(1) } };

@@ -48,20 +48,23 @@ static void check_bad_indices(struct scene *scene, enum atomicq_type type, enum 
 		scene_clear(scene);
 		target = SCENE_NUMBERS(scene, place, type, 7, 7, 7, 7);
 		old = SCENE_NUMBERS(scene, place, type, 9, 9, 9, 9, 9, 9);
-		scene_fill(scene, region_part(target, 0, aq_type_size(type)), type, number(type, 6));
-		scene_scatter(scene,
-			      &(struct atomicq_scatter){
-				      ATOMICQ_OP_EXCHANGE, type, .mode = n / 8, .bounds = bounds,
-				      .count = 6, .target = region_array(target), .rows = 4,
-				      .index = { region_array(indices(
-					      scene, place, index_type,
-					      index_type <= ATOMICQ_INDEX_I32 ? narrow : wide, 6)) },
-				      .index_type = { index_type }, .constant = { number(type, 1) },
-				      .old = region_array(old) });
-		scene_atomic(scene, &(struct atomicq_atomic){
-					    ATOMICQ_OP_EXCHANGE, type, .buffer = target.area->buffer,
-					    .offset = target.offset + aq_type_size(type),
-					    .operand = { number(type, 2) } });
+		scene_fill(scene, region_part(target, 0, aq_type_size(type)), type,
+			   number(type, 6));
+		scene_scatter(
+			scene,
+			&(struct atomicq_scatter){
+				ATOMICQ_OP_EXCHANGE, type, .mode = n / 8, .bounds = bounds,
+				.count = 6, .target = region_array(target), .rows = 4,
+				.index = { region_array(indices(
+					scene, place, index_type,
+					index_type <= ATOMICQ_INDEX_I32 ? narrow : wide, 6)) },
+				.index_type = { index_type }, .constant = { number(type, 1) },
+				.old = region_array(old) });
+		scene_atomic(scene,
+			     &(struct atomicq_atomic){ ATOMICQ_OP_EXCHANGE, type,
+						       .buffer = target.area->buffer,
+						       .offset = target.offset + aq_type_size(type),
+						       .operand = { number(type, 2) } });
 		scene_check(scene);
 
 		EXPECT_NUMBERS(scene, target, type, 1, 2, 7, 1);
@@ -70,7 +73,8 @@ static void check_bad_indices(struct scene *scene, enum atomicq_type type, enum 
 			EXPECT_THAT(scene, !status->error && status->dropped == 4);
 		} else {
 			EXPECT_THAT(scene, status->error == -ERANGE && status->skipped == 4);
-			EXPECT_THAT(scene, status->first_command == 1 && status->first_position == 1);
+			EXPECT_THAT(scene,
+				    status->first_command == 1 && status->first_position == 1);
 		}
 	}
 }
@@ -92,17 +96,18 @@ TEST_F(scatter, the_first_bad_index_is_reported)
 			/* Of the four: clean, dropping, bad from two thirds on, and all bad. */
 			const uint64_t first_bad[] = { count, 5, count / 3 * 2, 0 };
 			struct region index = scene_alloc(scene, PLACE_DEVICE, count * 4, 4);
-			struct region target = SCENE_NUMBERS(scene, PLACE_DEVICE, ATOMICQ_F32, 0, 0);
+			struct region target =
+				SCENE_NUMBERS(scene, PLACE_DEVICE, ATOMICQ_F32, 0, 0);
 
 			for (uint64_t i = 0; i < count; i++)
 				value_store(region_before(index) + i * 4,
 					    bits(i < first_bad[n] ? i % 2 : 2), 4);
-			scene_scatter(scene, &(struct atomicq_scatter){
-						     ATOMICQ_OP_ADD, ATOMICQ_F32, mode,
-						     .bounds = n == 1, .count = count,
-						     .target = region_array(target), .rows = 2,
-						     .index = { region_array(index) },
-						     .constant = { number(ATOMICQ_F32, 1) } });
+			scene_scatter(scene,
+				      &(struct atomicq_scatter){
+					      ATOMICQ_OP_ADD, ATOMICQ_F32, mode, .bounds = n == 1,
+					      .count = count, .target = region_array(target),
+					      .rows = 2, .index = { region_array(index) },
+					      .constant = { number(ATOMICQ_F32, 1) } });
 		}
 		scene_check(scene);
 		EXPECT_EQ(2, scene->seen.status.first_command);
@@ -118,7 +123,11 @@ static void check_duplicates(struct scene *scene, enum atomicq_type type, enum p
 	struct region target = SCENE_NUMBERS(scene, place, type, 1, 2, 3, 4);
 	struct region old = SCENE_NUMBERS(scene, place, type, 0, 0, 0, 0, 0);
 	struct atomicq_scatter s = {
-		ATOMICQ_OP_EXCHANGE, type, .count = 5, .target = region_array(target), .rows = 4,
+		ATOMICQ_OP_EXCHANGE,
+		type,
+		.count = 5,
+		.target = region_array(target),
+		.rows = 4,
 		.index = { region_array(SCENE_BITS(scene, place, ATOMICQ_U32, 2, 0, 2, 1, 2)) },
 		.operand = { region_array(SCENE_NUMBERS(scene, place, type, 21, 22, 23, 24, 25)) },
 		.old = region_array(old),
@@ -139,8 +148,8 @@ static void check_duplicates(struct scene *scene, enum atomicq_type type, enum p
 	scene_scatter(scene, &(struct atomicq_scatter){
 				     ATOMICQ_OP_ADD, type, .count = 6,
 				     .target = region_array(target), .rows = 2,
-				     .index = { region_array(SCENE_BITS(scene, place, ATOMICQ_U32, 0,
-									1, 0, 1, 0, 1)) },
+				     .index = { region_array(SCENE_BITS(scene, place, ATOMICQ_U32,
+									0, 1, 0, 1, 0, 1)) },
 				     .operand = { region_array(SCENE_NUMBERS(
 					     scene, place, type, big, big, 1, -big, -big, 1)) } });
 	scene_check(scene);
@@ -161,17 +170,17 @@ static void check_rows_and_masks(struct scene *scene, enum atomicq_type type, en
 	for (unsigned int i = 0; i < 7; i++)
 		value_store(region_before(target) + i * width, number(type, i + 1), width);
 	/* Row 3 would be partial. Index 99 is masked, so it is not even counted. */
-	scene_scatter(scene,
-		      &(struct atomicq_scatter){
-			      ATOMICQ_OP_EXCHANGE, type, .count = 5, .row = 2,
-			      .target = region_array(target),
-			      .index = { region_array(
-				      SCENE_BITS(scene, place, ATOMICQ_U32, 1, 99, 3, 0, 1)) },
-			      .operand = { region_array(SCENE_NUMBERS(scene, place, type, 10, 11, 20,
-								      21, 30, 31, 40, 41, 50, 51)) },
-			      .old = region_array(old),
-			      .mask = region_array(
-				      SCENE_BITS(scene, place, ATOMICQ_U8, 1, 0, 2, 0x80, 0xff)) });
+	scene_scatter(scene, &(struct atomicq_scatter){
+				     ATOMICQ_OP_EXCHANGE, type, .count = 5, .row = 2,
+				     .target = region_array(target),
+				     .index = { region_array(SCENE_BITS(scene, place, ATOMICQ_U32,
+									1, 99, 3, 0, 1)) },
+				     .operand = { region_array(SCENE_NUMBERS(scene, place, type, 10,
+									     11, 20, 21, 30, 31, 40,
+									     41, 50, 51)) },
+				     .old = region_array(old),
+				     .mask = region_array(SCENE_BITS(scene, place, ATOMICQ_U8, 1, 0,
+								     2, 0x80, 0xff)) });
 	scene_check(scene);
 	EXPECT_NUMBERS(scene, target, type, 40, 41, 50, 51, 5, 6, 7);
 	EXPECT_NUMBERS(scene, old, type, 3, 4, 9, 9, 0, 0, 1, 2, 10, 11);
@@ -196,7 +205,11 @@ static void check_strides(struct scene *scene, enum atomicq_type type, enum plac
 	struct region old = SCENE_NUMBERS(scene, place, type, 9, 9, 9, 9, 9);
 	struct region v = SCENE_NUMBERS(scene, place, type, 10, 99, 11, 99, 20, 99, 21);
 	struct atomicq_scatter s = {
-		ATOMICQ_OP_EXCHANGE, type, .count = 2, .row = 2, .rows = 3,
+		ATOMICQ_OP_EXCHANGE,
+		type,
+		.count = 2,
+		.row = 2,
+		.rows = 3,
 		.target = strided(target, 3 * width, 0),
 		.index = { strided(SCENE_BITS(scene, place, ATOMICQ_U32, 2, 1, 1, 0), 12, 0) },
 		.operand = { strided(v, 4 * width, 2 * width) },
@@ -255,7 +268,7 @@ static void check_nothing(struct scene *scene, enum atomicq_type type, enum plac
 	struct region target = SCENE_NUMBERS(scene, place, type, 1, 2);
 	struct region old = SCENE_NUMBERS(scene, place, type, 9, 9);
 	struct atomicq_scatter s = {
-		ATOMICQ_OP_EXCHANGE, type, .target = region_array(target), .rows = 2,
+		ATOMICQ_OP_EXCHANGE,	  type, .target = region_array(target), .rows = 2,
 		.old = region_array(old),
 	};
 
@@ -284,12 +297,12 @@ static void check_gather(struct scene *scene, enum atomicq_type type, enum place
 	struct region scratch = scene_alloc(scene, PLACE_LOCAL, 5 * width, width);
 	struct region out = scene_alloc(scene, place, scratch.size, width);
 
-	scene_scatter(scene, &(struct atomicq_scatter){
-				     ATOMICQ_OP_LOAD, type, .count = 4,
-				     .target = region_array(table), .rows = 3,
-				     .index = { region_array(
-					     SCENE_BITS(scene, place, ATOMICQ_U32, 2, 2, 0, 1)) },
-				     .old = region_array(scratch) });
+	scene_scatter(scene,
+		      &(struct atomicq_scatter){ ATOMICQ_OP_LOAD, type, .count = 4,
+						 .target = region_array(table), .rows = 3,
+						 .index = { region_array(SCENE_BITS(
+							 scene, place, ATOMICQ_U32, 2, 2, 0, 1)) },
+						 .old = region_array(scratch) });
 	scene_atomic(scene, &(struct atomicq_atomic){
 				    ATOMICQ_OP_CMPSWAP, type, .buffer = scratch.area->buffer,
 				    .offset = scratch.offset,

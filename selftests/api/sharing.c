@@ -40,9 +40,9 @@ static void count_into(const struct rig *rig, int dma_buf, unsigned int rounds)
 	struct atomicq_cmdbuf *cmdbuf = new_cmdbuf(rig->device);
 
 	REQUIRE(atomicq_buffer_size(table) == BINS * 8);
-	MUST(atomicq_cmdbuf_scatter(cmdbuf, &(struct atomicq_scatter){
-						    ATOMICQ_OP_ADD, ATOMICQ_U64, .count = BINS,
-						    .target = { table }, .constant = { bits(1) } }));
+	MUST(atomicq_cmdbuf_scatter(
+		cmdbuf, &(struct atomicq_scatter){ ATOMICQ_OP_ADD, ATOMICQ_U64, .count = BINS,
+						   .target = { table }, .constant = { bits(1) } }));
 	while (rounds--)
 		REQUIRE(!rig_run(rig, cmdbuf, NULL));
 }
@@ -81,8 +81,8 @@ TEST_F(sharing, a_shared_buffer_orders_jobs_across_processes)
 	new_job(self->rig.queue, slow_count(self->rig.device, buffer, count), NULL);
 	if (in_child(&self->rig, &child)) {
 		buffer = import(self->rig.device, dma_buf);
-		REQUIRE(!rig_run(&self->rig, one_word_op(self->rig.device, ATOMICQ_OP_MUL, buffer, 3),
-				 NULL));
+		REQUIRE(!rig_run(&self->rig,
+				 one_word_op(self->rig.device, ATOMICQ_OP_MUL, buffer, 3), NULL));
 		_exit(EXIT_SUCCESS);
 	}
 	EXPECT_TRUE(child_succeeded(child));
@@ -96,7 +96,8 @@ TEST_F(sharing, each_kind_of_fence_orders_jobs_across_processes)
 	const uint64_t count = 4 * slow_enough(&self->rig);
 
 	for (enum atomicq_fence kind = 0; kind <= ATOMICQ_FENCE_SYNCOBJ; kind++) {
-		struct atomicq_buffer *buffer = new_buffer(self->rig.device, ATOMICQ_MEMORY_HOST, 16);
+		struct atomicq_buffer *buffer =
+			new_buffer(self->rig.device, ATOMICQ_MEMORY_HOST, 16);
 		const uint64_t *counter = mapping_of(buffer);
 		struct atomicq_job *job =
 			new_job(self->rig.queue, slow_count(self->rig.device, buffer, count), NULL);
@@ -186,7 +187,8 @@ TEST_F(sharing, a_job_in_process_waits_for_a_sync_file)
 {
 	const struct atomicq_device_desc desc = { ATOMICQ_BACKEND_CPU };
 	const uint64_t count = slow_enough(&self->rig);
-	struct atomicq_buffer *buffer = new_buffer(self->rig.device, ATOMICQ_MEMORY_HOST, 16), *view;
+	struct atomicq_buffer *buffer = new_buffer(self->rig.device, ATOMICQ_MEMORY_HOST, 16),
+			      *view;
 	struct atomicq_job *job;
 	struct atomicq_device *cpu;
 	int fence;
@@ -213,7 +215,8 @@ TEST_F(no_sharing, says_which_backend_has_it)
 
 	EXPECT_FAILS(-EOPNOTSUPP, "kernel backend", atomicq_buffer_export(buffer));
 	EXPECT_FAILS(-EOPNOTSUPP, "kernel backend", atomicq_buffer_import(device, 0, &buffer));
-	EXPECT_FAILS(-EOPNOTSUPP, "kernel backend", atomicq_job_export(job, ATOMICQ_FENCE_SYNC_FILE));
+	EXPECT_FAILS(-EOPNOTSUPP, "kernel backend",
+		     atomicq_job_export(job, ATOMICQ_FENCE_SYNC_FILE));
 	EXPECT_FAILS(-EOPNOTSUPP, "kernel backend", atomicq_job_export(job, ATOMICQ_FENCE_SYNCOBJ));
 }
 

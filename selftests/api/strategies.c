@@ -14,7 +14,10 @@
 #define MAX_PAIRS 12
 #define K(n) (((uint64_t)(n) << 10) + 3)
 #define M(n) K((n) << 10)
-#define OP(op, type) { ATOMICQ_OP_##op, ATOMICQ_##type, true }
+#define OP(op, type)                                  \
+	{                                             \
+		ATOMICQ_OP_##op, ATOMICQ_##type, true \
+	}
 #define UNORDERED .mode = ATOMICQ_MODE_UNORDERED
 #define EXACT .mode = ATOMICQ_MODE_EXACT
 #define ANY_SKEW PATTERN_UNIFORM, PATTERN_LATE_HOT
@@ -179,7 +182,8 @@ TEST_F(cpu_strategies, can_be_turned_off)
 	setenv("ATOMICQ_CPU_PLAIN", "1", 1);
 	rig_allow_fallback(&self->rig);
 	scene = scene_create(&self->rig, 1 << 20);
-	reach(scene, "plain", (struct plan){ ATOMICQ_OP_ADD, ATOMICQ_U32, .count = K(8), .rows = 9 });
+	reach(scene, "plain",
+	      (struct plan){ ATOMICQ_OP_ADD, ATOMICQ_U32, .count = K(8), .rows = 9 });
 	EXPECT_EQ(0, scene_finish(scene));
 }
 
@@ -215,8 +219,8 @@ static void add_single_ops(struct scene *scene, enum place place, unsigned int c
 		struct atomicq_atomic a = { .buffer = region.area->buffer };
 
 		draw_op(&scene->rng, &a.op, &a.type);
-		a.offset = region.offset + (rng_below(&scene->rng, region.size) &
-					    -(uint64_t)aq_type_size(a.type));
+		a.offset = region.offset +
+			   (rng_below(&scene->rng, region.size) & -(uint64_t)aq_type_size(a.type));
 		a.operand[0] = value_wild(&scene->rng, a.type);
 		a.operand[1] = value_wild(&scene->rng, a.type);
 		scene_atomic(scene, &a);
@@ -255,14 +259,11 @@ static bool listed(const char *strategy, const struct target *targets, size_t co
 }
 
 #define LISTED(strategy, targets) listed(strategy, targets, ARRAY_SIZE(targets))
-#define EXPECT_LISTED(id, name)                                                          \
+#define EXPECT_LISTED(id, name)                                                             \
 	EXPECT_TRUE(LISTED(name, cuda_atomic_targets) || LISTED(name, cuda_sort_targets) || \
 		    LISTED(name, cuda_row_targets) || LISTED(name, cuda_partition_targets));
 
 /* So that a machine with no GPU notices a new strategy that nothing here aims at. */
-TEST_F(cpu_strategies, no_gpu_strategy_is_left_out)
-{
-	AQ_SCATTER_STRATEGIES(EXPECT_LISTED)
-}
+TEST_F(cpu_strategies, no_gpu_strategy_is_left_out){ AQ_SCATTER_STRATEGIES(EXPECT_LISTED) }
 
 PATH_MAIN

@@ -30,7 +30,8 @@ static void take_tickets(void *context, unsigned int thread)
 		thread & 2 ? one_word_op(device, ATOMICQ_OP_ADD, crowd->counter, 1) : crowd->shared;
 
 	for (unsigned int round = 0; round < crowd->rounds; round++) {
-		const struct atomicq_submit submit = { .flags = round % 2 ? ATOMICQ_SUBMIT_WAIT : 0 };
+		const struct atomicq_submit submit = { .flags = round % 2 ? ATOMICQ_SUBMIT_WAIT :
+									    0 };
 		struct atomicq_job *job = new_job(queue, cmdbuf, &submit);
 		uint64_t ticket = old_word(job, 0);
 

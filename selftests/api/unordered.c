@@ -25,7 +25,9 @@ static struct plan contended(struct scene *scene, enum atomicq_op op, enum atomi
 {
 	struct rng *rng = &scene->rng;
 	struct plan plan = {
-		op, type, ATOMICQ_MODE_UNORDERED,
+		op,
+		type,
+		ATOMICQ_MODE_UNORDERED,
 		.index_type = rng_below(rng, 4),
 		.row = rng_one_in(rng, 5) ? rng_between(rng, 2, 8) : 1,
 		.pattern = rng_below(rng, PATTERN_DISTINCT),
@@ -106,7 +108,8 @@ TEST_F_SEEDED(unordered, regrouped_floats_keep_the_rounding_bound)
 				/* Any longer, and the bound would let a 16-bit result be anything. */
 				if (aq_type_size(type) == 2) {
 					plan.pattern = round % 2 ? PATTERN_SORTED : PATTERN_UNIFORM;
-					plan.rows = plan.count / rng_between(&scene->rng, 2, 24) + 1;
+					plan.rows =
+						plan.count / rng_between(&scene->rng, 2, 24) + 1;
 				}
 				check(scene, &plan);
 			}
@@ -128,11 +131,11 @@ static struct region pile_up(struct scene *scene, enum atomicq_op op, enum atomi
 		value_store(region_before(index) + i * 4, bits(1), 4);
 		value_store(region_before(operand) + i * width, bits(v), width);
 	}
-	scene_scatter(scene, &(struct atomicq_scatter){ op, type, ATOMICQ_MODE_UNORDERED,
-							.count = count, .rows = 3,
-							.target = region_array(target),
-							.index = { region_array(index) },
-							.operand = { region_array(operand) } });
+	scene_scatter(scene,
+		      &(struct atomicq_scatter){ op, type, ATOMICQ_MODE_UNORDERED, .count = count,
+						 .rows = 3, .target = region_array(target),
+						 .index = { region_array(index) },
+						 .operand = { region_array(operand) } });
 	scene_check(scene);
 	return target;
 }

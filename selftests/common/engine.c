@@ -13,6 +13,8 @@
 #include "must.h"
 
 #define RING_WAIT_NS 20000000000LL
+/* Room for a buffer past 4 GiB, of which a test touches little. */
+#define MAX_MEMORY (5ULL << 30)
 
 /* What the child tells its parent once it has tried to attach. */
 struct report {
@@ -30,7 +32,7 @@ static void stop_serving(int signal)
 static void __attribute__((noreturn)) serve(uint64_t size, int report_fd)
 {
 	const struct atomicq_device_desc cpu = { .backend = ATOMICQ_BACKEND_CPU };
-	const struct atomicq_server_desc desc = { .size = size };
+	const struct atomicq_server_desc desc = { .size = size, .max_memory = MAX_MEMORY };
 	const struct sigaction stop = { .sa_handler = stop_serving };
 	struct atomicq_device *device;
 	struct report report = { 0 };

@@ -7,7 +7,12 @@
 
 struct made {
 	struct made *next;
-	enum kind { BUFFER, CMDBUF, QUEUE, JOB } kind;
+	enum kind {
+		BUFFER,
+		CMDBUF,
+		QUEUE,
+		JOB
+	} kind;
 	void *object;
 };
 

@@ -10,6 +10,8 @@
 #endif
 
 #define MAX_ARGS 256
+/* Each test lends its own aperture, and under emulation every page of it takes time. */
+#define GUEST_APERTURE_SIZE (4 << 20)
 
 static const struct {
 	const char *name;
@@ -52,7 +54,7 @@ bool rig_open(struct rig *rig, enum test_path path)
 	unsetenv("ATOMICQ_BACKEND");
 
 	if (path == PATH_KERNEL_RING) {
-		error = test_engine_start(&rig->server, 0);
+		error = test_engine_start(&rig->server, test_in_vm() ? GUEST_APERTURE_SIZE : 0);
 		if (error)
 			return lacks(rig, error, rig->server.why);
 	}

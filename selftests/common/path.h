@@ -49,9 +49,6 @@ int rig_run(const struct rig *rig, const struct atomicq_cmdbuf *cmdbuf,
 /* Calls @run with options added that leave out the paths not in ATOMICQ_TEST_PATHS. */
 int path_main(int argc, char **argv, int (*run)(int argc, char **argv));
 
-/* The harness gives a fixture's functions no prototypes, and cannot make them static. */
-#pragma GCC diagnostic ignored "-Wmissing-prototypes"
-
 /*
  * Defines a fixture with a variant for each path. Its tests find a struct rig
  * in self->rig. The program ends with PATH_MAIN in place of TEST_HARNESS_MAIN.

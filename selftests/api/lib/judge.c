@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "model.h"
+#include "objects.h"
 #include "report.h"
 
 /* Shorter than the tests' own limits, so that a job that hangs can be described. */
@@ -19,9 +20,9 @@ struct difference {
 #define DIFFER(difference, ...) \
 	(snprintf((difference)->text, sizeof((difference)->text), __VA_ARGS__), true)
 
-#define for_each_compared_area(area, scene)                                               \
+#define for_each_compared_area(area, scene)                                                   \
 	for (struct area *area = (scene)->areas; (area) < (scene)->areas + (scene)->nr_areas; \
-	     (area)++)                                                                    \
+	     (area)++)                                                                        \
 		if ((area)->used && (area)->place != PLACE_LOCAL)
 
 /* Commands name the buffers of the scene's own rig. */
@@ -79,6 +80,39 @@ static void must_go_on(struct scene *scene, uint32_t command, int error)
 	TEST_FAIL("a valid job did not run");
 }
 
+/* The library's own read and write make a buffer each time, which a guest can ill afford. */
+static void transfer_mapped(const struct rig *rig, struct area *area, bool upload)
+{
+	uint8_t *map = mapping_of(area->window ? area->window : area->buffer);
+	struct atomicq_cmdbuf *cmdbuf;
+
+	if (upload)
+		memcpy(map, area->before, area->used);
+	if (area->window) {
+		MUST(atomicq_cmdbuf_create(rig->device, &cmdbuf));
+		MUST(atomicq_cmdbuf_copy(cmdbuf, upload ? area->buffer : area->window, 0,
+					 upload ? area->window : area->buffer, 0, area->used));
+		MUST(rig_run(rig, cmdbuf, NULL));
+		atomicq_cmdbuf_destroy(cmdbuf);
+	}
+	if (!upload)
+		memcpy(area->seen, map, area->used);
+}
+
+static void transfer(struct scene *scene, const struct rig *rig, bool upload)
+{
+	for_each_compared_area(area, scene) {
+		struct atomicq_buffer *buffer = on_rig(scene, rig, area->buffer);
+
+		if (rig_is_kernel(rig))
+			transfer_mapped(rig, area, upload);
+		else if (upload)
+			MUST(atomicq_buffer_write(buffer, 0, area->before, area->used));
+		else
+			MUST(atomicq_buffer_read(buffer, 0, area->seen, area->used));
+	}
+}
+
 static void collect(struct scene *scene, const struct rig *rig, struct atomicq_job *job,
 		    uint32_t nr_commands)
 {
@@ -93,12 +127,11 @@ static void collect(struct scene *scene, const struct rig *rig, struct atomicq_j
 	}
 	scene->strategies[0] = '\0';
 	for (unsigned int n = 0; (name = atomicq_job_strategy(job, n)); n++) {
-		length += snprintf(scene->strategies + length, STRATEGIES_SIZE - length, "%s ", name);
+		length +=
+			snprintf(scene->strategies + length, STRATEGIES_SIZE - length, "%s ", name);
 		REQUIRE(length < STRATEGIES_SIZE);
 	}
-	for_each_compared_area(area, scene)
-		MUST(atomicq_buffer_read(on_rig(scene, rig, area->buffer), 0, area->seen,
-					 area->used));
+	transfer(scene, rig, false);
 }
 
 static void run(struct scene *scene, const struct rig *rig, uint32_t nr_commands)
@@ -107,9 +140,7 @@ static void run(struct scene *scene, const struct rig *rig, uint32_t nr_commands
 	struct atomicq_cmdbuf *cmdbuf;
 	struct atomicq_job *job;
 
-	for_each_compared_area(area, scene)
-		MUST(atomicq_buffer_write(on_rig(scene, rig, area->buffer), 0, area->before,
-					  area->used));
+	transfer(scene, rig, true);
 	MUST(atomicq_cmdbuf_create(rig->device, &cmdbuf));
 	for (uint32_t i = 0; i < nr_commands; i++)
 		must_go_on(scene, i, record(scene, rig, cmdbuf, &scene->commands[i]));

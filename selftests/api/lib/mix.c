@@ -85,7 +85,8 @@ static enum atomicq_scope draw_scope(struct mixer *m, enum atomicq_type type)
 	if (scope != ATOMICQ_SCOPE_SYSTEM)
 		return scope;
 	/* Elsewhere it would send the job to another engine. */
-	if (m->scene->rig->engine != ATOMICQ_ENGINE_CPU && (m->anywhere || m->place != PLACE_DEVICE))
+	if (m->scene->rig->engine != ATOMICQ_ENGINE_CPU &&
+	    (m->anywhere || m->place != PLACE_DEVICE))
 		return ATOMICQ_SCOPE_DEVICE;
 	MUST(atomicq_device_query(m->scene->rig->device, ATOMICQ_PARAM_FEATURES, &features));
 	if (type == ATOMICQ_B128 && !(features & ATOMICQ_FEATURE_SYSTEM_B128))

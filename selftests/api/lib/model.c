@@ -21,10 +21,9 @@ struct view {
 unsigned int model_axes(enum atomicq_dim dim)
 {
 	static const unsigned int axes[] = {
-		[ATOMICQ_DIM_NONE] = 1,	       [ATOMICQ_DIM_1D] = 1,	  [ATOMICQ_DIM_1DARRAY] = 2,
-		[ATOMICQ_DIM_2D] = 2,	       [ATOMICQ_DIM_2DARRAY] = 3, [ATOMICQ_DIM_3D] = 3,
-		[ATOMICQ_DIM_CUBE] = 3,	       [ATOMICQ_DIM_2DMSAA] = 3,
-		[ATOMICQ_DIM_2DARRAYMSAA] = 4,
+		[ATOMICQ_DIM_NONE] = 1, [ATOMICQ_DIM_1D] = 1,	   [ATOMICQ_DIM_1DARRAY] = 2,
+		[ATOMICQ_DIM_2D] = 2,	[ATOMICQ_DIM_2DARRAY] = 3, [ATOMICQ_DIM_3D] = 3,
+		[ATOMICQ_DIM_CUBE] = 3, [ATOMICQ_DIM_2DMSAA] = 3,  [ATOMICQ_DIM_2DARRAYMSAA] = 4,
 	};
 
 	return axes[dim];
@@ -138,8 +137,8 @@ static void walk(struct scene *scene, const struct atomicq_scatter *s, visit_fn 
 			if (s->image.dim)
 				touch.target = texel(target.base, &s->image, coord, width);
 			else
-				touch.target =
-					coord[0] < rows ? element_of(&target, coord[0], j) : NULL;
+				touch.target = coord[0] < rows ? element_of(&target, coord[0], j) :
+								 NULL;
 			touch.old = element_of(&old, i, j);
 			if (v.base)
 				touch.v = value_load(element_of(&v, i, j), width);

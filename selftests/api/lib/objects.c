@@ -69,7 +69,11 @@ struct atomicq_cmdbuf *slow_count(struct atomicq_device *device, struct atomicq_
 {
 	struct atomicq_cmdbuf *cmdbuf = new_cmdbuf(device);
 	const struct atomicq_scatter scatter = {
-		ATOMICQ_OP_INC_WRAP, ATOMICQ_U64, .count = count, .target = { buffer }, .rows = 1,
+		ATOMICQ_OP_INC_WRAP,
+		ATOMICQ_U64,
+		.count = count,
+		.target = { buffer },
+		.rows = 1,
 		.index = { { buffer, sizeof(uint64_t), ATOMICQ_ZERO } },
 		.constant = { bits(UINT64_MAX) },
 	};

@@ -38,6 +38,8 @@ static void area_open(struct scene *scene, struct area *area)
 	} else {
 		MUST(atomicq_buffer_create(device, memory, area->size, &area->buffer));
 	}
+	if (area->place == PLACE_DEVICE && rig_is_kernel(scene->rig))
+		MUST(atomicq_buffer_create(device, ATOMICQ_MEMORY_HOST, area->size, &area->window));
 	if (scene->plain.device)
 		MUST(atomicq_buffer_create(scene->plain.device, memory, area->size,
 					   &area->plain_buffer));
@@ -47,6 +49,7 @@ static void area_close(struct area *area)
 {
 	atomicq_buffer_destroy(area->buffer);
 	atomicq_buffer_destroy(area->plain_buffer);
+	atomicq_buffer_destroy(area->window);
 	free(area->wrapped);
 	free(area->before);
 	free(area->expected);

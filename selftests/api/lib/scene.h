@@ -26,6 +26,7 @@ struct area {
 	uint64_t used;
 	struct atomicq_buffer *buffer;
 	struct atomicq_buffer *plain_buffer; /* its twin on the plain executor */
+	struct atomicq_buffer *window; /* on the module: host memory to reach it through */
 	void *wrapped;
 	uint8_t *before;
 	uint8_t *expected;
@@ -39,7 +40,12 @@ struct region {
 };
 
 struct command {
-	enum { COMMAND_ATOMIC, COMMAND_SCATTER, COMMAND_COPY, COMMAND_FILL } kind;
+	enum {
+		COMMAND_ATOMIC,
+		COMMAND_SCATTER,
+		COMMAND_COPY,
+		COMMAND_FILL
+	} kind;
 	union {
 		struct atomicq_atomic atomic;
 		struct atomicq_scatter scatter;
@@ -115,7 +121,8 @@ struct region scene_bits(struct scene *scene, enum place place, enum atomicq_typ
 struct region scene_numbers(struct scene *scene, enum place place, enum atomicq_type type,
 			    const double *values, size_t count);
 
-#define LIST_OF(type, ...) (const type[]){ __VA_ARGS__ }, sizeof((const type[]){ __VA_ARGS__ }) / sizeof(type)
+#define LIST_OF(type, ...) \
+	(const type[]){ __VA_ARGS__ }, sizeof((const type[]){ __VA_ARGS__ }) / sizeof(type)
 #define SCENE_BITS(scene, place, type, ...) \
 	scene_bits(scene, place, type, LIST_OF(uint64_t, __VA_ARGS__))
 #define SCENE_NUMBERS(scene, place, type, ...) \

@@ -81,9 +81,21 @@ static uint64_t wild_float(struct rng *rng, enum atomicq_type type)
 	const struct float_format *f = float_format(type);
 	const uint64_t normal = 1ULL << f->fraction_bits, one = f->bias * normal;
 	const uint64_t edges[] = {
-		0, 0, 1, normal - 1, normal, normal + 1, one - 1, one, one + 1,
+		0,
+		0,
+		1,
+		normal - 1,
+		normal,
+		normal + 1,
+		one - 1,
+		one,
+		one + 1,
 		one - (f->fraction_bits + 1) * normal, /* half a unit in 1's last place */
-		f->infinity - 1, f->infinity, f->infinity + 1, f->infinity + normal / 2, f->nan,
+		f->infinity - 1,
+		f->infinity,
+		f->infinity + 1,
+		f->infinity + normal / 2,
+		f->nan,
 	};
 	uint64_t sign = rng_next(rng) & f->sign;
 

@@ -11,7 +11,7 @@
 #define for_each_type(type) for (enum atomicq_type type = 0; (type) < AQ_NR_TYPES; (type)++)
 #define for_each_float_type(type) \
 	for (enum atomicq_type type = ATOMICQ_F16; (type) <= ATOMICQ_F64; (type)++)
-#define for_each_op_on(op, type)                                \
+#define for_each_op_on(op, type)                               \
 	for (enum atomicq_op op = 0; (op) < AQ_NR_OPS; (op)++) \
 		if (aq_op_supports(op, type))
 #define for_each_dim(dim) \
