@@ -22,12 +22,10 @@ static int open_rig(struct rig *rig, struct atomicq_device_desc desc)
 static void run_both_sizes(struct medley *medley, struct atomicq_queue *queue)
 {
 	const struct atomicq_submit here = { .flags = ATOMICQ_SUBMIT_WAIT };
-	struct atomicq_job *job;
 
 	for (unsigned int commands = 3; commands <= 300; commands *= 100) {
 		medley_compose(medley, commands, 4);
-		MUST(atomicq_queue_submit(queue, medley->cmdbuf, &here, &job));
-		medley_check(medley, job);
+		medley_check(medley, new_job(queue, medley->cmdbuf, &here));
 	}
 }
 
@@ -84,7 +82,7 @@ TEST_F(context, survives_bad_indices)
 	};
 	uint32_t *indices = gpu_alloc(GPU_PINNED, COUNT * sizeof(*indices));
 	uint32_t *word = gpu_alloc(GPU_DEVICE, sizeof(*word));
-	struct atomicq_cmdbuf *cmdbuf = new_cmdbuf(&self->rig);
+	struct atomicq_cmdbuf *cmdbuf = new_cmdbuf(self->rig.device);
 	struct atomicq_status status;
 
 	for (uint32_t i = GOOD; i < COUNT; i++)
@@ -123,7 +121,7 @@ TEST_F(context, portable_code_gives_the_same_bits)
 		uint8_t *tables[2];
 
 		for (unsigned int i = 0; i < 2; i++) {
-			struct atomicq_cmdbuf *cmdbuf = new_cmdbuf(&rigs[i]);
+			struct atomicq_cmdbuf *cmdbuf = new_cmdbuf(rigs[i].device);
 			struct atomicq_scatter scatter = {
 				.op = types[t] == ATOMICQ_B128 ? ATOMICQ_OP_EXCHANGE :
 								 ATOMICQ_OP_ADD,

@@ -21,11 +21,11 @@ static void run_medleys(const struct rig *rig, enum gpu_memory kind)
 		for (unsigned int round = 0; round < (i ? 2 : 12); round++) {
 			for (unsigned int n = 0; n < ARRAY_SIZE(lengths); n++) {
 				medley_compose(&medley, lengths[n], round % 2 ? 2 : 30);
-				medley_check(&medley, submit(rig->queue, medley.cmdbuf));
+				medley_check(&medley, new_job(rig->queue, medley.cmdbuf, NULL));
 			}
 		}
 		medley_compose(&medley, 40000, 0);
-		medley_check(&medley, submit(rig->queue, medley.cmdbuf));
+		medley_check(&medley, new_job(rig->queue, medley.cmdbuf, NULL));
 	}
 }
 
@@ -64,7 +64,7 @@ TEST_F(memory, only_written_bytes_come_back)
 {
 	const size_t page = sysconf(_SC_PAGESIZE);
 	uint8_t *memory = gpu_alloc(GPU_PAGEABLE, 3 * page);
-	struct atomicq_cmdbuf *cmdbuf = new_cmdbuf(&self->rig);
+	struct atomicq_cmdbuf *cmdbuf = new_cmdbuf(self->rig.device);
 	struct atomicq_atomic atomic = {
 		.op = ATOMICQ_OP_ADD,
 		.type = ATOMICQ_U8,
@@ -78,7 +78,7 @@ TEST_F(memory, only_written_bytes_come_back)
 		MUST(atomicq_cmdbuf_atomic(cmdbuf, &atomic));
 	}
 	ASSERT_EQ(0, mprotect(memory + page, page, PROT_READ));
-	job = submit(self->rig.queue, cmdbuf);
+	job = new_job(self->rig.queue, cmdbuf, NULL);
 	ASSERT_EQ(0, rig_wait(&self->rig, job, NULL));
 	EXPECT_TRUE(job_used(job, "staged"));
 	EXPECT_EQ(200, memory[page - 1]);

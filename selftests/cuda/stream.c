@@ -77,11 +77,11 @@ TEST_F(stream, runs_medleys_directly_and_captured)
 		medley_open(&medley, &self->rig, kinds[i], 256 << 10);
 		for (unsigned int n = 0; n < ARRAY_SIZE(lengths); n++) {
 			medley_compose(&medley, lengths[n], lengths[n] / 20 + 2);
-			medley_check(&medley, submit(self->queue, medley.cmdbuf));
+			medley_check(&medley, new_job(self->queue, medley.cmdbuf, NULL));
 
 			medley_compose(&medley, lengths[n], lengths[n] / 20 + 2);
 			gpu_capture_begin(self->stream);
-			job = submit(self->queue, medley.cmdbuf);
+			job = new_job(self->queue, medley.cmdbuf, NULL);
 			gpu_replay(gpu_capture_end(self->stream), self->stream);
 			medley_check(&medley, job);
 		}
@@ -97,7 +97,7 @@ TEST_F(stream, jobs_fall_in_with_the_callers_kernels_and_never_block)
 	gate = gpu_gate_close(self->stream);
 	MUST(atomicq_queue_submit(self->queue, self->count, NULL, NULL));
 	gpu_double(self->stream, self->word);
-	job = submit(self->queue, self->count);
+	job = new_job(self->queue, self->count, NULL);
 	gpu_double(self->stream, self->word);
 	EXPECT_EQ(-ETIMEDOUT, atomicq_job_wait(job, 0, NULL));
 	EXPECT_EQ(-ETIMEDOUT, atomicq_job_wait(job, 10000000, NULL));
@@ -119,8 +119,8 @@ TEST_F(stream, jobs_take_turns_across_queues)
 	MUST(atomicq_queue_reserve(other, triple));
 	gate = gpu_gate_close(self->stream);
 	MUST(atomicq_queue_submit(self->queue, self->count, NULL, NULL));
-	second = submit(other, triple);
-	third = submit(self->rig.queue, triple);
+	second = new_job(other, triple, NULL);
+	third = new_job(self->rig.queue, triple, NULL);
 	EXPECT_EQ(-ETIMEDOUT, atomicq_job_wait(second, 10000000, NULL));
 	EXPECT_EQ(-ETIMEDOUT, atomicq_job_wait(third, 0, NULL));
 	gpu_gate_open(gate);
@@ -144,7 +144,7 @@ TEST_F(stream, forgotten_jobs_run_as_submitted)
 			word_op(&self->rig, self->buffer, ATOMICQ_OP_ADD, n);
 
 		MUST(atomicq_queue_submit(self->queue, cmdbuf, NULL, NULL));
-		atomicq_cmdbuf_destroy(cmdbuf);
+		atomicq_cmdbuf_destroy(forget(cmdbuf));
 	}
 	gpu_gate_open(gate);
 	gpu_stream_wait(self->stream);
@@ -176,7 +176,7 @@ TEST_F(stream, each_replay_reports_afresh)
 
 	MUST(atomicq_queue_reserve(self->queue, self->count));
 	gpu_capture_begin(self->stream);
-	job = submit(self->queue, self->count);
+	job = new_job(self->queue, self->count, NULL);
 	graph = gpu_capture_end(self->stream);
 	EXPECT_EQ(-EAGAIN, atomicq_job_wait(job, ATOMICQ_FOREVER, NULL));
 	EXPECT_EQ(0, gpu_read_u32(self->word));
@@ -206,18 +206,18 @@ TEST_F(stream, a_graph_outlasts_its_job_and_later_growth)
 	void *graph;
 
 	gpu_capture_begin(self->stream);
-	atomicq_job_destroy(submit(self->queue, self->count));
+	atomicq_job_destroy(forget(new_job(self->queue, self->count, NULL)));
 	graph = gpu_capture_end(self->stream);
 
 	medley_open(&medley, &self->rig, GPU_PINNED, 8 << 20);
 	medley_compose(&medley, 2000, 100);
 	MUST(atomicq_queue_reserve(self->queue, medley.cmdbuf));
-	medley_check(&medley, submit(self->queue, medley.cmdbuf));
+	medley_check(&medley, new_job(self->queue, medley.cmdbuf, NULL));
 	for (unsigned int i = 0; i < 200; i++) {
 		struct atomicq_cmdbuf *load = word_op(&self->rig, self->buffer, ATOMICQ_OP_LOAD, 0);
 
 		MUST(atomicq_queue_run(self->queue, load, NULL));
-		atomicq_cmdbuf_destroy(load);
+		atomicq_cmdbuf_destroy(forget(load));
 	}
 
 	gpu_replay(graph, self->stream);

@@ -11,14 +11,6 @@ struct atomicq_buffer *wrap(const struct rig *rig, void *memory, uint64_t size)
 	return buffer;
 }
 
-struct atomicq_cmdbuf *new_cmdbuf(const struct rig *rig)
-{
-	struct atomicq_cmdbuf *cmdbuf;
-
-	MUST(atomicq_cmdbuf_create(rig->device, &cmdbuf));
-	return cmdbuf;
-}
-
 struct atomicq_queue *queue_on(const struct rig *rig, void *stream)
 {
 	struct atomicq_queue *queue;
@@ -27,18 +19,10 @@ struct atomicq_queue *queue_on(const struct rig *rig, void *stream)
 	return queue;
 }
 
-struct atomicq_job *submit(struct atomicq_queue *queue, const struct atomicq_cmdbuf *cmdbuf)
-{
-	struct atomicq_job *job;
-
-	MUST(atomicq_queue_submit(queue, cmdbuf, NULL, &job));
-	return job;
-}
-
 struct atomicq_cmdbuf *word_op(const struct rig *rig, struct atomicq_buffer *buffer,
 			       enum atomicq_op op, uint32_t operand)
 {
-	struct atomicq_cmdbuf *cmdbuf = new_cmdbuf(rig);
+	struct atomicq_cmdbuf *cmdbuf = new_cmdbuf(rig->device);
 	const struct atomicq_atomic atomic = {
 		.op = op,
 		.type = ATOMICQ_U32,

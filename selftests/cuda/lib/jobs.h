@@ -7,9 +7,7 @@
 #include "selftests/common/path.h"
 
 struct atomicq_buffer *wrap(const struct rig *rig, void *memory, uint64_t size);
-struct atomicq_cmdbuf *new_cmdbuf(const struct rig *rig);
 struct atomicq_queue *queue_on(const struct rig *rig, void *stream);
-struct atomicq_job *submit(struct atomicq_queue *queue, const struct atomicq_cmdbuf *cmdbuf);
 
 /* A command buffer of one single atomic, on the first word of @buffer. */
 struct atomicq_cmdbuf *word_op(const struct rig *rig, struct atomicq_buffer *buffer,

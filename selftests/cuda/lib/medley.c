@@ -138,7 +138,7 @@ void medley_open(struct medley *medley, const struct rig *rig, enum gpu_memory k
 		.memory = gpu_alloc(kind, size),
 		.model = gpu_alloc(GPU_PAGEABLE, size),
 		.size = size,
-		.cmdbuf = new_cmdbuf(rig),
+		.cmdbuf = new_cmdbuf(rig->device),
 	};
 	rng_fill(&medley->rng, medley->model, size);
 	for (unsigned int i = 0; i < NR_INDICES; i++)
@@ -197,5 +197,5 @@ void medley_check(struct medley *medley, struct atomicq_job *job)
 	}
 	free(memory);
 	free(medley->olds);
-	atomicq_job_destroy(job);
+	atomicq_job_destroy(forget(job));
 }

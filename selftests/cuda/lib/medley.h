@@ -29,7 +29,7 @@ void medley_open(struct medley *medley, const struct rig *rig, enum gpu_memory k
 /* Fills the command buffer anew. One command in @rarity is not a single atomic; 0: none. */
 void medley_compose(struct medley *medley, unsigned int commands, unsigned int rarity);
 
-/* Waits for the job made of it, fails the test unless that matches the model, and destroys it. */
+/* Takes the new_job() made of it, and fails the test unless that matches the model. */
 void medley_check(struct medley *medley, struct atomicq_job *job);
 
 #endif /* SELFTESTS_MEDLEY_H */
