@@ -1,0 +1,122 @@
+# SPDX-License-Identifier: MIT
+"""scatter(). Recording a command costs more than a small job, so commands are kept for reuse."""
+
+import ctypes
+import functools
+import os
+import sys
+from collections.abc import Hashable
+from typing import Any, Literal, Protocol
+
+from ._command import Command, open_device
+from ._dlpack import view_of
+from ._library import check, create, lib
+
+_MAX_COMMANDS = 256
+
+_commands: dict[Hashable, Command] = {}
+
+
+class SupportsDLPack(Protocol):
+    def __dlpack__(self) -> Any: ...
+
+
+@functools.cache
+def _queue(gpu: int | None, stream: int) -> ctypes.c_void_p:
+    if gpu is None:
+        return create(lib.atomicq_queue_create, open_device(None))
+    return create(lib.atomicq_queue_create_on_stream, open_device(gpu), stream)
+
+
+def _forget() -> None:
+    _commands.clear()
+    _queue.cache_clear()
+    open_device.cache_clear()
+
+
+# The library's objects do not survive a fork, as in a data loader's workers.
+os.register_at_fork(after_in_child=_forget)
+
+
+def _identify(argument: Any, torch: Any) -> Hashable:
+    """All that a command takes from the argument."""
+    if argument is None:
+        return None
+    if torch and isinstance(argument, torch.Tensor):
+        if argument.requires_grad and torch.is_grad_enabled():
+            raise ValueError("atomicq records no gradients; detach the tensor, or use no_grad()")
+        return (
+            argument.data_ptr(),
+            argument.shape,
+            argument.stride(),
+            argument.dtype,
+            argument.is_neg(),
+        )
+    if hasattr(argument, "__dlpack__"):
+        return view_of(argument)
+    # Unlike ==, this tells 0.0 from -0.0.
+    return repr(argument)
+
+
+def _current_stream(torch: Any, gpu: int) -> int:
+    # The documented call builds a Stream object, which takes about as long as a launch.
+    raw = getattr(torch._C, "_cuda_getCurrentRawStream", None)
+    stream: int = raw(gpu) if raw else torch.cuda.current_stream(gpu).cuda_stream
+    return stream
+
+
+def scatter(
+    target: SupportsDLPack,
+    index: SupportsDLPack | tuple[SupportsDLPack, ...] | None,
+    *operands: SupportsDLPack | float,
+    op: str = "add",
+    mode: Literal["ordered", "unordered", "exact"] = "ordered",
+    old: SupportsDLPack | None = None,
+    mask: SupportsDLPack | None = None,
+    bounds: Literal["error", "drop"] = "error",
+) -> None:
+    """For each i, in place: target[index[i]] = op(target[index[i]], *operands[i]).
+
+    Args:
+        target: If it has more than one axis, an index names a whole row.
+        index: One axis of 32- or 64-bit integers; a tuple, one for each of the target's axes;
+            or None for 0, 1, 2 and so on.
+        operands: As many as the op takes: numbers, or arrays of the target's type that
+            broadcast to a row for each index.
+        op: Such as "add", "mul", "maximum", "exchange", "cmpswap" or "load".
+        mode: "ordered" gives the bits of a plain loop. "unordered" allows any order, and
+            regrouped float sums. "exact" rounds each float sum only once.
+        old: Receives the value that each element of the scatter found.
+        mask: A bool for each index. Where it is false, the index is left out.
+        bounds: A negative or too large index is skipped. With "error", IndexError is raised
+            once the rest have run, so the call waits for the GPU. With "drop" it is not, and
+            a call on PyTorch's CUDA tensors only queues work on the current stream.
+    """
+    torch = sys.modules.get("torch")
+    indices = index if isinstance(index, tuple) else () if index is None else (index,)
+    arguments = (target, old, mask, *indices, *operands)
+    key = (op, mode, bounds, len(indices), *[_identify(each, torch) for each in arguments])
+
+    command = _commands.get(key)
+    if command is None:
+        command = Command(
+            view_of(target),
+            [view_of(each) for each in indices],
+            [view_of(each) if hasattr(each, "__dlpack__") else each for each in operands],
+            None if old is None else view_of(old),
+            None if mask is None else view_of(mask),
+            op=op,
+            mode=mode,
+            bounds=bounds,
+        )
+        if len(_commands) >= _MAX_COMMANDS:
+            _commands.clear()
+        _commands[key] = command
+
+    gpu, stream, wait = command.gpu, 0, True
+    if gpu is not None and torch and isinstance(target, torch.Tensor):
+        stream, wait = _current_stream(torch, gpu), bounds != "drop"
+    if wait:
+        check(lib.atomicq_queue_run(_queue(gpu, stream), command.handle, None))
+    else:
+        check(lib.atomicq_queue_submit(_queue(gpu, stream), command.handle, None, None))
