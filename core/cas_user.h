@@ -9,7 +9,8 @@
 
 #include <cpuid.h>
 
-#define AQ_CAS128 __attribute__((__target__("cx16")))
+/* Inlined, Clang would forget the target and call a library. */
+#define AQ_CAS128 __attribute__((__target__("cx16"), __noinline__))
 
 /* Asked once, since a hypervisor traps the question. */
 static inline bool aq_cpu_has(unsigned int feature)
