@@ -9,7 +9,7 @@
 
 int aq_kernel_bo_create(int fd, u64 size, enum atomicq_memory memory, u32 flags, u32 *handle)
 {
-	struct drm_atomicq_refusal refusal;
+	struct drm_atomicq_refusal refusal = {};
 	struct drm_atomicq_bo_create create = {
 		.size = size,
 		.memory = memory,

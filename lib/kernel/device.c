@@ -53,7 +53,7 @@ static int device_query(struct atomicq_device *device, enum atomicq_param param,
 static int queue_create(struct atomicq_device *device, void *const *cuda_stream,
 			struct atomicq_queue **result)
 {
-	struct drm_atomicq_refusal refusal;
+	struct drm_atomicq_refusal refusal = {};
 	struct drm_atomicq_queue_create create = { .refusal = aq_address(&refusal) };
 	struct kernel_queue *queue = calloc(1, sizeof(*queue));
 	int ret, fd = to_kernel_device(device)->fd;

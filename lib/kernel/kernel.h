@@ -73,7 +73,7 @@ static inline size_t aq_kernel_status_offset(u32 nr_atomics, size_t part)
 
 /* node.c */
 int aq_kernel_node_open(char *path, size_t size);
-/* The ioctl's argument points to @refusal. Commands are numbered from @first_command. */
+/* @argument points to @refusal, which is zeroed. Commands are numbered from @first_command. */
 int aq_kernel_ioctl(int fd, unsigned long request, void *argument,
 		    struct drm_atomicq_refusal *refusal, u32 first_command);
 

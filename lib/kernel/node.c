@@ -78,7 +78,6 @@ int aq_kernel_node_open(char *path, size_t size)
 int aq_kernel_ioctl(int fd, unsigned long request, void *argument,
 		    struct drm_atomicq_refusal *refusal, u32 first_command)
 {
-	refusal->cause[0] = '\0';
 	if (!drmIoctl(fd, request, argument))
 		return 0;
 	if (!refusal->cause[0])

@@ -77,7 +77,7 @@ static int list_in_syncs(struct submission *s)
 static int submit_part(const struct submission *s, const struct kernel_part *part, size_t number)
 {
 	struct drm_atomicq_sync out_syncs[2] = { { .handle = s->queue->latest } };
-	struct drm_atomicq_refusal refusal;
+	struct drm_atomicq_refusal refusal = {};
 	struct drm_atomicq_submit submit = {
 		.queue = s->queue->id,
 		.engine = s->how->engine,

@@ -125,7 +125,7 @@ int aq_aperture_open(struct aq_aperture *aperture, const char *file, u64 size)
 
 int aq_aperture_lend(struct aq_aperture *aperture)
 {
-	struct drm_atomicq_refusal refusal;
+	struct drm_atomicq_refusal refusal = {};
 	struct drm_atomicq_aperture_lend lend = {
 		.address = aq_address(aperture->memory),
 		.size = aperture->size,
