@@ -2,7 +2,7 @@
 /*
  * Edge lists for graph.c. A line has two node ids, parted by blanks, a comma or a
  * semicolon, perhaps in quotes. # and % start comments, and the first line may name
- * the columns.
+ * the columns. An edge runs from the first to the second, unless their names say not.
  */
 #ifndef EDGES_H
 #define EDGES_H
@@ -16,6 +16,7 @@
 #include "example.h"
 
 #define EDGES_MAX_LINE 1024
+#define EDGES_SEPARATORS " \t\v\f,;\""
 
 /* Nodes are numbered from 0, in the order of their ids. */
 struct graph {
@@ -33,6 +34,7 @@ struct edges {
 
 	unsigned long line;
 	bool had_header;
+	bool backwards;
 };
 
 static inline void edges_add(struct edges *edges, uint64_t from, uint64_t to)
@@ -47,10 +49,31 @@ static inline void edges_add(struct edges *edges, uint64_t from, uint64_t to)
 	edges->ids[edges->count++][1] = to;
 }
 
+static inline bool edges_starts_with(const char *text, const char *const *prefixes)
+{
+	for (; *prefixes; prefixes++)
+		if (!strncasecmp(text, *prefixes, strlen(*prefixes)))
+			return true;
+	return false;
+}
+
+/* Whether the line is a header such as "to,from". It may be a comment too. */
+static inline bool edges_names_backwards(const char *line)
+{
+	static const char *const heads[] = { "to", "target", "dst", "dest", NULL };
+	static const char *const tails[] = { "from", "source", "src", NULL };
+	const char *first = line + strspn(line, "#%" EDGES_SEPARATORS);
+	const char *gap = first + strcspn(first, EDGES_SEPARATORS);
+
+	return edges_starts_with(first, heads) &&
+	       edges_starts_with(gap + strspn(gap, EDGES_SEPARATORS), tails);
+}
+
 static inline const char *edges_parse_line(struct edges *edges, char *line)
 {
 	static const char *const invisible[] = { "\xef\xbb\xbf", "\xc2\xa0" };
-	static const char separators[] = " \t\v\f,;\"";
+	static const char *const errors[] = { "#N/A",  "#DIV/0!", "#REF!", "#VALUE!",
+					      "#NUM!", "#NAME?",  NULL };
 	int fields = 0, numbers = 0, words = 0;
 	uint64_t ids[2] = { 0 };
 	char *rest, *end;
@@ -60,8 +83,15 @@ static inline const char *edges_parse_line(struct edges *edges, char *line)
 		while ((end = strstr(line, invisible[i])))
 			memset(end, ' ', strlen(invisible[i]));
 
-	for (char *field = strtok_r(line, separators, &rest); field;
-	     field = strtok_r(NULL, separators, &rest)) {
+	if (!edges->count && edges_names_backwards(line))
+		edges->backwards = true;
+	end = line + strcspn(line, "#%");
+	if (edges_starts_with(end, errors))
+		return "a spreadsheet's error stands where a node id should";
+	*end = '\0';
+
+	for (char *field = strtok_r(line, EDGES_SEPARATORS, &rest); field;
+	     field = strtok_r(NULL, EDGES_SEPARATORS, &rest)) {
 		errno = 0;
 		ids[fields++ % 2] = strtoull(field, &end, 10);
 		numbers += isdigit((unsigned char)*field) && !*end && !errno;
@@ -80,7 +110,7 @@ static inline const char *edges_parse_line(struct edges *edges, char *line)
 		return "node ids are whole numbers from 0 to 2^64 - 1; start other lines with #";
 	if (fields < 2)
 		return "an edge needs two node ids";
-	edges_add(edges, ids[0], ids[1]);
+	edges_add(edges, ids[edges->backwards], ids[!edges->backwards]);
 	return NULL;
 }
 
@@ -97,15 +127,15 @@ static inline const char *edges_read(struct edges *edges, FILE *file)
 
 		edges->line++;
 		while ((c = getc_unlocked(file)) != EOF && c != '\n' && c != '\r') {
-			if (edges->line == 1 && !length && !comment && (c == 0x1f || c == 0xfd))
+			if (edges->line == 1 && !length && (c == 0x1f || c == 0xfd))
 				return "this is compressed; unpack it, or pipe it in and name - as the file";
 			if (!c)
 				return "this is UTF-16 or binary; save it as UTF-8 text";
-			if (length == sizeof(line) - 1)
+			if (length < sizeof(line) - 1)
+				line[length++] = c;
+			else if (!comment)
 				return "the line is too long for an edge";
 			comment = comment || c == '#' || c == '%';
-			if (!comment)
-				line[length++] = c;
 		}
 		if (ferror(file))
 			return strerror(errno);
