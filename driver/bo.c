@@ -150,7 +150,8 @@ static int atomicq_bo_create(struct drm_file *file, struct drm_atomicq_bo_create
 	}
 	shmem = drm_gem_shmem_create(&client->adev->drm, remote ? PAGE_SIZE : footprint);
 	if (IS_ERR(shmem)) {
-		ret = PTR_ERR(shmem);
+		/* shmem says ENOSPC when it cannot allocate an inode, and to us that is a quota. */
+		ret = -ENOMEM;
 		goto err_remote;
 	}
 
