@@ -63,8 +63,9 @@ void aq_extents::add(const struct aq_job *job, const struct atomicq_pkt_header *
 	}
 }
 
-/* What lies between two slots may be unmapped, and one CUDA copy cannot span two allocations. */
-static void merge(std::vector<aq_extent> &extents, u64 gap)
+/* Sorts @extents, and joins those that overlap or that @may_join. */
+template <typename MayJoin>
+static void merge(std::vector<aq_extent> &extents, MayJoin may_join)
 {
 	size_t kept = 0;
 
@@ -77,8 +78,7 @@ static void merge(std::vector<aq_extent> &extents, u64 gap)
 		const aq_extent &next = extents[i];
 		aq_extent &last = extents[kept];
 
-		if (next.start >= last.end &&
-		    (next.slot != last.slot || next.start - last.end > gap)) {
+		if (next.start >= last.end && !may_join(last, next)) {
 			extents[++kept] = next;
 			continue;
 		}
@@ -103,8 +103,14 @@ void aq_extents::find(const struct aq_job *job, u64 gap)
 
 	aq_for_each_packet(packet, job)
 		add(job, packet);
-	merge(reached, gap);
-	merge(written, 0);
+
+	/* Between two slots there may be no memory, and one CUDA copy cannot span two allocations. */
+	merge(reached, [&](const aq_extent &last, const aq_extent &next) {
+		return next.slot == last.slot && next.start - last.end <= gap;
+	});
+	merge(written, [&](const aq_extent &last, const aq_extent &next) {
+		return next.start == last.end && lookup(next.start) == lookup(last.start);
+	});
 }
 
 void aq_extents::ignore(const struct aq_job *job)

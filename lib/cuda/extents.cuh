@@ -33,7 +33,8 @@ struct aq_extent {
 
 struct aq_extents {
 	std::vector<aq_extent> reached; /* sorted, and disjoint */
-	std::vector<aq_extent> written; /* the host bytes among them that commands write, likewise */
+	/* The host bytes that commands write. Likewise, and each lies within one of @reached. */
+	std::vector<aq_extent> written;
 
 	/*
 	 * Spans of one slot share an extent if at most @gap bytes lie between them.
