@@ -4,10 +4,11 @@
  * are independent. The host links those whose granules hash alike into a chain,
  * in order, and one GPU thread walks each chain.
  */
+#include "apply.cuh"
 #include "chains.cuh"
-#include "core/ops.h"
 
 static constexpr unsigned int THREADS = 64;
+static constexpr u32 READ_AHEAD = 8;
 /* Up to this many are read across the bus, which is quicker than starting a copy. */
 static constexpr u32 READ_IN_PLACE = 8;
 
@@ -28,20 +29,22 @@ static __global__ void __launch_bounds__(THREADS)
 		return;
 	for (;;) {
 		const struct aq_single next = singles[single.next ? single.next : at];
-		const unsigned int size = aq_type_size(single.type);
 
+		/* A long chain is on a hot word, and its singles tend to be neighbours. */
+		if (have_value && at + READ_AHEAD < count)
+			asm volatile("prefetch.L1 [%0];" : : "l"(&singles[at + READ_AHEAD]));
 		if (single.address && !have_value)
-			value = aq_volatile_load(single.address, size);
+			value = aq_volatile_load(single.address, single.size);
 		if (olds)
 			olds[at] = value;
 		if (single.address && aq_op_writes(single.op)) {
-			value = aq_op_apply_value(single.op, single.type, value, single.operand[0],
-						  single.operand[1]);
-			aq_volatile_store(single.address, size, value);
+			value = aq_apply(single.op, single.type, value, single.operand[0],
+					 single.operand[1]);
+			aq_volatile_store(single.address, single.size, value);
 		}
 		if (!single.next)
 			return;
-		have_value = next.address == single.address && aq_type_size(next.type) == size;
+		have_value = next.address == single.address && next.size == single.size;
 		at = single.next;
 		single = next;
 	}

@@ -74,6 +74,7 @@ enum aq_step_kind : u8 {
 
 struct alignas(16) aq_step {
 	enum aq_step_kind kind;
+	u8 width; /* of a scatter's or a move's elements */
 	u16 size; /* with what follows it; a multiple of 16 */
 	u16 command;
 	struct atomicq_pkt_op op;
@@ -84,7 +85,6 @@ struct aq_move {
 	u64 dst;
 	u64 src;
 	u32 size;
-	u32 width; /* divides all three */
 	union aq_pattern pattern;
 };
 

@@ -5,6 +5,8 @@
 
 /* A round is one element for each lane, and takes about a microsecond. Launches win past this. */
 static constexpr u64 MAX_ROUNDS = 12;
+/* A scatter's round has an index to fetch, and lanes that meet must take turns. */
+static constexpr u64 SCATTER_WEIGHT = 3;
 static constexpr u32 MAX_COMMANDS = AQ_MESSAGE_SIZE / sizeof(struct aq_single);
 /* The kernel works on larger ranges of pinned memory in place. */
 static constexpr u64 MAX_CARRIED_PINNED = 1024;
@@ -14,6 +16,11 @@ struct packer {
 	struct aq_step *step; /* the last one */
 	u64 rounds;
 };
+
+static u64 rounds_for(u64 elements)
+{
+	return aq_round_up(elements, AQ_LANES) / AQ_LANES;
+}
 
 /* Returns NULL if the message is full. */
 static void *append(union aq_message *message, u64 size)
@@ -47,13 +54,13 @@ static bool carry(union aq_message *message, aq_extent *extent)
 	return true;
 }
 
-static bool begin_step(struct packer *packer, enum aq_step_kind kind, u64 elements)
+static bool begin_step(struct packer *packer, enum aq_step_kind kind, u8 width, u64 rounds)
 {
-	packer->rounds += aq_round_up(elements, AQ_LANES) / AQ_LANES;
+	packer->rounds += rounds;
 	packer->step = (struct aq_step *)append(packer->message, sizeof(*packer->step));
 	if (!packer->step || packer->rounds > MAX_ROUNDS)
 		return false;
-	*packer->step = { kind, sizeof(*packer->step) };
+	*packer->step = { kind, width, sizeof(*packer->step) };
 	return true;
 }
 
@@ -77,7 +84,7 @@ static bool pack_single(struct packer *packer, const struct aq_command &command)
 
 	if (!command.atomic.address)
 		packer->message->header.dropped++;
-	return (joins || begin_step(packer, AQ_STEP_SINGLES, AQ_LANES)) &&
+	return (joins || begin_step(packer, AQ_STEP_SINGLES, 0, 1)) &&
 	       extend_step(packer, aq_single_of(command));
 }
 
@@ -87,7 +94,9 @@ static bool pack_scatter(struct packer *packer, const struct aq_command &command
 
 	if (!elements)
 		return true;
-	if (command.op.mode == ATOMICQ_MODE_EXACT || !begin_step(packer, AQ_STEP_SCATTER, elements))
+	if (command.op.mode == ATOMICQ_MODE_EXACT ||
+	    !begin_step(packer, AQ_STEP_SCATTER, aq_type_size(command.op.type),
+			SCATTER_WEIGHT * rounds_for(elements)))
 		return false;
 	packer->step->command = number;
 	packer->step->op = command.op;
@@ -98,8 +107,8 @@ static bool pack_move(struct packer *packer, u64 dst, u64 src, u64 size, union a
 {
 	const u32 width = 1U << __builtin_ctzll(dst | src | size | 16);
 
-	return !size || (begin_step(packer, AQ_STEP_MOVE, size / width) &&
-			 extend_step(packer, aq_move{ dst, src, (u32)size, width, pattern }));
+	return !size || (begin_step(packer, AQ_STEP_MOVE, width, rounds_for(size / width)) &&
+			 extend_step(packer, aq_move{ dst, src, (u32)size, pattern }));
 }
 
 static bool pack_command(struct packer *packer, const struct aq_command &command, u32 number)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The resident kernel: one warp that serves small jobs from the mailbox, with no launch for each. */
+#include "apply.cuh"
 #include "core/element.h"
 #include "extents.cuh"
 #include "mailbox.cuh"
@@ -22,13 +23,14 @@ static __device__ u64 reach(u64 address)
  * value. Elements that overlap must be the very same. Address 0 sits out.
  */
 static __device__ __forceinline__ struct atomicq_pkt_value
-apply_in_order(u64 address, u8 op, u8 type, struct atomicq_pkt_value v, struct atomicq_pkt_value w)
+apply_in_order(u64 address, u32 op, u32 type, u32 size, struct atomicq_pkt_value v,
+	       struct atomicq_pkt_value w)
 {
 	const u32 lane = threadIdx.x;
 	struct atomicq_pkt_value old = {};
 
 	if (address)
-		old = aq_volatile_load(address, aq_type_size(type));
+		old = aq_volatile_load(address, size);
 
 	const u32 peers = __match_any_sync(WARP, address);
 	const u32 writers = __ballot_sync(WARP, address && aq_op_writes(op));
@@ -43,40 +45,59 @@ apply_in_order(u64 address, u8 op, u8 type, struct atomicq_pkt_value v, struct a
 
 		if (turn == my_turn) {
 			old = handed;
-			value = aq_op_apply_value(op, type, old, v, w);
+			value = aq_apply(op, type, old, v, w);
 		}
 	}
 	if (peers & writers && peers >> lane == 1)
-		aq_volatile_store(address, aq_type_size(type), value);
+		aq_volatile_store(address, size, value);
 	__syncwarp();
 	return old;
+}
+
+static __device__ void run_alone(struct aq_single *single)
+{
+	const u64 address = reach(single->address);
+	struct atomicq_pkt_value old = {};
+
+	if (address)
+		old = aq_volatile_load(address, single->size);
+	if (address && aq_op_writes(single->op))
+		aq_volatile_store(address, single->size,
+				  aq_apply(single->op, single->type, old, single->operand[0],
+					   single->operand[1]));
+	single->operand[0] = old;
+}
+
+/* Neighbours of different widths may overlap in part. */
+static __device__ bool widths_clash(u64 address, u32 size)
+{
+	const u32 near = __match_any_sync(WARP, address >> 4);
+	const u32 alike = __match_any_sync(WARP, size);
+
+	return __any_sync(WARP, address && near & ~alike);
 }
 
 static __device__ void run_singles(struct aq_single *singles, u32 count)
 {
 	const u32 lane = threadIdx.x;
-	const struct aq_single single = singles[lane < count ? lane : 0];
-	const u64 address = lane < count ? reach(single.address) : 0;
-	bool one_by_one = false;
 
-	/* Neighbours of different widths may overlap in part. */
 	if (count > 1) {
-		const u32 near = __match_any_sync(WARP, address >> 4);
-		const u32 alike = __match_any_sync(WARP, aq_type_size(single.type));
+		const struct aq_single mine = lane < count ? singles[lane] : aq_single{};
+		const u64 address = reach(mine.address);
 
-		one_by_one = __any_sync(WARP, address && near & ~alike);
+		if (!widths_clash(address, mine.size)) {
+			const struct atomicq_pkt_value old =
+				apply_in_order(address, mine.op, mine.type, mine.size,
+					       mine.operand[0], mine.operand[1]);
+
+			if (lane < count)
+				singles[lane].operand[0] = old;
+			return;
+		}
+		__syncwarp();
 	}
-	__syncwarp();
-
-	for (u32 pass = 0; pass < (one_by_one ? count : 1); pass++) {
-		const bool mine = one_by_one ? lane == pass : lane < count;
-		const struct atomicq_pkt_value old = apply_in_order(mine ? address : 0, single.op,
-								    single.type, single.operand[0],
-								    single.operand[1]);
-
-		if (mine)
-			singles[lane].operand[0] = old;
-	}
+	for (u32 i = 0; !lane && i < count; i++)
+		run_alone(&singles[i]);
 }
 
 static __device__ void note_bad_indices(const struct aq_step *step, u32 count, u32 first)
@@ -98,7 +119,7 @@ static __device__ void run_scatter(const struct aq_step *step, struct aq_scatter
 {
 	const u32 lane = threadIdx.x;
 	const u32 row = scatter->row, elements = scatter->count * row;
-	const unsigned int size = aq_type_size(step->op.type);
+	const u32 size = step->width;
 
 	if (!lane)
 		aq_scatter_move(scatter, [](u64 address) { return reach(address); });
@@ -128,17 +149,16 @@ static __device__ void run_scatter(const struct aq_step *step, struct aq_scatter
 
 		const struct atomicq_pkt_value old =
 			apply_in_order(address ? address + j * scatter->step : 0, step->op.op,
-				       step->op.type, operand[0], operand[1]);
+				       step->op.type, size, operand[0], operand[1]);
 
 		if (live && scatter->old.address)
 			aq_volatile_store(aq_array_at(&scatter->old, i, j), size, old);
 	}
 }
 
-static __device__ void run_move(const struct aq_move *move)
+static __device__ void run_move(const struct aq_move *move, u32 width)
 {
 	const u64 dst = reach(move->dst), src = reach(move->src);
-	const u32 width = move->width;
 
 	for (u32 at = threadIdx.x * width; at < move->size; at += AQ_LANES * width) {
 		const u64 from = src ? src + at : (u64)move->pattern.bytes + (dst + at) % 16;
@@ -158,7 +178,7 @@ static __device__ void run_steps()
 		else if (step->kind == AQ_STEP_SCATTER)
 			run_scatter(step, (struct aq_scatter *)(step + 1));
 		else
-			run_move((struct aq_move *)(step + 1));
+			run_move((struct aq_move *)(step + 1), step->width);
 		__syncwarp();
 		at += step->size;
 	}
@@ -229,15 +249,20 @@ static __global__ void __launch_bounds__(AQ_LANES)
 	const u32 lane = threadIdx.x;
 	const u64 born = now_ns();
 	u64 now, busy = born;
+	/* A narrower poll returns sooner, and the next job is often like the last. */
+	u32 polled = AQ_LANES;
 
 	do {
-		const struct aq_cell cell = load_cell(&mailbox->request[lane]);
+		const struct aq_cell cell = lane < polled ? load_cell(&mailbox->request[lane]) :
+							    aq_cell{ {}, served };
 		const u32 sequence = __shfl_sync(WARP, cell.sequence, 0);
 		const u32 nr_cells = aq_cells_for((u16)__shfl_sync(WARP, cell.words[0], 0));
 
 		if (sequence - served > 1)
 			break;
-		/* A poll that overtook the host has some stale cells; the next will not. */
+		if (sequence != served)
+			polled = nr_cells;
+		/* If this poll was too narrow, or overtook the host, the next has the whole job. */
 		if (sequence != served &&
 		    __all_sync(WARP, lane >= nr_cells || cell.sequence == sequence)) {
 			unpack(lane, cell);

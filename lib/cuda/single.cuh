@@ -8,12 +8,14 @@
 #define AQ_CUDA_SINGLE_CUH
 
 #include "core/command.h"
+#include "core/types.h"
 
 /* A single atomic, as kernels read it. */
 struct alignas(16) aq_single {
 	u64 address; /* 0 if it was dropped */
 	u8 op;
 	u8 type;
+	u8 size;
 	bool leads; /* these two are for chains.cu */
 	u32 next;
 	struct atomicq_pkt_value operand[2];
@@ -26,6 +28,7 @@ static inline struct aq_single aq_single_of(const struct aq_command &command)
 	return { atomic.address,
 		 command.op.op,
 		 command.op.type,
+		 (u8)aq_type_size(command.op.type),
 		 true,
 		 0,
 		 { atomic.operand[0], atomic.operand[1] } };
