@@ -57,7 +57,7 @@ static bool tight_target(const struct aq_task *task)
 	       (scatter->row == 1 || scatter->step == size);
 }
 
-static enum strategy choose_serial(const struct aq_task *task, bool far)
+static enum strategy choose_serial(const struct aq_task *task)
 {
 	const struct aq_scatter *scatter = &task->scatter;
 	const struct aq_array *index = &scatter->index[0];
@@ -66,14 +66,14 @@ static enum strategy choose_serial(const struct aq_task *task, bool far)
 		return BATCHED;
 	if (!index->address)
 		return scatter->count <= scatter->size[0] ? LINEAR : BATCHED;
-	if (far || scatter->old.address || !tight_target(task) ||
+	if (scatter->old.address || !tight_target(task) ||
 	    index->stride != aq_index_size(scatter->index_type[0]))
 		return BATCHED;
 	return FLAT;
 }
 
 /* PLAIN if threads would not pay. */
-static enum strategy choose_parallel(const struct aq_task *task, unsigned int threads, bool far)
+static enum strategy choose_parallel(const struct aq_task *task, unsigned int threads)
 {
 	const struct aq_scatter *scatter = &task->scatter;
 	u64 row_bytes = scatter->row * aq_type_size(task->type);
@@ -88,7 +88,7 @@ static enum strategy choose_parallel(const struct aq_task *task, unsigned int th
 	    scatter->size[0] * threads * 8 <= scatter->count)
 		return TABLES;
 	/* Owners would fight over the cache lines of single old values. */
-	if (row_bytes >= 2 * CACHE_LINE || (far && !scatter->old.address))
+	if (row_bytes >= 2 * CACHE_LINE || (!scatter->old.address && misses_cache(scatter)))
 		return OWNERS;
 	return PLAIN;
 }
@@ -96,15 +96,14 @@ static enum strategy choose_parallel(const struct aq_task *task, unsigned int th
 static enum strategy run_tuned(struct aq_task *task, unsigned int threads)
 {
 	const struct aq_scatter *scatter = &task->scatter;
-	bool far = misses_cache(scatter);
-	enum strategy serial = choose_serial(task, far), parallel;
+	enum strategy serial = choose_serial(task), parallel;
 
 	task->serial = serial == FLAT	? aq_run_flat :
 		       serial == LINEAR ? aq_run_linear :
 					  aq_run_batched;
 	threads = aq_min(threads, scatter->count * scatter->row / MIN_PER_THREAD);
 	threads = aq_min(threads, scatter->count);
-	parallel = choose_parallel(task, threads, far);
+	parallel = choose_parallel(task, threads);
 
 	if (parallel == SLICES) {
 		aq_run_slices(task, threads);

@@ -88,7 +88,7 @@ AQ_FOLD AVX2 __m256i round_to_bf16(unsigned int op, __m256 x)
 	return (__m256i)(bits >> 16);
 }
 
-/* One element, in the lowest lane. The others are zero, which is never slow. */
+/* One element, in the lowest lane. What comes of the others is ignored. */
 AQ_FOLD AVX2 __m256 load_one(unsigned int type, u64 address)
 {
 	u64 bits = aq_element_load(type, address).lo;
@@ -98,7 +98,7 @@ AQ_FOLD AVX2 __m256 load_one(unsigned int type, u64 address)
 		lane = _mm_cvtsi64_si128((s64)bits);
 	else
 		lane = _mm_cvtsi32_si128((s32)(type == ATOMICQ_BF16 ? bits << 16 : bits));
-	return type == ATOMICQ_F16 ? _mm256_cvtph_ps(lane) : _mm256_zextps128_ps256((__m128)lane);
+	return type == ATOMICQ_F16 ? _mm256_cvtph_ps(lane) : _mm256_castps128_ps256((__m128)lane);
 }
 
 AQ_FOLD AVX2 void apply_one(unsigned int op, unsigned int type, u64 m, u64 v)

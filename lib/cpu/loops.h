@@ -11,12 +11,8 @@ struct aq_misses {
 	u64 first;
 };
 
-static inline void aq_misses_add(struct aq_misses *misses, u64 position, u64 count)
-{
-	if (!misses->count)
-		misses->first = position;
-	misses->count += count;
-}
+/* Out of line, to keep it out of the loops. */
+void aq_misses_add(struct aq_misses *misses, u64 position, u64 count) __attribute__((cold));
 
 /* An index that is live and in range. */
 struct aq_hit {

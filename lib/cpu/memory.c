@@ -9,6 +9,8 @@
 
 /* From here up, memory is mapped with no swap set aside, so that a sparse table can be huge. */
 #define MAP_THRESHOLD (1 << 20)
+/* Huge pages spare a scatter its TLB misses, but would bloat a sparse table past this. */
+#define HUGE_PAGE_LIMIT (2ULL << 30)
 
 static_assert(_Alignof(max_align_t) >= 16, "calloc() must align a b128");
 
@@ -22,7 +24,11 @@ void *aq_cpu_alloc(u64 size)
 		return NULL;
 	memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
 		      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-	return memory == MAP_FAILED ? NULL : memory;
+	if (memory == MAP_FAILED)
+		return NULL;
+	if (size <= HUGE_PAGE_LIMIT)
+		(void)madvise(memory, size, MADV_HUGEPAGE);
+	return memory;
 }
 
 void aq_cpu_free(void *memory, u64 size)

@@ -10,23 +10,55 @@
 /* Applies @op at the address @m with the operands at @v: to one element, or to a vector. */
 typedef void aq_apply_fn(unsigned int op, unsigned int type, u64 m, u64 v);
 
+/* Bytes of target past which a flat loop prefetches, and how many indices ahead. */
+#define AQ_PREFETCH_TARGET (256 << 10)
+#define AQ_PREFETCH_AHEAD 48
+
+#define AQ_UNROLL 4
+
+AQ_FOLD u64 aq_flat_index(const volatile void *index, bool wide, u64 i)
+{
+	return wide ? ((const volatile u64 *)index)[i] : ((const volatile u32 *)index)[i];
+}
+
 AQ_FOLD void aq_loop_flat(const struct aq_scatter *scatter, struct aq_misses *misses, bool wide,
 			  unsigned int op, unsigned int type, aq_apply_fn *one)
 {
 	const volatile void *index = aq_pointer(scatter->index[0].address);
 	u64 v = scatter->operand[0].address, stride = scatter->operand[0].stride;
 	u64 target = scatter->target, count = scatter->count, rows = scatter->size[0];
+	const u64 size = aq_type_size(type);
+	bool prefetch = rows * size > AQ_PREFETCH_TARGET;
+	u64 i = 0;
 
 	/* Read as unsigned, a negative index must still be out of range. */
 	if (scatter->index_type[0] == ATOMICQ_INDEX_I32)
 		rows = aq_min(rows, 1ULL << 31);
 
+	for (; i + AQ_PREFETCH_AHEAD + AQ_UNROLL <= count; i += AQ_UNROLL) {
+		if (prefetch) {
 #pragma GCC unroll 4
-	for (u64 i = 0; i < count; i++, v += stride) {
-		u64 k = wide ? ((const volatile u64 *)index)[i] : ((const volatile u32 *)index)[i];
+			for (u64 n = 0; n < AQ_UNROLL; n++) {
+				u64 k = aq_flat_index(index, wide, i + AQ_PREFETCH_AHEAD + n);
 
-		if (__builtin_expect(k < rows, true))
-			one(op, type, target + k * aq_type_size(type), v);
+				__builtin_prefetch(aq_pointer(target + k * size));
+			}
+		}
+#pragma GCC unroll 4
+		for (u64 n = 0; n < AQ_UNROLL; n++, v += stride) {
+			u64 k = aq_flat_index(index, wide, i + n);
+
+			if (__builtin_expect(k < rows, true))
+				one(op, type, target + k * size, v);
+			else
+				aq_misses_add(misses, i + n, 1);
+		}
+	}
+	for (; i < count; i++, v += stride) {
+		u64 k = aq_flat_index(index, wide, i);
+
+		if (k < rows)
+			one(op, type, target + k * size, v);
 		else
 			aq_misses_add(misses, i, 1);
 	}
