@@ -17,7 +17,9 @@
 /* Past every cache, unless --count asks for a short run. */
 static uint64_t large_size(const struct bench *bench)
 {
-	return bench->count ? bench->count * 16 : bench->site.gpu ? 1 << 30 : 1 << 27;
+	if (bench->count)
+		return bench->count * 16;
+	return bench->site.backend == ATOMICQ_BACKEND_CUDA ? 1 << 30 : 1 << 27;
 }
 
 static double time_copy(struct site *site, bool plain, uint64_t size)
