@@ -66,7 +66,7 @@ static inline bool edges_names_backwards(const char *line)
 	const char *gap = first + strcspn(first, EDGES_SEPARATORS);
 
 	return edges_starts_with(first, heads) &&
-	       edges_starts_with(gap + strspn(gap, EDGES_SEPARATORS), tails);
+	       edges_starts_with(gap + strspn(gap, "#%" EDGES_SEPARATORS), tails);
 }
 
 static inline const char *edges_parse_line(struct edges *edges, char *line)
