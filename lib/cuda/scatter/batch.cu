@@ -81,3 +81,12 @@ bool aq_batch_next_window(aq_batch *batch, u64 keys)
 	batch->keys = aq_min(keys - batch->window, AQ_MAX_KEYS);
 	return batch->keys;
 }
+
+aq_vectors aq_vectors_of(const aq_batch &batch)
+{
+	const u32 per_row = batch.scatter.row * batch.size / sizeof(uint4);
+	const u32 signs = batch.size == 2 ? 0x80008000 : 0x80000000;
+
+	return { per_row, (u32)batch.scatter.count * per_row,
+		 batch.op == ATOMICQ_OP_SUB ? signs : 0 };
+}

@@ -67,6 +67,15 @@ aq_batch aq_batch_cut(const aq_batch &whole, u64 begin, u64 count);
 /* Returns false after the last. */
 bool aq_batch_next_window(aq_batch *batch, u64 keys);
 
+/* The rows of a float sum, as pieces of 16 bytes. */
+struct aq_vectors {
+	u32 per_row;
+	u32 count;
+	u32 flip; /* the bits to invert in each word of an operand */
+};
+
+aq_vectors aq_vectors_of(const aq_batch &batch);
+
 /**
  * struct aq_strategy - one way to run a batch
  * @id: its name
@@ -81,7 +90,7 @@ struct aq_strategy {
 	bool row_keys;
 	bool keyless;
 	u64 (*max_count)(const aq_batch &whole);
-	size_t (*scratch)(const aq_gpu &gpu, const aq_batch &batch);
+	size_t (*scratch)(const aq_batch &batch);
 	cudaError_t (*launch)(const aq_launch &launch, const aq_batch &batch);
 };
 

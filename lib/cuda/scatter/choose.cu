@@ -10,6 +10,8 @@
 constexpr u32 SHADOW_MIN_ITEMS = 1 << 16;
 constexpr u32 PARTITION_MIN_ITEMS = 1 << 21;
 constexpr u32 SCAN_MIN_ITEMS = 1 << 13;
+/* A smaller table is better off in the combining kernel's cache. */
+constexpr u32 ROWS_MIN_KEYS = 4097;
 
 static bool may_regroup(const atomicq_pkt_op &op)
 {
@@ -24,8 +26,8 @@ static bool is_sum(const aq_batch &batch)
 	return batch.op == ATOMICQ_OP_ADD || batch.op == ATOMICQ_OP_SUB;
 }
 
-/* A table of just a few rows is better off in the combining kernel's cache. */
-static bool suits_rows(const aq_gpu &gpu, const aq_batch &whole)
+/* A float sum, without old values, of long rows that can be read 16 bytes at a time. */
+static bool sums_vectors(const aq_batch &whole)
 {
 	const aq_scatter &scatter = whole.scatter;
 	const aq_array &operands = scatter.operand[0];
@@ -33,8 +35,8 @@ static bool suits_rows(const aq_gpu &gpu, const aq_batch &whole)
 	const u64 offsets = bytes | scatter.target | scatter.stride[0] | operands.address |
 			    operands.stride;
 
-	return gpu.sm90 && is_sum(whole) && aq_type_is_float(whole.type) && whole.size <= 4 &&
-	       bytes >= 64 && whole.keys > 4096 && offsets % 16 == 0 && operands.address &&
+	return is_sum(whole) && aq_type_is_float(whole.type) && whole.size <= 4 &&
+	       !scatter.old.address && bytes >= 64 && offsets % 16 == 0 && operands.address &&
 	       scatter.step == whole.size && operands.step == whole.size;
 }
 
@@ -67,7 +69,7 @@ static const aq_strategy &choose(const aq_gpu &gpu, const atomicq_pkt_op &op, co
 		return aq_exact_strategy;
 
 	if (!scatter.old.address && may_regroup(op)) {
-		if (suits_rows(gpu, whole))
+		if (gpu.sm90 && sums_vectors(whole) && whole.keys >= ROWS_MIN_KEYS)
 			return aq_rows_strategy;
 		if (suits_shadow(gpu, whole))
 			return aq_shadow_strategy;
@@ -82,7 +84,7 @@ static const aq_strategy &choose(const aq_gpu &gpu, const atomicq_pkt_op &op, co
 		return aq_direct_strategy;
 	if (aq_op_commutes(op.op, op.type) && scatter.row == 1 && whole.items >= SCAN_MIN_ITEMS)
 		return aq_scan_strategy;
-	return aq_fold_strategy;
+	return sums_vectors(whole) ? aq_row_fold_strategy : aq_fold_strategy;
 }
 
 /* Calls @visit with each batch of @scatter in turn, until it returns false. */
@@ -123,7 +125,7 @@ size_t aq_scatter_scratch(const struct aq_gpu *gpu, const struct atomicq_pkt_op 
 	for_each_batch(*gpu, *op, *scatter,
 		       [&](const aq_strategy &strategy, const aq_batch &batch) {
 			       if (strategy.scratch)
-				       size = strategy.scratch(*gpu, batch);
+				       size = strategy.scratch(batch);
 			       return false;
 		       });
 	return size;

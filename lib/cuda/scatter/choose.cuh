@@ -13,6 +13,7 @@ extern const aq_strategy aq_shadow_strategy;
 extern const aq_strategy aq_partition_strategy;
 extern const aq_strategy aq_rows_strategy;
 extern const aq_strategy aq_fold_strategy;
+extern const aq_strategy aq_row_fold_strategy;
 extern const aq_strategy aq_scan_strategy;
 extern const aq_strategy aq_exact_strategy;
 

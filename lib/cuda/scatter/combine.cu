@@ -15,10 +15,21 @@
 
 constexpr u32 THREADS = 512;
 constexpr u32 BLOCKS_PER_SM = 2;
-constexpr u32 ITEMS = 8;
-constexpr u32 TILE = THREADS * ITEMS;
-constexpr u32 CACHE_BITS = 12;
 constexpr u32 TILES_PER_EPOCH = 8;
+
+/* A small batch is spread thin over many blocks, since only its latency counts. */
+constexpr u32 MAX_THIN_ITEMS = 1 << 20;
+/* So few atomics take less time than the cache does, even if they contend. */
+constexpr u32 MAX_EAGER_ITEMS = 1 << 14;
+
+template <u32 ITEMS_, u32 CACHE_BITS_>
+struct shape {
+	static constexpr u32 ITEMS = ITEMS_; /* for each thread, in a tile */
+	static constexpr u32 CACHE_BITS = CACHE_BITS_;
+};
+
+typedef shape<1, 10> thin;
+typedef shape<8, 12> thick;
 
 /* Joins each run of lanes that share a key into its last lane, and takes the others' keys away. */
 template <class M, class T = typename M::T>
@@ -60,6 +71,8 @@ AQ_DEVICE void join_shared(T *entry, T value)
 	} else if constexpr (M::kind == AQ_FADD && !M::wide) {
 		/* In shared memory this keeps subnormals. */
 		atomicAdd((float *)entry, __uint_as_float(value));
+	} else if constexpr (M::kind == AQ_FADD) {
+		atomicAdd((double *)entry, __longlong_as_double(value));
 	} else {
 		T seen = *(volatile T *)entry, expected;
 
@@ -75,7 +88,7 @@ AQ_DEVICE void join_shared(T *entry, T value)
  * side, so that the lanes of a warp stay out of each other's way. Otherwise
  * copy_bits is negative, and a key hashes to a pair of entries.
  */
-template <class M, class T = typename M::T>
+template <class M, u32 CACHE_BITS, class T = typename M::T>
 struct cache {
 	static constexpr u32 ENTRIES = 1 << CACHE_BITS;
 
@@ -127,6 +140,17 @@ struct cache {
 		}
 	}
 
+	__device__ __forceinline__ void join(u32 key, T value)
+	{
+		/* Shared memory's f64 add would not leave a NaN untouched, as the global one does. */
+		if (M::kind == AQ_FADD && M::wide && aq_float_is_nan(ATOMICQ_F64, value))
+			aq_sink_join<M>(sink, key, value);
+		else if (copy_bits >= 0)
+			join_dense(key, value);
+		else
+			join_hashed(key, value);
+	}
+
 	/* After a barrier. Each thread reads the entries that it clears. */
 	__device__ __forceinline__ void flush()
 	{
@@ -144,26 +168,24 @@ struct cache {
 };
 
 /* The same key in every lane, and each lane's own part of its result. */
-template <class M, class T = typename M::T>
+template <class M, class Cache, class T = typename M::T>
 struct hot_key {
 	u32 key = AQ_NO_KEY;
 	T value = M::identity;
 
-	__device__ __forceinline__ void retire(cache<M> &cache)
+	__device__ __forceinline__ void retire(Cache &cache)
 	{
 		if (key == AQ_NO_KEY)
 			return;
 		for (u32 distance = AQ_WARP / 2; distance; distance /= 2)
 			value = M::join(value, __shfl_down_sync(AQ_ALL_LANES, value, distance));
-		if (aq_lane() == 0 && cache.copy_bits >= 0)
-			cache.join_dense(key, value);
-		else if (aq_lane() == 0)
-			cache.join_hashed(key, value);
+		if (aq_lane() == 0)
+			cache.join(key, value);
 		value = M::identity;
 	}
 
 	/* One lane's key challenges the holder, and must win by more than chance. */
-	__device__ __forceinline__ void challenge(cache<M> &cache, u32 own, u32 lane)
+	__device__ __forceinline__ void challenge(Cache &cache, u32 own, u32 lane)
 	{
 		const u32 rival = __shfl_sync(AQ_ALL_LANES, own, lane);
 		const u32 votes = __popc(__ballot_sync(AQ_ALL_LANES, own == rival));
@@ -183,7 +205,7 @@ AQ_DEVICE bool has_runs(u32 key)
 	return __popc(__ballot_sync(AQ_ALL_LANES, repeats)) > AQ_WARP / 4;
 }
 
-template <class M, class T = typename M::T>
+template <class M, u32 ITEMS, class T>
 AQ_DEVICE void encode_operands(const aq_batch &batch, const aq_table &target, T (&value)[ITEMS])
 {
 	if ((M::kind == AQ_ADD || M::kind == AQ_FADD) && batch.op == ATOMICQ_OP_SUB) {
@@ -196,19 +218,47 @@ AQ_DEVICE void encode_operands(const aq_batch &batch, const aq_table &target, T 
 		value[n] = M::encode(target, value[n]);
 }
 
-template <class M>
+/* While the blocks work on one region, each fetches a slice of the next, in whole lines. */
+struct lookahead {
+	u32 region_shift;
+	u32 slices;
+	u32 slice_bytes; /* 0: not wanted */
+
+	__device__ __forceinline__ void fetch(const aq_table &table, u32 key) const
+	{
+		constexpr u32 LINE = 64;
+		const u64 next_key = ((u64)(key >> region_shift) + 1) << region_shift;
+		const u64 slice =
+			table.base + next_key * table.unit + blockIdx.x % slices * slice_bytes;
+
+		for (u32 offset = threadIdx.x * LINE;
+		     offset < slice_bytes && slice + offset < table.end; offset += THREADS * LINE)
+			aq_prefetch(slice + offset);
+	}
+};
+
+struct plan {
+	const u32 *skip;
+	int copy_bits;
+	bool eager; /* what one atomic instruction can do does not wait in the cache */
+	struct lookahead lookahead;
+};
+
+template <class M, class Shape>
 static __global__ __launch_bounds__(THREADS, BLOCKS_PER_SM) void combine_kernel(
-	const __grid_constant__ aq_batch batch, const __grid_constant__ aq_sink sink, int copy_bits,
-	const u32 *skip)
+	const __grid_constant__ aq_batch batch, const __grid_constant__ aq_sink sink,
+	const plan plan)
 {
 	typedef typename M::T T;
-	extern __shared__ u64 shared[];
-	cache<M> cache = { sink, (T *)shared, (u32 *)((T *)shared + (1 << CACHE_BITS)), copy_bits };
-	hot_key<M> hot;
+	constexpr u32 ITEMS = Shape::ITEMS, TILE = THREADS * ITEMS;
+	__shared__ T values[1 << Shape::CACHE_BITS];
+	__shared__ __align__(8) u32 tags[1 << Shape::CACHE_BITS];
+	cache<M, Shape::CACHE_BITS> cache = { sink, values, tags, plan.copy_bits };
+	hot_key<M, decltype(cache)> hot;
 	aq_bad_indices bad;
 	u32 tiles = 0;
 
-	if (skip && *skip)
+	if (plan.skip && *plan.skip)
 		return;
 	cache.clear();
 	for (u32 tile = blockIdx.x * TILE; tile < batch.items; tile += gridDim.x * TILE) {
@@ -220,6 +270,8 @@ static __global__ __launch_bounds__(THREADS, BLOCKS_PER_SM) void combine_kernel(
 		aq_load_keys<THREADS>(batch, first, key);
 		aq_skip_bad_keys<THREADS>(batch, first, key, bad);
 		encode_operands<M>(batch, sink.target, value);
+		if (plan.lookahead.slice_bytes)
+			plan.lookahead.fetch(sink.table, key[0]);
 
 		hot.challenge(cache, key[0], tiles % AQ_WARP);
 		if (hot.key != AQ_NO_KEY) {
@@ -231,21 +283,22 @@ static __global__ __launch_bounds__(THREADS, BLOCKS_PER_SM) void combine_kernel(
 				}
 			}
 		}
-		if (has_runs(key[1])) {
+		if (has_runs(key[ITEMS / 2])) {
 #pragma unroll
 			for (u32 n = 0; n < ITEMS; n++)
 				join_runs<M>(key[n], value[n]);
 		}
 #pragma unroll
 		for (u32 n = 0; n < ITEMS; n++) {
-			if (key[n] < AQ_MAX_KEYS && copy_bits >= 0)
-				cache.join_dense(key[n], value[n]);
+			if (key[n] < AQ_MAX_KEYS && ITEMS == 1 && plan.eager &&
+			    aq_suits_atomic<M>(value[n]))
+				aq_join_natively<M>(sink.table, key[n], value[n]);
 			else if (key[n] < AQ_MAX_KEYS)
-				cache.join_hashed(key[n], value[n]);
+				cache.join(key[n], value[n]);
 			__syncwarp();
 		}
 
-		if (++tiles % TILES_PER_EPOCH == 0 && copy_bits < 0) {
+		if (++tiles % TILES_PER_EPOCH == 0 && plan.copy_bits < 0) {
 			if (__syncthreads_count(cache.missed) > THREADS / 4) {
 				cache.flush();
 				cache.clear();
@@ -259,25 +312,54 @@ static __global__ __launch_bounds__(THREADS, BLOCKS_PER_SM) void combine_kernel(
 	aq_report_bad(batch.report, bad);
 }
 
-cudaError_t aq_combine(const aq_launch &launch, const aq_batch &batch, const aq_table &table,
-		       const u32 *skip)
+/* It pays only if the items are dense enough to touch most of what it fetches. */
+static lookahead plan_lookahead(const aq_batch &batch, u32 region_shift, u32 tiles)
 {
-	const u32 blocks = aq_min(aq_div_up(batch.items, TILE), launch.gpu->sms * BLOCKS_PER_SM);
-	const int copy_bits = min((int)CACHE_BITS - (int)aq_bit_length(batch.keys - 1), 5);
-	const aq_sink sink = { table, aq_target_table(batch) };
+	if (!region_shift || batch.items < batch.keys * batch.unit / 32)
+		return {};
 
+	const u32 slices = max(tiles / aq_div_up(batch.keys, 1ULL << region_shift), 1U);
+
+	return { region_shift, slices, aq_div_up(batch.unit << region_shift, slices) };
+}
+
+template <class Shape>
+static cudaError_t combine(const aq_launch &launch, const aq_batch &batch, const aq_sink &sink,
+			   const aq_pass &pass)
+{
+	const u32 tiles = aq_div_up(batch.items, THREADS * Shape::ITEMS);
+	u32 blocks = tiles;
+	plan plan;
+
+	plan.skip = pass.skip;
+	plan.copy_bits = min((int)Shape::CACHE_BITS - (int)aq_bit_length(batch.keys - 1), 5);
+	plan.eager = batch.items <= MAX_EAGER_ITEMS && sink.table.native;
+	plan.lookahead = plan_lookahead(batch, pass.region_shift, tiles);
+
+	/* Blocks that loop get more from their caches, but would drift many regions apart. */
+	if (!pass.region_shift)
+		blocks = min(tiles, launch.gpu->sms * BLOCKS_PER_SM);
 	return aq_with_monoid(batch, [&](auto monoid) {
-		typedef decltype(monoid) M;
-		const size_t shared = (sizeof(u32) + sizeof(typename M::T)) << CACHE_BITS;
-
-		return aq_start(launch, combine_kernel<M>, blocks, THREADS, shared, batch, sink,
-				copy_bits, skip);
+		return aq_start(launch, combine_kernel<decltype(monoid), Shape>, blocks, THREADS, 0,
+				batch, sink, plan);
 	});
+}
+
+cudaError_t aq_combine(const aq_launch &launch, const aq_batch &batch, const aq_table &table,
+		       const aq_pass &pass)
+{
+	const bool paired = launch.gpu->sm90 && aq_monoid_of(batch) == AQ_FADD && table.size == 2;
+	const aq_sink sink = { table, aq_target_table(batch), paired };
+
+	/* Thin tiles keep fewer regions in flight, but would leave a swap loop many more rivals. */
+	if (batch.items <= MAX_THIN_ITEMS || (pass.region_shift && table.native))
+		return combine<thin>(launch, batch, sink, pass);
+	return combine<thick>(launch, batch, sink, pass);
 }
 
 static cudaError_t combine_launch(const aq_launch &launch, const aq_batch &batch)
 {
-	return aq_combine(launch, batch, aq_target_table(batch), NULL);
+	return aq_combine(launch, batch, aq_target_table(batch));
 }
 
 const aq_strategy aq_combine_strategy = { .id = AQ_STRATEGY_COMBINE, .launch = combine_launch };

@@ -5,8 +5,18 @@
 
 #include "monoid.cuh"
 
-/* Joins @batch into @table. If @skip is not NULL, the GPU does so only if that word is 0. */
+/**
+ * struct aq_pass - what is special about one launch
+ * @skip: optional: the GPU does nothing unless this word is 0
+ * @region_shift: if the items are grouped by region, the shift from a key to its region
+ */
+struct aq_pass {
+	const u32 *skip;
+	u32 region_shift;
+};
+
+/* Joins @batch into @table. */
 cudaError_t aq_combine(const aq_launch &launch, const aq_batch &batch, const aq_table &table,
-		       const u32 *skip);
+		       const aq_pass &pass = {});
 
 #endif /* AQ_CUDA_SCATTER_COMBINE_CUH */

@@ -178,7 +178,7 @@ static cudaError_t sum(const aq_launch &launch, const aq_batch &batch)
 	return err;
 }
 
-static size_t exact_scratch(const aq_gpu &, const aq_batch &batch)
+static size_t exact_scratch(const aq_batch &batch)
 {
 	aq_carver carver = {};
 

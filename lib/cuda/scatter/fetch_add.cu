@@ -7,9 +7,9 @@
 #include "choose.cuh"
 #include "items.cuh"
 
-constexpr u32 THREADS = 256;
+constexpr u32 THREADS = 512;
 constexpr u32 ITEMS = 4;
-constexpr u32 ENTRY_BITS = 11;
+constexpr u32 ENTRY_BITS = 12;
 constexpr u32 ENTRIES = 1 << ENTRY_BITS;
 constexpr u32 MADE = 1U << 31;
 
@@ -67,6 +67,7 @@ __launch_bounds__(THREADS) void fetch_add_kernel(const __grid_constant__ aq_batc
 	}
 	aq_load_operands<THREADS>(batch, 0, first, value);
 	aq_load_keys<THREADS>(batch, first, key);
+	/* nvcc 13.0 has hung on this kernel with these two last, and find_entry() inline. */
 	aq_skip_bad_keys<THREADS>(batch, first, key, bad);
 	aq_report_bad(batch.report, bad);
 	__syncthreads();

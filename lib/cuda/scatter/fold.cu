@@ -8,8 +8,8 @@
  * last of them usually ends in the rest; if not, the block follows it to its end.
  */
 #include "choose.cuh"
+#include "fold.cuh"
 #include "native.cuh"
-#include "sort.cuh"
 
 constexpr u32 THREADS = AQ_RUN_THREADS;
 
@@ -39,14 +39,68 @@ AQ_DEVICE T step(T m, T v, T w)
 		return aq_native_apply<OP, TYPE>(m, v, w);
 }
 
+/* Sixteen operands. The loads are volatile, or the compiler would move them down to their use. */
+struct handful {
+	static constexpr u32 SIZE = 16;
+
+	u32 v[SIZE];
+
+	__device__ __forceinline__ void fetch(const u32 *from)
+	{
+#pragma unroll
+		for (u32 n = 0; n < SIZE; n += 4)
+			asm volatile("ld.volatile.shared.v4.u32 {%0, %1, %2, %3}, [%4];"
+				     : "=r"(v[n]), "=r"(v[n + 1]), "=r"(v[n + 2]), "=r"(v[n + 3])
+				     : "r"((u32)__cvta_generic_to_shared(from + n)));
+	}
+
+	template <u32 TYPE>
+	__device__ __forceinline__ u32 add_to(u32 m) const
+	{
+#pragma unroll
+		for (u32 n = 0; n < SIZE; n++)
+			m = step<ATOMICQ_OP_ADD, TYPE>(m, v[n], 0U);
+		return m;
+	}
+};
+
+/*
+ * Most of a long float sum with no old values. One handful is fetched while
+ * another is added, so each add waits for nothing but the one before it. Returns
+ * how many operands it has added.
+ */
+template <u32 TYPE>
+AQ_DEVICE u32 sum_long(u32 &m, const u32 *v, u32 length)
+{
+	handful even, odd;
+	u32 done = 0;
+
+#pragma unroll 1
+	for (; __cvta_generic_to_shared(v + done) % sizeof(uint4); done++)
+		m = step<ATOMICQ_OP_ADD, TYPE>(m, v[done], 0U);
+	even.fetch(v + done);
+#pragma unroll 1
+	for (; done + 3 * handful::SIZE <= length; done += 2 * handful::SIZE) {
+		odd.fetch(v + done + handful::SIZE);
+		m = even.add_to<TYPE>(m);
+		even.fetch(v + done + 2 * handful::SIZE);
+		m = odd.add_to<TYPE>(m);
+	}
+	m = even.add_to<TYPE>(m);
+	return done + handful::SIZE;
+}
+
 /* Operands come to registers a few at a time, so that only the op waits for the one before. */
 template <u32 OP, u32 TYPE, u32 OPERANDS, class T>
 AQ_DEVICE T fold_as(T m, const stretch<T> &run)
 {
-	constexpr bool float_sum = (AQ_ON_FLOATS >> TYPE & 1) && OP == ATOMICQ_OP_ADD;
-	constexpr u32 AHEAD = float_sum && sizeof(T) == 4 ? 32 : 32 / sizeof(T);
+	constexpr u32 AHEAD = sizeof(T) == 16 ? 4 : 8;
 	u32 done = 0;
 
+	if constexpr (OP == ATOMICQ_OP_ADD && (AQ_ON_FLOATS >> TYPE & 1) && sizeof(T) == 4) {
+		if (!run.olds && run.length >= 128)
+			done = sum_long<TYPE>(m, run.v, run.length);
+	}
 #pragma unroll 1
 	for (; done + AHEAD <= run.length; done += AHEAD) {
 		T v[AHEAD], w[AHEAD] = {};
@@ -113,59 +167,98 @@ struct tile {
 	u32 pitch;
 };
 
-/* Calls @visit(n, place, column) for each of this thread's cells of @tile. */
-template <class T, class Visit>
-AQ_DEVICE void for_each_cell(const tile &tile, Visit visit)
-{
-	const u32 column = threadIdx.x & ((1 << tile.column_bits) - 1);
+/* A thread's cells of a tile lie in one column, at evenly spaced places. */
+template <class T>
+struct cells {
+	static constexpr u32 COUNT = TILE<T> / THREADS;
 
-#pragma unroll
-	for (u32 n = 0; n < TILE<T> / THREADS; n++) {
-		const u32 place = (n * THREADS + threadIdx.x) >> tile.column_bits;
+	const struct tile &tile;
+	u32 column;
+	u32 first;
+	u32 spacing;
 
-		if (place >= tile.begin && place < tile.end && column < tile.columns)
-			visit(n, place, column);
+	__device__ __forceinline__ cells(const struct tile &tile) : tile(tile)
+	{
+		const u32 thread = aq_thread_afresh();
+
+		column = thread & ((1 << tile.column_bits) - 1);
+		first = thread >> tile.column_bits;
+		spacing = THREADS >> tile.column_bits;
 	}
+
+	__device__ __forceinline__ u32 place(u32 n) const
+	{
+		return first + n * spacing;
+	}
+
+	/* Cells outside the tile read its edge, which saves a branch around each load. */
+	__device__ __forceinline__ u32 read(const u32 *sorted, u32 n) const
+	{
+		return sorted[tile.base + min(max(place(n), tile.begin), tile.end - 1)];
+	}
+
+	__device__ __forceinline__ u32 staged(u32 n) const
+	{
+		return column * tile.pitch + place(n);
+	}
+};
+
+template <class Stored, class T, u32 N>
+AQ_DEVICE void gather(u64 column, u64 stride, const u32 (&position)[N], T (&value)[N])
+{
+#pragma unroll
+	for (u32 n = 0; n < N; n++)
+		value[n] = T{ *aq_global<Stored>(column + position[n] * stride) };
 }
 
 template <class T>
 AQ_DEVICE void stage_operands(const aq_batch &batch, const aq_sorted &sorted, const tile &tile,
 			      u32 which, T *stage)
 {
-	u32 payload[TILE<T> / THREADS];
-	T value[TILE<T> / THREADS];
+	const cells<T> cells(tile);
+	const aq_array &array = batch.scatter.operand[which];
+	const u64 column =
+		aq_element(array, 0, tile.first_column + min(cells.column, tile.columns - 1));
+	u32 payload[cells.COUNT];
+	T value[cells.COUNT];
 
-	for_each_cell<T>(tile, [&](u32 n, u32 place, u32) {
-		payload[n] = sorted.payload[tile.base + place];
-		value[n] = T{ payload[n] };
-	});
-	if (!sorted.carried) {
-		for_each_cell<T>(tile, [&](u32 n, u32, u32 column) {
-			value[n] =
-				aq_operand<T>(batch, which, payload[n], tile.first_column + column);
-		});
+#pragma unroll
+	for (u32 n = 0; n < cells.COUNT; n++)
+		payload[n] = cells.read(sorted.payload, n);
+	if (sorted.carried || !array.address) {
+#pragma unroll
+		for (u32 n = 0; n < cells.COUNT; n++)
+			value[n] = sorted.carried ? T{ payload[n] } : aq_constant<T>(batch, which);
+	} else if (sizeof(T) > 4 || batch.size == 4) {
+		gather<T>(column, array.stride, payload, value);
+	} else if (batch.size == 2) {
+		gather<u16>(column, array.stride, payload, value);
+	} else {
+		gather<u8>(column, array.stride, payload, value);
 	}
-	for_each_cell<T>(tile, [&](u32 n, u32 place, u32 column) {
-		stage[column * tile.pitch + place] = value[n];
-	});
+#pragma unroll
+	for (u32 n = 0; n < cells.COUNT; n++)
+		stage[cells.staged(n)] = value[n];
 }
 
 template <class T>
 AQ_DEVICE void store_olds(const aq_batch &batch, const aq_sorted &sorted, const tile &tile,
 			  const T *stage)
 {
-	u32 key[TILE<T> / THREADS], position[TILE<T> / THREADS];
+	const cells<T> cells(tile);
 
-	for_each_cell<T>(tile, [&](u32 n, u32 place, u32) {
-		key[n] = sorted.keys[tile.base + place];
-		position[n] = sorted.payload[tile.base + place];
-	});
-	for_each_cell<T>(tile, [&](u32 n, u32 place, u32 column) {
-		if (key[n] < AQ_MAX_KEYS)
-			aq_store(aq_element(batch.scatter.old, position[n],
-					    tile.first_column + column),
-				 batch.size, stage[column * tile.pitch + place]);
-	});
+	if (cells.column >= tile.columns)
+		return;
+#pragma unroll 4
+	for (u32 n = 0; n < cells.COUNT; n++) {
+		const u32 key = cells.read(sorted.keys, n),
+			  position = cells.read(sorted.payload, n);
+
+		if (cells.place(n) >= tile.begin && cells.place(n) < tile.end && key < AQ_MAX_KEYS)
+			aq_store(aq_element(batch.scatter.old, position,
+					    tile.first_column + cells.column),
+				 batch.size, stage[cells.staged(n)]);
+	}
 }
 
 /* Calls @visit(address, run, column) for each of this thread's elements of the target. */
@@ -186,9 +279,27 @@ AQ_DEVICE void for_each_element(const aq_batch &batch, const aq_sorted &sorted, 
 }
 
 template <class T>
-static __global__
-__launch_bounds__(THREADS, 4) void fold_kernel(const __grid_constant__ aq_batch batch,
-					       const aq_sorted sorted, const aq_tiling tiling)
+AQ_FN u32 tile_spacing(const aq_tiling &tiling, bool tails)
+{
+	const u32 span = TILE<T> >> tiling.column_bits;
+
+	return tails ? AQ_TAIL_PLACES : span - span / AQ_RUN_WARPS;
+}
+
+/* Whether a run's tail starts at @place, and not before it. */
+AQ_DEVICE bool opens_tail(const aq_batch &batch, const aq_sorted &sorted, u32 place)
+{
+	const u32 key = sorted.keys[place];
+
+	return key < AQ_MAX_KEYS && aq_in_tail(batch, sorted, place, key) &&
+	       (!place || sorted.keys[place - AQ_TAIL_PLACES] != key);
+}
+
+template <class T>
+static __global__ __launch_bounds__(THREADS,
+				    4) void fold_kernel(const __grid_constant__ aq_batch batch,
+							const aq_sorted sorted,
+							const aq_tiling tiling, bool tails)
 {
 	extern __shared__ aq_b128 shared[];
 	__shared__ u16 starts[TILE<T> + 1];
@@ -197,17 +308,27 @@ __launch_bounds__(THREADS, 4) void fold_kernel(const __grid_constant__ aq_batch 
 	const bool olds = batch.scatter.old.address;
 	tile tile;
 
-	tile.base = blockIdx.x / tiling.groups * (span - span / AQ_RUN_WARPS);
+	tile.base = blockIdx.x / tiling.groups * tile_spacing<T>(tiling, tails);
 	tile.column_bits = tiling.column_bits;
 	tile.first_column = blockIdx.x % tiling.groups << tiling.column_bits;
 	tile.columns = batch.scatter.row - tile.first_column;
 	tile.pitch = span + 1;
 
-	for (bool resume = false;; resume = true) {
-		const aq_runs found =
-			aq_find_runs<TILE<T>>(batch, sorted, tile.base, span, resume, starts);
-		const u32 runs = resume ? 1 : found.early;
+	if (tails && !opens_tail(batch, sorted, tile.base))
+		return;
+	for (bool resume = tails, one_run = false;; resume = true) {
+		u32 runs = 1;
 
+		if (one_run) {
+			if (threadIdx.x < 2)
+				starts[threadIdx.x] = threadIdx.x * span;
+			__syncthreads();
+		} else {
+			const aq_runs found = aq_find_runs<TILE<T>>(batch, sorted, tile.base, span,
+								    resume, starts);
+
+			runs = resume ? 1 : found.early;
+		}
 		if (!runs)
 			return;
 		tile.begin = starts[0];
@@ -216,14 +337,19 @@ __launch_bounds__(THREADS, 4) void fold_kernel(const __grid_constant__ aq_batch 
 		/* Read before the fold, so that the wait for them is hidden. */
 		const u32 next = tile.base + tile.end;
 		const u32 last_key = sorted.keys[next - 1];
-		const u32 next_key = next < batch.items ? sorted.keys[next] : AQ_NO_KEY;
+		const u32 next_key = aq_key_at(batch, sorted, next);
+		const u32 far_key = tile.end == span ? aq_key_at(batch, sorted, next + span - 1) :
+						       AQ_NO_KEY;
 
-		for_each_element(batch, sorted, tile, starts, runs, [&](u64 address, u32, u32) {
-			asm volatile("prefetch.global.L2 [%0];" : : "l"(address));
-		});
+		for_each_element(batch, sorted, tile, starts, runs,
+				 [&](u64 address, u32, u32) { aq_prefetch(address); });
 #pragma unroll 1
 		for (u32 which = 0; which < aq_op_operands(batch.op); which++)
 			stage_operands(batch, sorted, tile, which, stage + which * STAGE<T>);
+		if (far_key == last_key && last_key < AQ_MAX_KEYS) {
+			for (u32 place = threadIdx.x * 8; place < span; place += THREADS * 8)
+				aq_prefetch(aq_address(sorted.payload + next + place));
+		}
 		__syncthreads();
 
 		for_each_element(
@@ -244,24 +370,25 @@ __launch_bounds__(THREADS, 4) void fold_kernel(const __grid_constant__ aq_batch 
 		if (next_key != last_key || last_key >= AQ_MAX_KEYS)
 			return;
 		tile.base = next;
+		one_run = far_key == last_key;
 	}
 }
 
 template <class T>
 static cudaError_t start_fold(const aq_launch &launch, const aq_batch &batch,
-			      const aq_sorted &sorted)
+			      const aq_sorted &sorted, bool tails = false)
 {
 	const aq_tiling tiling = aq_tiling_of(batch);
-	const u32 span = TILE<T> >> tiling.column_bits;
-	const u32 tiles = aq_div_up(batch.items, span - span / AQ_RUN_WARPS);
+	const u32 tiles = aq_div_up(batch.items, tile_spacing<T>(tiling, tails));
 
 	return aq_start(launch, fold_kernel<T>, tiles * tiling.groups, THREADS,
-			aq_op_operands(batch.op) * STAGE<T> * sizeof(T), batch, sorted, tiling);
+			aq_op_operands(batch.op) * STAGE<T> * sizeof(T), batch, sorted, tiling,
+			tails);
 }
 
-static size_t fold_scratch(const aq_gpu &, const aq_batch &batch)
+cudaError_t aq_fold_tails(const aq_launch &launch, const aq_batch &batch, const aq_sorted &sorted)
 {
-	return aq_sort_scratch(batch);
+	return start_fold<u32>(launch, batch, sorted, true);
 }
 
 static cudaError_t fold_launch(const aq_launch &launch, const aq_batch &batch)
@@ -281,6 +408,6 @@ const aq_strategy aq_fold_strategy = {
 	.id = AQ_STRATEGY_FOLD,
 	.row_keys = true,
 	.max_count = aq_sort_max_count,
-	.scratch = fold_scratch,
+	.scratch = aq_sort_scratch,
 	.launch = fold_launch,
 };

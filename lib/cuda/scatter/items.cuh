@@ -49,6 +49,11 @@ AQ_DEVICE void aq_store(u64 address, u32 size, T value)
 		*aq_global<u8>(address) = value;
 }
 
+AQ_DEVICE void aq_prefetch(u64 address)
+{
+	asm volatile("prefetch.global.L2 [%0];" : : "l"(address));
+}
+
 AQ_DEVICE u64 aq_element(const aq_array &array, u32 i, u32 column)
 {
 	return array.address + i * array.stride + column * array.step;

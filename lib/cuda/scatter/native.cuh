@@ -8,7 +8,7 @@
 
 #include "items.cuh"
 
-/* The hardware's NaN is core's in every type but f64. */
+/* The hardware's NaNs are core's, except in f64, where that holds only for inf - inf. */
 template <u32 TYPE, bool MUL>
 AQ_DEVICE u64 aq_native_float(u64 m, u64 v)
 {
@@ -28,9 +28,9 @@ AQ_DEVICE u64 aq_native_float(u64 m, u64 v)
 		const double a = __longlong_as_double(m), b = __longlong_as_double(v);
 		const double result = MUL ? __dmul_rn(a, b) : __dadd_rn(a, b);
 
-		if (isnan(result))
-			return MUL ? aq_float_nan(TYPE) : aq_float_add_special(TYPE, m, v);
-		return __double_as_longlong(result);
+		if (MUL)
+			return isnan(result) ? aq_float_nan(TYPE) : __double_as_longlong(result);
+		return isnan(b) ? v : isnan(a) ? m : __double_as_longlong(result);
 	}
 }
 

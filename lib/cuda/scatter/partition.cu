@@ -14,29 +14,29 @@
 
 constexpr u32 THREADS = 512;
 constexpr u32 BLOCKS_PER_SM = 2;
-constexpr u32 REGION_BITS = 8;
-constexpr u32 REGIONS = 1 << REGION_BITS;
+/* Fewer regions make longer writes, but each should be a small part of the L2 cache. */
+constexpr u32 MIN_REGION_BITS = 7;
+constexpr u32 MAX_REGION_BITS = 9;
+constexpr u64 REGION_BYTES = 8 << 20;
+constexpr u32 REGIONS = 1 << MAX_REGION_BITS;
 constexpr u32 MAX_ITEMS = 1 << 26;
+
+static_assert(REGIONS == THREADS, "each thread keeps the books of one region");
 
 /* So that a tile fits in 48 KiB of shared memory. */
 template <class T>
-constexpr u32 ITEMS = sizeof(T) == 8 ? 7 : 10;
+constexpr u32 ITEMS = sizeof(T) == 8 ? 6 : 10;
 
 struct verdict {
 	u32 spread;
 	u32 local; /* the opposite */
-	u32 totals[REGIONS];
-};
-
-/* One block's part of one region. */
-struct share {
-	u32 start;
-	u32 count;
+	u32 totals[REGIONS]; /* items, as counted */
+	u32 moved[REGIONS];
+	u32 starts[REGIONS];
 };
 
 struct layout {
 	struct verdict *verdict;
-	share (*shares)[REGIONS];
 	u32 *keys;
 	void *values;
 	u32 shift; /* from a key to its region */
@@ -56,9 +56,9 @@ __launch_bounds__(THREADS) void sample_kernel(const __grid_constant__ aq_batch b
 	__syncthreads();
 	for (u32 n = 0; n < PAIRS; n++) {
 		const u32 first = __umulhi(aq_hash(n * THREADS + threadIdx.x, 32), batch.items);
-		u32 key[2];
+		const u32 key[] = { aq_item_key(batch, first),
+				    aq_item_key(batch, first + batch.columns) };
 
-		aq_load_keys<1>(batch, first, key);
 		for (u32 k : key) {
 			const u32 bit = aq_hash(k * batch.unit / PAGE, SEEN_BITS),
 				  flag = 1U << bit % 32;
@@ -67,8 +67,7 @@ __launch_bounds__(THREADS) void sample_kernel(const __grid_constant__ aq_batch b
 						     !(atomicOr(&seen[bit / 32], flag) & flag));
 		}
 	}
-	if (threadIdx.x < REGIONS)
-		verdict->totals[threadIdx.x] = 0;
+	verdict->totals[threadIdx.x] = verdict->moved[threadIdx.x] = 0;
 	if (threadIdx.x == 0) {
 		verdict->spread = pages > SAMPLES * 3 / 4;
 		verdict->local = !verdict->spread;
@@ -92,8 +91,7 @@ __launch_bounds__(THREADS, BLOCKS_PER_SM) void count_kernel(const __grid_constan
 
 	if (layout.verdict->local)
 		return;
-	if (threadIdx.x < REGIONS)
-		counts[threadIdx.x] = 0;
+	counts[threadIdx.x] = 0;
 	__syncthreads();
 	for (u32 first = blockIdx.x * THREADS * N + threadIdx.x; first < batch.items;
 	     first += gridDim.x * THREADS * N) {
@@ -107,19 +105,13 @@ __launch_bounds__(THREADS, BLOCKS_PER_SM) void count_kernel(const __grid_constan
 		}
 	}
 	__syncthreads();
-	if (threadIdx.x < REGIONS) {
-		const u32 count = counts[threadIdx.x];
-
-		layout.shares[blockIdx.x][threadIdx.x] = {
-			atomicAdd(&layout.verdict->totals[threadIdx.x], count), count
-		};
-	}
+	atomicAdd(&layout.verdict->totals[threadIdx.x], counts[threadIdx.x]);
 }
 
 /*
- * Each block takes the tiles that it counted, groups each in shared memory, and
- * appends the groups to its shares. The indices may have changed since then: what
- * does not fit in a share is left out, and what stays empty is marked so.
+ * Each block groups a tile in shared memory, and appends each group to its
+ * region. The indices may have changed since they were counted, so what does not
+ * fit is left out.
  */
 template <class T>
 static __global__
@@ -127,75 +119,82 @@ __launch_bounds__(THREADS, BLOCKS_PER_SM) void move_kernel(const __grid_constant
 							   const layout layout)
 {
 	constexpr u32 N = ITEMS<T>, TILE = THREADS * N;
-	typedef cub::BlockScan<u32, THREADS, cub::BLOCK_SCAN_WARP_SCANS> scan;
+	typedef cub::BlockScan<u64, THREADS, cub::BLOCK_SCAN_WARP_SCANS> scan;
 	__shared__ typename scan::TempStorage scan_storage;
-	__shared__ u32 counts[REGIONS], starts[REGIONS], tile_keys[TILE];
-	__shared__ uint2 routes[REGIONS]; /* from a place in the tile to one in the share; its end */
+	__shared__ u32 groups[REGIONS]; /* their sizes, and then their starts */
+	__shared__ uint2
+		routes[REGIONS]; /* from a place in the tile to one in the region; its end */
+	__shared__ u32 tile_keys[TILE];
 	__shared__ T tile_values[TILE];
-	const u32 region = threadIdx.x;
-	const bool keeper = region < REGIONS, has_values = batch.scatter.operand[0].address;
+	const u32 first = blockIdx.x * TILE + threadIdx.x, region = threadIdx.x;
+	const u32 size = min(batch.items - blockIdx.x * TILE, TILE);
+	verdict *const verdict = layout.verdict;
 	aq_bad_indices bad;
-	u32 next, end = 0;
+	u32 key[N], rank[N];
+	T value[N];
+	u64 starts;
 
-	if (layout.verdict->local)
+	if (verdict->local)
 		return;
-	scan(scan_storage).ExclusiveSum(keeper ? layout.verdict->totals[region] : 0, next);
-	if (keeper) {
-		next += layout.shares[blockIdx.x][region].start;
-		end = next + layout.shares[blockIdx.x][region].count;
-		counts[region] = 0;
+
+	const u32 total = verdict->totals[region];
+
+	groups[region] = 0;
+	aq_load_operands<THREADS>(batch, 0, first, value);
+	aq_load_keys<THREADS>(batch, first, key);
+	aq_skip_bad_keys<THREADS>(batch, first, key, bad);
+	aq_report_bad(batch.report, bad);
+	__syncthreads();
+#pragma unroll
+	for (u32 n = 0; n < N; n++) {
+		if (threadIdx.x + n * THREADS < size)
+			rank[n] = atomicAdd(&groups[region_of(layout, key[n])], 1);
 	}
 	__syncthreads();
 
-	for (u32 tile = blockIdx.x * TILE; tile < batch.items; tile += gridDim.x * TILE) {
-		const u32 first = tile + threadIdx.x, size = min(batch.items - tile, TILE);
-		u32 key[N], rank[N], start;
-		T value[N];
+	const u32 count = groups[region];
+	const u32 before = count ? atomicAdd(&verdict->moved[region], count) : 0;
 
-		aq_load_operands<THREADS>(batch, 0, first, value);
-		aq_load_keys<THREADS>(batch, first, key);
-		aq_skip_bad_keys<THREADS>(batch, first, key, bad);
+	scan(scan_storage).ExclusiveSum((u64)total << 32 | count, starts);
+
+	const u32 group_start = starts, region_start = starts >> 32;
+
+	groups[region] = group_start;
+	if (blockIdx.x == 0)
+		verdict->starts[region] = region_start;
+	__syncthreads();
 #pragma unroll
-		for (u32 n = 0; n < N; n++) {
-			if (threadIdx.x + n * THREADS < size)
-				rank[n] = atomicAdd(&counts[region_of(layout, key[n])], 1);
-		}
-		__syncthreads();
+	for (u32 n = 0; n < N; n++) {
+		if (threadIdx.x + n * THREADS < size) {
+			const u32 place = groups[region_of(layout, key[n])] + rank[n];
 
-		const u32 count = keeper ? counts[region] : 0;
-
-		scan(scan_storage).ExclusiveSum(count, start);
-		if (keeper) {
-			counts[region] = 0;
-			starts[region] = start;
-			routes[region] = { next - start, end };
-			next += count;
-		}
-		__syncthreads();
-#pragma unroll
-		for (u32 n = 0; n < N; n++) {
-			if (threadIdx.x + n * THREADS < size) {
-				const u32 place = starts[region_of(layout, key[n])] + rank[n];
-
-				tile_keys[place] = key[n];
-				tile_values[place] = value[n];
-			}
-		}
-		__syncthreads();
-#pragma unroll N
-		for (u32 place = threadIdx.x; place < size; place += THREADS) {
-			const uint2 route = routes[region_of(layout, tile_keys[place])];
-			const u32 to = route.x + place;
-
-			if (to < route.y)
-				layout.keys[to] = tile_keys[place];
-			if (to < route.y && has_values)
-				((T *)layout.values)[to] = tile_values[place];
+			tile_keys[place] = key[n];
+			tile_values[place] = value[n];
 		}
 	}
-	for (; next < end; next++)
-		layout.keys[next] = AQ_NO_KEY;
-	aq_report_bad(batch.report, bad);
+	routes[region] = { region_start + before - group_start, region_start + total };
+	__syncthreads();
+#pragma unroll N
+	for (u32 place = threadIdx.x; place < size; place += THREADS) {
+		const u32 moved_key = tile_keys[place];
+		const uint2 route = routes[region_of(layout, moved_key)];
+		const u32 to = route.x + place;
+
+		if (to < route.y)
+			layout.keys[to] = moved_key;
+		if (to < route.y && batch.scatter.operand[0].address)
+			((T *)layout.values)[to] = tile_values[place];
+	}
+}
+
+/* Changed indices can also leave a region short, with another job's data in the gap. */
+static __global__ void pad_kernel(const layout layout)
+{
+	const verdict &verdict = *layout.verdict;
+	const u32 region = blockIdx.x;
+
+	for (u32 n = verdict.moved[region] + threadIdx.x; n < verdict.totals[region]; n += THREADS)
+		layout.keys[verdict.starts[region] + n] = AQ_NO_KEY;
 }
 
 static u32 value_size(const aq_batch &batch)
@@ -203,15 +202,23 @@ static u32 value_size(const aq_batch &batch)
 	return batch.scatter.operand[0].address ? max(batch.size, 4U) : 0;
 }
 
-static layout carve(aq_carver &carver, const aq_gpu &gpu, const aq_batch &batch)
+static u32 region_shift(const aq_batch &batch)
+{
+	const u32 wanted = aq_bit_length((batch.keys * batch.unit - 1) / REGION_BYTES);
+	const u32 region_bits = min(max(wanted, MIN_REGION_BITS), MAX_REGION_BITS);
+
+	return max(aq_bit_length(batch.keys - 1), region_bits) - region_bits;
+}
+
+static layout carve(aq_carver &carver, const aq_batch &batch)
 {
 	layout layout;
 
 	layout.verdict = carver.take<verdict>(1);
-	layout.shares = carver.take<share[REGIONS]>(gpu.sms * BLOCKS_PER_SM);
+
 	layout.keys = carver.take<u32>(batch.items);
 	layout.values = carver.take<u8>((size_t)batch.items * value_size(batch));
-	layout.shift = max(aq_bit_length(batch.keys - 1), REGION_BITS) - REGION_BITS;
+	layout.shift = region_shift(batch);
 	return layout;
 }
 
@@ -235,20 +242,24 @@ template <class T>
 static cudaError_t partition(const aq_launch &launch, const aq_batch &batch)
 {
 	aq_carver carver = { aq_address(launch.scratch) };
-	const layout layout = carve(carver, *launch.gpu, batch);
+	const layout layout = carve(carver, batch);
 	const aq_table table = aq_target_table(batch);
 	const u32 blocks = launch.gpu->sms * BLOCKS_PER_SM;
 	cudaError_t err;
 
 	err = aq_start(launch, sample_kernel, 1, THREADS, 0, batch, layout.verdict);
 	if (!err)
-		err = aq_combine(launch, batch, table, &layout.verdict->spread);
+		err = aq_combine(launch, batch, table, { &layout.verdict->spread });
 	if (!err)
 		err = aq_start(launch, count_kernel<ITEMS<T>>, blocks, THREADS, 0, batch, layout);
 	if (!err)
-		err = aq_start(launch, move_kernel<T>, blocks, THREADS, 0, batch, layout);
+		err = aq_start(launch, move_kernel<T>, aq_div_up(batch.items, THREADS * ITEMS<T>),
+			       THREADS, 0, batch, layout);
 	if (!err)
-		err = aq_combine(launch, moved_batch(batch, layout), table, &layout.verdict->local);
+		err = aq_start(launch, pad_kernel, REGIONS, THREADS, 0, layout);
+	if (!err)
+		err = aq_combine(launch, moved_batch(batch, layout), table,
+				 { &layout.verdict->local, layout.shift });
 	return err;
 }
 
@@ -257,11 +268,11 @@ static u64 partition_max_count(const aq_batch &whole)
 	return aq_div_up(MAX_ITEMS, whole.columns);
 }
 
-static size_t partition_scratch(const aq_gpu &gpu, const aq_batch &batch)
+static size_t partition_scratch(const aq_batch &batch)
 {
 	aq_carver carver = {};
 
-	carve(carver, gpu, batch);
+	carve(carver, batch);
 	return carver.next;
 }
 

@@ -6,48 +6,49 @@
 constexpr u32 THREADS = 256;
 constexpr u32 ITEMS = 2;
 
-/* Element by element, since the vector instruction would flush one of them. */
-static __device__ __noinline__ void add_f32_with_care(u64 address, uint4 v)
-{
-	typedef aq_monoid<AQ_FADD, u32> sum;
-	const aq_table table = { address, 4, address + sizeof(v), ATOMICQ_F32, 4, true, ~0U };
-	const u32 value[] = { v.x, v.y, v.z, v.w };
+typedef aq_monoid<AQ_FADD, u32> sum;
 
-#pragma unroll
-	for (u32 n = 0; n < 4; n++) {
-		if (aq_survives_flush(value[n]))
-			aq_join_natively<sum>(table, n, value[n]);
+static __device__ __noinline__ void add_one_by_one(u32 type, u64 address, uint4 v)
+{
+	const u32 size = aq_type_size(type), words[] = { v.x, v.y, v.z, v.w };
+	const aq_table table = { address, size,	     address + sizeof(v), type,
+				 size,	  size == 4, aq_type_mask(type) };
+
+	for (u32 n = 0; n < sizeof(v) / size; n++) {
+		const u32 bits = words[n * size / 4] >> n * size % 4 * 8 & table.mask;
+
+		if (table.native && aq_survives_flush(bits))
+			aq_join_natively<sum>(table, n, bits);
 		else
-			aq_join_by_swap<sum>(table, n, value[n]);
+			aq_join_by_swap<sum>(table, n, sum::encode(table, bits));
 	}
 }
 
-#if __CUDA_ARCH__ >= 900
-#define RED(kind, address, v)                                          \
+#define RED(kind)                                                      \
 	asm volatile("red.global.add." kind " [%0], {%1, %2, %3, %4};" \
 		     :                                                 \
-		     : "l"(address), "r"((v).x), "r"((v).y), "r"((v).z), "r"((v).w))
-#else
-#define RED(kind, address, v) __trap()
-#endif
+		     : "l"(address), "r"(v.x), "r"(v.y), "r"(v.z), "r"(v.w))
 
 AQ_DEVICE void add_vector(u32 type, u64 address, uint4 v)
 {
+#if __CUDA_ARCH__ >= 900
 	if (type == ATOMICQ_F16)
-		RED("noftz.v4.f16x2", address, v);
+		RED("noftz.v4.f16x2");
 	else if (type == ATOMICQ_BF16)
-		RED("noftz.v4.bf16x2", address, v);
+		RED("noftz.v4.bf16x2");
 	else if (aq_survives_flush(v.x) && aq_survives_flush(v.y) && aq_survives_flush(v.z) &&
 		 aq_survives_flush(v.w))
-		RED("v4.f32", address, v);
+		RED("v4.f32");
 	else
-		add_f32_with_care(address, v);
+#endif
+		add_one_by_one(type, address, v);
 }
 
 static __global__
-__launch_bounds__(THREADS) void rows_kernel(const __grid_constant__ aq_batch batch, u32 per_row,
-					    u32 vectors, u32 flip)
+__launch_bounds__(THREADS) void rows_kernel(const __grid_constant__ aq_batch batch,
+					    const aq_vectors vectors)
 {
+	const u32 per_row = vectors.per_row, flip = vectors.flip;
 	const aq_array &operands = batch.scatter.operand[0];
 	aq_bad_indices bad;
 	u64 address[ITEMS] = {};
@@ -59,7 +60,7 @@ __launch_bounds__(THREADS) void rows_kernel(const __grid_constant__ aq_batch bat
 		const u32 i = vector / per_row;
 		const u64 offset = vector % per_row * sizeof(uint4);
 
-		if (vector >= vectors || !aq_scatter_live(&batch.scatter, i))
+		if (vector >= vectors.count || !aq_scatter_live(&batch.scatter, i))
 			continue;
 		value[n] = __ldcs(aq_global<uint4>(aq_element(operands, i, 0) + offset));
 		address[n] = aq_scatter_locate(&batch.scatter, i);
@@ -81,12 +82,10 @@ __launch_bounds__(THREADS) void rows_kernel(const __grid_constant__ aq_batch bat
 
 static cudaError_t rows_launch(const aq_launch &launch, const aq_batch &batch)
 {
-	const u32 per_row = batch.scatter.row * batch.size / sizeof(uint4);
-	const u32 vectors = batch.scatter.count * per_row;
-	const u32 signs = batch.size == 2 ? 0x80008000 : 0x80000000;
+	const aq_vectors vectors = aq_vectors_of(batch);
 
-	return aq_start(launch, rows_kernel, aq_div_up(vectors, THREADS * ITEMS), THREADS, 0, batch,
-			per_row, vectors, batch.op == ATOMICQ_OP_SUB ? signs : 0);
+	return aq_start(launch, rows_kernel, aq_div_up(vectors.count, THREADS * ITEMS), THREADS, 0,
+			batch, vectors);
 }
 
 const aq_strategy aq_rows_strategy = {

@@ -99,7 +99,7 @@ static cudaError_t carve(aq_carver &carver, const aq_batch &batch, scan_buffers 
 	return err;
 }
 
-static size_t scan_scratch(const aq_gpu &, const aq_batch &batch)
+static size_t scan_scratch(const aq_batch &batch)
 {
 	aq_carver carver = {};
 	scan_buffers buffers = {};

@@ -28,7 +28,7 @@ static __global__ void merge_kernel(const typename M::T *shadow, u32 keys, const
 			 M::apply(target, aq_load<T>(address, target.size), shadow[key]));
 }
 
-static size_t shadow_scratch(const aq_gpu &, const aq_batch &batch)
+static size_t shadow_scratch(const aq_batch &batch)
 {
 	return (size_t)batch.keys * max(batch.size, 4U);
 }
@@ -48,7 +48,7 @@ static cudaError_t shadow_launch(const aq_launch &launch, const aq_batch &batch)
 		err = aq_start(launch, clear_kernel<T>, blocks, THREADS, 0, shadow, batch.keys,
 			       M::identity);
 		if (!err)
-			err = aq_combine(launch, batch, table, NULL);
+			err = aq_combine(launch, batch, table);
 		if (!err)
 			err = aq_start(launch, merge_kernel<M>, blocks, THREADS, 0, shadow,
 				       batch.keys, aq_target_table(batch));

@@ -9,6 +9,7 @@
 struct aq_sink {
 	aq_table table;
 	aq_table target;
+	bool paired; /* 16-bit floats may be added two to an instruction */
 };
 
 /*
@@ -56,52 +57,101 @@ AQ_DEVICE_CALL void aq_join_by_swap(const aq_table &table, u32 key, T value)
 	}
 }
 
+/*
+ * An atomic that yields nothing. The compiler makes these by itself only in
+ * kernels that have no fence, and the other kind is a third slower.
+ */
+#define AQ_RED(op, type32, type64)                                        \
+	do {                                                              \
+		if constexpr (M::wide)                                    \
+			asm volatile("red.global." op type64 " [%0], %1;" \
+				     :                                    \
+				     : "l"(address), "l"((u64)value));    \
+		else                                                      \
+			asm volatile("red.global." op type32 " [%0], %1;" \
+				     :                                    \
+				     : "l"(address), "r"(value));         \
+	} while (0)
+
 template <class M, class T = typename M::T>
 AQ_DEVICE void aq_join_natively(const aq_table &table, u32 key, T value)
 {
-	typedef std::make_signed_t<T> Signed;
-	T *element = aq_global<T>(table.base + key * table.unit);
+	const u64 address = table.base + key * table.unit;
 	const T flip = table.flip;
 
 	if constexpr (M::kind == AQ_ADD) {
-		atomicAdd(element, value);
-	} else if constexpr (M::kind == AQ_XOR) {
-		atomicXor(element, value);
-	} else if constexpr (M::kind == AQ_OR) {
-		if (flip)
-			atomicAnd(element, ~value);
-		else
-			atomicOr(element, value);
-	} else if constexpr (M::kind == AQ_MAX) {
-		if (!flip)
-			atomicMax(element, value);
-		else if (flip == M::minus_zero)
-			atomicMax((Signed *)element, (Signed)(value ^ flip));
-		else if (flip == ~M::minus_zero)
-			atomicMin((Signed *)element, (Signed)(value ^ flip));
-		else
-			atomicMin(element, ~value);
-	} else if constexpr (M::kind == AQ_FADD && M::wide) {
-		atomicAdd((double *)element, __longlong_as_double(value));
+		AQ_RED("add", ".u32", ".u64");
 	} else if constexpr (M::kind == AQ_FADD) {
-		atomicAdd((float *)element, __uint_as_float(value));
+		AQ_RED("add", ".f32", ".f64");
+	} else if constexpr (M::kind == AQ_XOR) {
+		AQ_RED("xor", ".b32", ".b64");
+	} else if constexpr (M::kind == AQ_OR) {
+		value ^= flip;
+		if (flip)
+			AQ_RED("and", ".b32", ".b64");
+		else
+			AQ_RED("or", ".b32", ".b64");
+	} else if constexpr (M::kind == AQ_MAX) {
+		value ^= flip;
+		if (!flip)
+			AQ_RED("max", ".u32", ".u64");
+		else if (flip == M::minus_zero)
+			AQ_RED("max", ".s32", ".s64");
+		else if (flip == ~M::minus_zero)
+			AQ_RED("min", ".s32", ".s64");
+		else
+			AQ_RED("min", ".u32", ".u64");
 	}
+}
+
+/*
+ * Adds a 16-bit float, and -0 to the other half of its word. That half keeps its
+ * bits unless it is a NaN, and a NaN that the job makes meanwhile keeps them too.
+ */
+template <class M>
+AQ_DEVICE_CALL void aq_join_paired(const aq_table &table, u32 key, u32 value)
+{
+#if __CUDA_ARCH__ >= 900
+	const u64 element = table.base + key * table.unit, address = element & ~3ULL;
+	const u32 shift = element % 4 * 8;
+	const u32 inf = aq_float_inf(table.type == ATOMICQ_F16 ? ATOMICQ_F16 : ATOMICQ_BF16);
+
+	if (address < table.base || address + 4 > table.end ||
+	    (*(volatile u32 *)aq_global<u32>(address) >> (16 - shift) & 0x7fff) > inf)
+		return aq_join_by_swap<M>(table, key, value);
+
+	value = M::decode(table, value) << shift | 0x80000000 >> shift;
+	if (table.type == ATOMICQ_F16)
+		AQ_RED("add.noftz", ".f16x2", "");
+	else
+		AQ_RED("add.noftz", ".bf16x2", "");
+#else
+	aq_join_by_swap<M>(table, key, value);
+#endif
+}
+
+/* The identity would leave no trace in a stand-in, though it does change a NaN's bits. */
+template <class M, class T = typename M::T>
+AQ_DEVICE bool aq_suits_atomic(T value)
+{
+	return M::kind == AQ_FADD && !M::wide ? aq_survives_flush(value) : value != M::identity;
 }
 
 template <class M, class T = typename M::T>
 AQ_DEVICE void aq_sink_join(const aq_sink &sink, u32 key, T value)
 {
-	constexpr bool flushes = M::kind == AQ_FADD && !M::wide;
-
+	if (sink.table.native && aq_suits_atomic<M>(value))
+		return aq_join_natively<M>(sink.table, key, value);
 	if (value == M::identity) {
-		/* It would leave no trace in a stand-in, but it does change a NaN's bits. */
 		if (M::is_float || (M::kind == AQ_MAX && sink.target.inf))
 			aq_join_by_swap<M>(sink.target, key, value);
-	} else if (sink.table.native && (!flushes || aq_survives_flush(value))) {
-		aq_join_natively<M>(sink.table, key, value);
-	} else {
-		aq_join_by_swap<M>(sink.table, key, value);
+		return;
 	}
+	if constexpr (M::kind == AQ_FADD && !M::wide) {
+		if (sink.paired)
+			return aq_join_paired<M>(sink.table, key, value);
+	}
+	aq_join_by_swap<M>(sink.table, key, value);
 }
 
 #endif /* AQ_CUDA_SCATTER_SINK_CUH */

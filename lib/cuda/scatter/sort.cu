@@ -8,7 +8,7 @@ constexpr u32 THREADS = 256;
 constexpr u32 ITEMS = 4;
 
 /* Positions send the fold back to the caller's arrays, whose share should stay in the L2 cache. */
-constexpr u64 MAX_POSITIONS = 1 << 22;
+constexpr u64 MAX_POSITIONS = 1 << 23;
 constexpr u64 MAX_CARRIED = 1 << 26;
 
 struct sort_buffers {

@@ -21,6 +21,11 @@ size_t aq_sort_scratch(const aq_batch &batch);
 /* Uses the start of the scratch. Reports bad indices, and zeroes their old values. */
 cudaError_t aq_sort(const aq_launch &launch, const aq_batch &batch, aq_sorted *sorted);
 
+AQ_DEVICE u32 aq_key_at(const aq_batch &batch, const aq_sorted &sorted, u32 place)
+{
+	return place < batch.items ? sorted.keys[place] : AQ_NO_KEY;
+}
+
 constexpr u32 AQ_RUN_WARPS = 8;
 constexpr u32 AQ_RUN_THREADS = AQ_RUN_WARPS * AQ_WARP;
 
@@ -35,6 +40,18 @@ static inline aq_tiling aq_tiling_of(const aq_batch &batch)
 	const u32 column_bits = min(aq_bit_length(batch.scatter.row - 1), 5U);
 
 	return { column_bits, aq_div_up(batch.scatter.row, 1 << column_bits) };
+}
+
+/*
+ * threadIdx.x, hidden from the compiler. It would otherwise hoist all that an
+ * unrolled loop derives from it out of any loop around, and run out of registers.
+ */
+AQ_DEVICE u32 aq_thread_afresh()
+{
+	u32 thread;
+
+	asm volatile("mov.u32 %0, %%tid.x;" : "=r"(thread));
+	return thread;
 }
 
 struct aq_runs {
@@ -53,7 +70,7 @@ AQ_DEVICE aq_runs aq_find_runs(const aq_batch &batch, const aq_sorted &sorted, u
 {
 	constexpr u32 ROUNDS = MAX_SPAN / AQ_RUN_THREADS;
 	__shared__ u32 counts[AQ_RUN_WARPS];
-	const u32 warp = threadIdx.x / AQ_WARP, share = span / AQ_RUN_WARPS;
+	const u32 warp = aq_thread_afresh() / AQ_WARP, share = span / AQ_RUN_WARPS;
 	const u32 size = min(span, batch.items - base), end = min((warp + 1) * share, size);
 	const u32 first = warp * share + aq_lane();
 	const u32 *keys = sorted.keys + base;

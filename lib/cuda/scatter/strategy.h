@@ -13,6 +13,7 @@
 	X(PARTITION,	"partition")	\
 	X(ROWS,		"rows")		\
 	X(FOLD,		"fold")		\
+	X(ROW_FOLD,	"row_fold")	\
 	X(SCAN,		"scan")		\
 	X(EXACT,	"exact")
 
