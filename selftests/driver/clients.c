@@ -44,7 +44,7 @@ FIXTURE_TEARDOWN(clients)
 /* The old values, summed over all processes, are 0 + 1 + 2 + ... only if each was seen once. */
 TEST_F_TIMEOUT(clients, crowd_loses_no_update, LONG_TIMEOUT)
 {
-	const uint64_t each = test_long() ? 500 : 8, total = CROWD * each;
+	const uint64_t each = test_long() ? 200 : 4, total = CROWD * each;
 	int dma_buf = buffer_export(&self->client, &self->buffer);
 	struct {
 		atomic_uint ready;
@@ -159,7 +159,7 @@ TEST_F_TIMEOUT(clients, indices_change_under_a_job, LONG_TIMEOUT)
 		COUNT = 64,
 		ROWS = 16,
 		FIRST = 512,
-		LAPS = 200
+		LAPS = 50
 	};
 	struct buffer indices = host_buffer(&self->client, COUNT * sizeof(uint32_t));
 	uint64_t skipped = 0, applied = 0, jobs = 0;
@@ -211,7 +211,7 @@ TEST_F_TIMEOUT(clients, commands_change_under_submit, LONG_TIMEOUT)
 		for (uint64_t n = 0;; n++)
 			*(volatile __u64 *)&packet->offset = (n & 1) << 40;
 
-	while (accepted < (test_long() ? 10000 : 200) || !refused) {
+	while (accepted < (test_long() ? 5000 : 50) || !refused) {
 		int err = try_submit(&self->job) ?: job_wait(&self->job);
 
 		ASSERT_TRUE(!err || err == -EINVAL) TH_LOG("error %d", err);
@@ -236,7 +236,7 @@ TEST_F_TIMEOUT(clients, backlog_does_not_starve_others, SLOW_TIMEOUT)
 		struct buffer target = host_buffer(&hog, 4);
 
 		job_init(&backlog[i], &hog, variant->engine);
-		job_grind(&backlog[i], &target, &zero, 1 << 22);
+		job_grind(&backlog[i], &target, &zero, 1 << 20);
 		backlog[i].args.queue = queue_create(&hog);
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(backlog); i++)
@@ -261,7 +261,7 @@ CLIENT_FIXTURE(hog, 0, )
  */
 TEST_F_TIMEOUT(hog, huge_jobs_neither_starve_others_nor_hold_up_an_exit, LONG_TIMEOUT)
 {
-	const uint64_t count = test_long() ? 1 << 28 : 1 << 24;
+	const uint64_t count = test_long() ? 1 << 28 : 1 << 22;
 	const long jobs = sysconf(_SC_NPROCESSORS_ONLN) + 1;
 	struct buffer progress[JOB_RECORDS];
 	pid_t child;

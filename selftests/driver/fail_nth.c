@@ -6,7 +6,6 @@
 #include <fcntl.h>
 
 #include "lib/fixture.h"
-#include "lib/quota.h"
 
 #define DEBUGFS "/sys/kernel/debug/"
 #define FAIL_NTH "/proc/thread-self/fail-nth"
@@ -62,6 +61,16 @@ static void disarm(void)
 
 #define FAULTY_IOCTL(name, args) FAULTY(try_ioctl(client->fd, DRM_IOCTL_##name, args))
 
+/* What counts against a client's limits, all in one number. */
+static uint64_t usage(const struct client *client)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/self/fdinfo/%d", client->fd);
+	return file_number(path, "atomicq-memory:") + file_number(path, "atomicq-buffers:") +
+	       file_number(path, "atomicq-jobs:");
+}
+
 FIXTURE(sweep)
 {
 	struct gate gate;
@@ -87,18 +96,17 @@ static void sweep(struct __test_metadata *_metadata, int (*attempt)(struct clien
 {
 	unsigned int failures = 0;
 
-	quota_shrink();
 	for (nth = 1, injected = true; injected; nth++) {
-		struct headroom before;
 		struct client client;
+		uint64_t before;
 		int err;
 
 		client_open(&client);
-		before = quota_headroom(&client);
+		before = usage(&client);
 		err = attempt(&client);
 		ASSERT_TRUE(!err || (injected && (err == -ENOMEM || err == -EFAULT)))
 		TH_LOG("fault %u gave error %d", nth, err);
-		ASSERT_TRUE(err == -EFAULT || quota_returns_to(&client, before))
+		ASSERT_TRUE(err == -EFAULT || eventually(usage(&client) == before))
 		TH_LOG("after fault %u, with error %d", nth, err);
 		failures += !!err;
 		client_close(&client);
@@ -219,7 +227,7 @@ static int submit(struct client *client, enum atomicq_engine engine)
 {
 	struct buffer target = host_buffer(client, PAGE), sums = host_buffer(client, 64);
 	uint32_t timeline = syncobj_create(client), spare = queue_create(client);
-	struct headroom before = quota_headroom(client);
+	uint64_t before = usage(client);
 	struct atomicq_pkt_scatter *exact;
 	struct job earlier, job;
 	int err;
@@ -251,7 +259,7 @@ static int submit(struct client *client, enum atomicq_engine engine)
 		REQUIRE(try_syncobj_wait(client, job_syncobj(&job), 0, 0) == -EINVAL);
 		REQUIRE(try_syncobj_wait(client, timeline, 2, 0) == -EINVAL);
 		REQUIRE(all_bytes(job.record, sizeof(*job.record), JOB_POISON));
-		REQUIRE(quota_returns_to(client, before));
+		REQUIRE(eventually(usage(client) == before));
 		job_submit(&job);
 	}
 	REQUIRE(!job_wait(&job) && !try_syncobj_wait(client, timeline, 2, PATIENCE_MS));

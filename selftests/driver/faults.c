@@ -15,6 +15,7 @@
 #define DEPTH 6
 #define BINS 64
 #define MAX_INDICES 4096
+#define PAUSE_US 10000
 
 struct tally {
 	atomic_bool stop;
@@ -35,10 +36,13 @@ static void check_link(struct link *link, struct tally *tally)
 	if (err || record->olds[0].lo != link->expected)
 		TEST_FAIL("a job on engine %u ended with %d, and found %#x, not %#x",
 			  record->status.engine, err, (uint32_t)record->olds[0].lo, link->expected);
-	if (record->status.engine == ATOMICQ_ENGINE_RING)
+	if (record->status.engine == ATOMICQ_ENGINE_RING) {
 		tally->on_ring++;
-	else
+	} else {
+		/* Such jobs never sleep, and would leave the next engine no CPU to start on. */
 		tally->on_cpu++;
+		usleep(PAUSE_US);
+	}
 }
 
 /*
@@ -117,7 +121,7 @@ static void run_tied(struct tally *tally, struct rng rng)
 			REQUIRE(err || demand || job.record->olds[1].lo == i);
 		}
 		buffer_close(&client, &device);
-		usleep(2000);
+		usleep(PAUSE_US);
 	}
 }
 
@@ -199,6 +203,8 @@ TEST_F_TIMEOUT(faults, every_job_is_applied_exactly_once, LONG_TIMEOUT)
 	}
 
 	for (uint64_t n = 0; n < nr_faults; n++) {
+		if (n && n % 100 == 0)
+			test_log("%" PRIu64 " faults so far", n);
 		await_ring_work(tally);
 		usleep(rng_below(&rng, 5000));
 		inject(&self->client, n < NR_FAULTS ? n : rng_below(&rng, NR_FAULTS), &rng);

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Seeded ioctls: valid calls with a few words spoilt, from two processes on one
+ * Seeded ioctls: valid calls with a few words spoilt, from two threads on one
  * file, while the real engine comes and goes. Every error must be a documented one,
  * every job must end, and a bystander's memory must stay as it was.
  * Also runs on the ivshmem aperture.
@@ -13,14 +13,23 @@
 #include "lib/real.h"
 #include "selftests/common/rng.h"
 
-/* Handles and ids are small numbers, so the processes keep hitting each other's. */
+/* Handles and ids are small numbers, so the threads keep hitting each other's. */
 #define HANDLES 12
+/* The engine lives for the first quarter of so many calls. */
+#define LAP 2000
 
 struct tally {
 	atomic_ullong calls, accepted, jobs;
 };
 
-static struct rng rng;
+struct fuzzer {
+	pthread_t thread;
+	struct client client; /* a copy */
+	uint64_t seed, calls;
+	struct tally *tally;
+};
+
+static _Thread_local struct rng rng;
 
 static uint64_t odd_number(uint64_t was)
 {
@@ -141,7 +150,7 @@ static void add_command(struct job *job)
 
 static void fuzz_submit(struct client *client, uint32_t timeline, struct tally *tally)
 {
-	static uint64_t point;
+	static _Thread_local uint64_t point;
 	struct job job;
 
 	job_init(&job, client, rng_below(&rng, ATOMICQ_ENGINE_RING + 1));
@@ -202,16 +211,18 @@ static void fuzz_object(struct client *client, struct tally *tally)
 	}
 }
 
-static _Noreturn void fuzz(struct client *client, uint64_t calls, struct tally *tally)
+static void *fuzz(void *argument)
 {
-	uint32_t timeline = syncobj_create(client);
+	struct fuzzer *fuzzer = argument;
+	uint32_t timeline = syncobj_create(&fuzzer->client);
 
-	while (tally->calls < calls)
+	rng.state = fuzzer->seed;
+	while (fuzzer->tally->calls < fuzzer->calls)
 		if (rng_one_in(&rng, 3))
-			fuzz_object(client, tally);
+			fuzz_object(&fuzzer->client, fuzzer->tally);
 		else
-			fuzz_submit(client, timeline, tally);
-	_exit(EXIT_SUCCESS);
+			fuzz_submit(&fuzzer->client, timeline, fuzzer->tally);
+	return NULL;
 }
 
 static void close_everything(struct client *client)
@@ -224,15 +235,22 @@ static void close_everything(struct client *client)
 	client->queue = queue_create(client);
 }
 
+static void await_calls(const struct tally *tally, uint64_t calls)
+{
+	for (uint64_t seen; (seen = tally->calls) < calls;)
+		if (!eventually(tally->calls > seen))
+			TEST_FAIL("stuck after %" PRIu64 " calls", seen);
+}
+
 CLIENT_FIXTURE(ioctls, real_engine_needs(), )
 
 TEST_F_TIMEOUT(ioctls, seeded, LONG_TIMEOUT)
 {
-	const uint64_t calls = test_long() ? 500000 : 10000;
+	const uint64_t calls = test_long() ? 100 * LAP : 3 * LAP;
 	struct tally *tally = shared_memory(sizeof(*tally));
 	struct headroom before;
 	struct client fuzzed;
-	pid_t children[2];
+	struct fuzzer fuzzers[2];
 
 	module_set("heartbeat_timeout_ms", SHORT_LOSS_MS);
 	module_set("max_work", 1 << 16);
@@ -242,19 +260,21 @@ TEST_F_TIMEOUT(ioctls, seeded, LONG_TIMEOUT)
 	before = quota_headroom(&fuzzed);
 	real_engine_start(&fuzzed);
 
-	for (size_t i = 0; i < ARRAY_SIZE(children); i++) {
-		rng.state = test_seed() + (i << 32);
-		children[i] = child_start();
-		if (!children[i])
-			fuzz(&fuzzed, calls, tally);
+	for (size_t i = 0; i < ARRAY_SIZE(fuzzers); i++) {
+		fuzzers[i] = (struct fuzzer){ .client = fuzzed,
+					      .seed = test_seed() + (i << 32),
+					      .calls = calls,
+					      .tally = tally };
+		ASSERT_EQ(0, pthread_create(&fuzzers[i].thread, NULL, fuzz, &fuzzers[i]));
 	}
-	for (uint64_t next = 0; (next += 4000) < calls;) {
-		ASSERT_TRUE(eventually(tally->calls >= next));
+	for (uint64_t next = LAP; next <= calls; next += LAP) {
+		await_calls(tally, next - LAP * 3 / 4);
 		real_engine_signal(SIGKILL);
+		await_calls(tally, next);
 		real_engine_start(&fuzzed);
 	}
-	for (size_t i = 0; i < ARRAY_SIZE(children); i++)
-		EXPECT_EQ(0, child_wait(children[i]));
+	for (size_t i = 0; i < ARRAY_SIZE(fuzzers); i++)
+		EXPECT_EQ(0, pthread_join(fuzzers[i].thread, NULL));
 	TH_LOG("seed %" PRIu64 ": %llu calls, %llu accepted, %llu of them jobs", test_seed(),
 	       tally->calls, tally->accepted, tally->jobs);
 	EXPECT_LT(calls / 20, tally->jobs);

@@ -32,6 +32,7 @@ static void bind_device(void)
 	REQUIRE(!file_write(DRIVER "bind", "%s", address));
 }
 
+/* Only while the device is unbound. */
 static void *map_aperture(size_t *size)
 {
 	struct stat status;
@@ -148,12 +149,16 @@ TEST_F(ivshmem, memory_without_the_magic_is_left_alone)
 	bar = map_aperture(&size);
 	EXPECT_TRUE(all_bytes(bar, watched, 0x5a));
 	memset(bar, 0, watched);
+	munmap(bar, size);
 
 	/* Blank memory is watched for an engine, but not written. */
 	bind_device();
 	usleep(GLANCE_MS * 1000);
+	unbind_device();
+	bar = map_aperture(&size);
 	EXPECT_TRUE(all_bytes(bar, watched, 0));
 	munmap(bar, size);
+	bind_device();
 	real_engine_start(&self->client);
 	expect_ring_works(_metadata, &self->client);
 }

@@ -16,7 +16,7 @@ static void start_child(void)
 {
 	const char *backend = getenv("ATOMICQ_TEST_SERVER") ?: "cpu";
 	const char *argv[] = {
-		"atomicq", "engine", "--backend", backend, "--size", "16777216", NULL
+		"atomicq", "engine", "--backend", backend, "--size", "4194304", NULL
 	};
 
 	child = child_exec(argv, &child_output);
