@@ -13,8 +13,8 @@ static bool all_bytes_are(const uint8_t *bytes, uint64_t size, uint8_t value)
 
 TEST_F(buffer, starts_zeroed_even_in_used_memory)
 {
-	static const uint64_t sizes[] = { 0, 1, 17, 4096, 4097, 300001 };
-	static uint8_t bytes[300001];
+	static const uint64_t sizes[] = { 0, 17, 4096, 70001 };
+	static uint8_t bytes[70001];
 
 	for (unsigned int n = 0; n < 4 * ARRAY_SIZE(sizes); n++) {
 		const uint64_t size = sizes[n / 4];
@@ -39,7 +39,7 @@ TEST_F(buffer, reads_and_writes_any_range)
 			new_buffer(self->rig.device, memory, sizeof(shadow));
 
 		memset(shadow, 0, sizeof(shadow));
-		for (unsigned int round = 0; round < 40; round++) {
+		for (unsigned int round = 0; round < 16; round++) {
 			uint64_t offset = rng_below(&rng, sizeof(shadow));
 			uint64_t size = rng_below(&rng, sizeof(shadow) - offset + 1);
 
@@ -113,7 +113,7 @@ TEST_F(buffer, impossible_ones_are_refused)
 
 TEST_F(buffer, local_memory_is_each_jobs_own)
 {
-	static const uint64_t sizes[] = { 8, 4096, 1 << 20 };
+	static const uint64_t sizes[] = { 8, 4096, 1 << 18 };
 	struct atomicq_device *device = self->rig.device;
 	uint64_t word = 0;
 

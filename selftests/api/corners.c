@@ -190,7 +190,7 @@ static void check_nans_and_zeros(struct scene *scene, enum atomicq_type type)
 	check_facts(scene, type, facts, ARRAY_SIZE(facts));
 }
 
-TEST_F_SEEDED(corners, nans_and_zeros)
+TEST_F_SLOW(corners, nans_and_zeros)
 {
 	struct scene *scene = scene_create(&self->rig, CAPACITY);
 
@@ -228,7 +228,7 @@ static void check_rounding(struct scene *scene, enum atomicq_type type)
 	check_facts(scene, type, facts, ARRAY_SIZE(facts));
 }
 
-TEST_F_SEEDED(corners, rounding)
+TEST_F_SLOW(corners, rounding)
 {
 	struct scene *scene = scene_create(&self->rig, CAPACITY);
 
@@ -237,7 +237,7 @@ TEST_F_SEEDED(corners, rounding)
 	EXPECT_EQ(0, scene_finish(scene));
 }
 
-TEST_F_SEEDED(corners, flush_to_zero)
+TEST_F_SLOW(corners, flush_to_zero)
 {
 	static const struct {
 		uint32_t m, v, flushed, ieee;
@@ -325,7 +325,7 @@ static void check_integers(struct scene *scene, enum atomicq_type type)
 	check_facts(scene, type, facts, count);
 }
 
-TEST_F_SEEDED(corners, integers)
+TEST_F_SLOW(corners, integers)
 {
 	struct scene *scene = scene_create(&self->rig, CAPACITY);
 

@@ -134,7 +134,7 @@ TEST_F(exact, does_not_stall_where_ordered_does)
 }
 
 /* Finite terms of every magnitude that cancel in pairs, and leave just the target's value. */
-TEST_F_SEEDED(exact, everything_cancels)
+TEST_F_SLOW(exact, everything_cancels)
 {
 	static const uint64_t table_sizes[] = { 1, 7, 256, 5000 };
 	const uint64_t pairs = effort_is_cheap() ? 60000 : 1500;

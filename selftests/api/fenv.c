@@ -71,7 +71,7 @@ static void add_scatters(struct scene *scene, enum atomicq_type type, uint64_t c
 }
 
 /* The model does no float arithmetic, so the mode is nothing to it. */
-TEST_F_SEEDED(fenv, jobs)
+TEST_F_SLOW(fenv, jobs)
 {
 	const uint64_t count = effort_is_cheap() ? 3000 : 100;
 

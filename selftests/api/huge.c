@@ -83,10 +83,12 @@ static void check_indices(struct far *far, struct atomicq_scatter s, uint64_t co
 	uint64_t *indices = mapping_of(index);
 
 	for (uint64_t i = 0; i < count; i++) {
+		const uint64_t times = i / 64 + 1;
+
 		indices[i] = FOUR_GIB / (row * width) + i % 64;
 		for (uint64_t j = 0; j < row; j++)
 			value_store(far->expected + (i % 64 * row + j) * width,
-				    number(s.type, (double)(i / 64 + 1)), width);
+				    number(s.type, (double)times), width);
 	}
 	s.op = ATOMICQ_OP_ADD;
 	s.count = count;
@@ -109,7 +111,7 @@ static void check_image(struct far *far)
 	run_and_compare(far, "image");
 }
 
-TEST_F_SEEDED(huge, past_4_gib)
+TEST_F_SLOW(huge, past_4_gib)
 {
 	static const struct atomicq_scatter scatters[] = {
 		{ .type = ATOMICQ_U8 },

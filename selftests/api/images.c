@@ -102,7 +102,7 @@ static void add_scatter(struct scene *scene, struct region region, enum atomicq_
 	scene_scatter(scene, &s);
 }
 
-TEST_F_SEEDED(images, each_axis_is_checked_alone)
+TEST_F_SLOW(images, each_axis_is_checked_alone)
 {
 	struct scene *scene = scene_create(&self->rig, CAPACITY);
 
@@ -161,7 +161,7 @@ TEST_F(images, strides_may_pad_and_transpose)
 	EXPECT_EQ(0, scene_finish(scene));
 }
 
-TEST_F_SEEDED(images, every_op_on_every_dim)
+TEST_F_SLOW(images, every_op_on_every_dim)
 {
 	struct scene *scene = scene_create(&self->rig, CAPACITY);
 	struct rng *rng = &scene->rng;

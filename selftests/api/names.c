@@ -8,12 +8,13 @@ ON_ONE_PATH(names, cpu, PATH_CPU);
 
 TEST_F(names, are_the_manuals_and_read_back)
 {
+	static const char ops[] =
+		"load exchange cmpswap fcmpswap add sub mul add_ftz min max minimum "
+		"maximum and or xor nand inc_wrap dec_wrap sub_cond sub_sat mul_hi mul24 "
+		"mad24 popcount firstbit lastbit";
 	static const char *const lists[] = {
 		[ATOMICQ_NAMES_TYPE] = "u8 i8 u16 i16 u32 i32 u64 i64 f16 bf16 f32 f64 b128",
-		[ATOMICQ_NAMES_OP] =
-			"load exchange cmpswap fcmpswap add sub mul add_ftz min max minimum "
-			"maximum and or xor nand inc_wrap dec_wrap sub_cond sub_sat mul_hi mul24 "
-			"mad24 popcount firstbit lastbit",
+		[ATOMICQ_NAMES_OP] = ops,
 		[ATOMICQ_NAMES_MODE] = "ordered unordered exact",
 		[ATOMICQ_NAMES_SCOPE] = "device system work_item sub_group work_group",
 		[ATOMICQ_NAMES_ORDER] = "relaxed acquire release acq_rel seq_cst",

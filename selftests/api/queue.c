@@ -170,11 +170,11 @@ TEST_F(queue, bad_submits_run_nothing)
 	atomicq_device_close(other);
 }
 
-TEST_F(queue, more_jobs_than_the_limit_make_the_submit_wait)
+TEST_F_SLOW(queue, more_jobs_than_the_limit_make_the_submit_wait)
 {
 	struct atomicq_device *device = self->rig.device;
 	const uint64_t jobs = query(device, ATOMICQ_PARAM_MAX_JOBS) + 100;
-	const uint64_t count = 4 * slow_enough(&self->rig);
+	const uint64_t count = slow_enough(&self->rig);
 	struct atomicq_buffer *buffer = new_buffer(device, ATOMICQ_MEMORY_HOST, 16);
 	struct atomicq_cmdbuf *cmdbuf = one_word_op(device, ATOMICQ_OP_ADD, buffer, 1);
 

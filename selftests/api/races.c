@@ -151,7 +151,7 @@ static void run_race(struct race *race, enum atomicq_type type, unsigned int lan
 	run_threads(3, run, race);
 }
 
-TEST_F_SEEDED(races, nothing_is_lost_on_one_word)
+TEST_F_SLOW(races, nothing_is_lost_on_one_word)
 {
 	static const enum atomicq_type types[] = { ATOMICQ_U8, ATOMICQ_I16, ATOMICQ_U32,
 						   ATOMICQ_I64, ATOMICQ_F64 };
@@ -192,7 +192,7 @@ static void work_next_door(void *context, unsigned int thread)
 		fight_over_one_word(context, thread);
 }
 
-TEST_F_SEEDED(races, narrow_ops_leave_their_neighbours)
+TEST_F_SLOW(races, narrow_ops_leave_their_neighbours)
 {
 	static const enum atomicq_type types[] = { ATOMICQ_I8, ATOMICQ_U16, ATOMICQ_F16,
 						   ATOMICQ_BF16 };
@@ -247,7 +247,7 @@ static void swap_wide_values(void *context, unsigned int thread)
 	atomic_store(&race->over, true);
 }
 
-TEST_F_SEEDED(races, b128_does_not_tear)
+TEST_F_SLOW(races, b128_does_not_tear)
 {
 	struct race race = start_race(&self->rig, 32 + 16 * JOB_OPS);
 
@@ -305,7 +305,7 @@ static void send_from_jobs(void *context, unsigned int thread)
 	}
 }
 
-TEST_F_SEEDED(races, a_job_releases_a_message)
+TEST_F_SLOW(races, a_job_releases_a_message)
 {
 	struct race race = start_race(&self->rig, sizeof(struct mailbox));
 
@@ -354,7 +354,7 @@ static void receive_in_jobs(void *context, unsigned int thread)
 	} while (got[0] != words - 1);
 }
 
-TEST_F_SEEDED(races, a_job_acquires_a_message)
+TEST_F_SLOW(races, a_job_acquires_a_message)
 {
 	struct race race = start_race(&self->rig, 8 * effort(20000));
 
@@ -387,7 +387,7 @@ static void send_with_apply(void *context, unsigned int thread)
 ON_ONE_PATH(no_device, cpu, PATH_CPU);
 
 /* x86 orders these whatever is asked for. There it takes ThreadSanitizer to see a weak one. */
-TEST_F_SEEDED(no_device, apply_passes_a_message)
+TEST_F_SLOW(no_device, apply_passes_a_message)
 {
 	struct mailbox box = { 0 };
 

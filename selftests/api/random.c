@@ -30,14 +30,14 @@ static unsigned int run_mix(const struct rig *rig, struct mix mix, unsigned int 
 }
 
 /* Small enough to travel in a ring slot, and for the GPU's resident kernel. */
-TEST_F_SEEDED(random_jobs, tiny)
+TEST_F_SLOW(random_jobs, tiny)
 {
 	const struct mix mix = { .commands = 4, .size_bits = 6, .atomics = 50 };
 
 	EXPECT_EQ(0, run_mix(&self->rig, mix, effort(1500)));
 }
 
-TEST_F_SEEDED(random_jobs, small)
+TEST_F_SLOW(random_jobs, small)
 {
 	const struct mix mix = { .commands = 24, .size_bits = 10, .atomics = 30 };
 
@@ -45,7 +45,7 @@ TEST_F_SEEDED(random_jobs, small)
 }
 
 /* Long runs of single ops, which an engine may overlap only where nobody can tell. */
-TEST_F_SEEDED(random_jobs, single_ops)
+TEST_F_SLOW(random_jobs, single_ops)
 {
 	const struct mix alone = { .commands = 3000, .size_bits = 12, .atomics = 100 };
 	const struct mix broken_up = { .commands = 1000, .size_bits = 8, .atomics = 98 };
@@ -54,7 +54,7 @@ TEST_F_SEEDED(random_jobs, single_ops)
 	EXPECT_EQ(0, run_mix(&self->rig, broken_up, effort(30)));
 }
 
-TEST_F_SEEDED(random_jobs, large)
+TEST_F_SLOW(random_jobs, large)
 {
 	struct mix mix = { .commands = 10, .size_bits = 17, .atomics = 10 };
 

@@ -79,7 +79,7 @@ TEST_F(routing, a_demand_is_met_and_reported)
 }
 
 /* Nothing outside a job can race it on device memory, so system scope need not leave. */
-TEST_F_SEEDED(routing, every_scope_and_order_gives_the_same_bits)
+TEST_F_SLOW(routing, every_scope_and_order_gives_the_same_bits)
 {
 	struct scene *scene = scene_create(&self->rig, 1 << 20);
 	const bool wide = query(self->rig.device, ATOMICQ_PARAM_FEATURES) &
@@ -161,7 +161,7 @@ static uint64_t shrink_heap(struct rig *rig)
 	return query(rig->device, ATOMICQ_PARAM_STAGING_SIZE);
 }
 
-TEST_F_SEEDED(ring, a_job_too_large_to_stage_falls_back_or_is_refused)
+TEST_F_SLOW(ring, a_job_too_large_to_stage_falls_back_or_is_refused)
 {
 	const uint64_t size = (shrink_heap(&self->rig) + 4096) & ~4095ULL;
 	struct atomicq_buffer *host;
@@ -184,7 +184,7 @@ TEST_F_SEEDED(ring, a_job_too_large_to_stage_falls_back_or_is_refused)
 }
 
 /* The pieces must add up to one job: its old values, its command numbers and its counts. */
-TEST_F_SEEDED(ring, copies_larger_than_the_heap_are_split)
+TEST_F_SLOW(ring, copies_larger_than_the_heap_are_split)
 {
 	const uint64_t heap = shrink_heap(&self->rig);
 	const uint64_t size = heap + (heap < (4 << 20) ? heap : 0) + 12345;

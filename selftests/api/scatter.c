@@ -79,7 +79,7 @@ static void check_bad_indices(struct scene *scene, enum atomicq_type type, enum 
 	}
 }
 
-TEST_F_SEEDED(scatter, bad_indices_are_skipped)
+TEST_F_SLOW(scatter, bad_indices_are_skipped)
 {
 	EXPECT_EQ(0, on_each_type(&self->rig, check_bad_indices));
 }

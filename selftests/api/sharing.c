@@ -47,7 +47,7 @@ static void count_into(const struct rig *rig, int dma_buf, unsigned int rounds)
 		REQUIRE(!rig_run(rig, cmdbuf, NULL));
 }
 
-TEST_F_SEEDED(sharing, processes_count_into_one_table)
+TEST_F_SLOW(sharing, processes_count_into_one_table)
 {
 	struct atomicq_buffer *table = new_buffer(self->rig.device, ATOMICQ_MEMORY_HOST, BINS * 8);
 	const int dma_buf = MUST(atomicq_buffer_export(table));

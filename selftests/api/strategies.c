@@ -70,6 +70,12 @@ static const struct target cuda_atomic_targets[] = {
 	    OP(MUL, U8), OP(XOR, U64), OP(MUL, BF16) } },
 	{ "combine", ANY_SKEW, { UNORDERED, .count = K(500), .rows = K(300) },
 	  { OP(ADD, U32), OP(ADD, U64), OP(SUB, F32), OP(ADD, F64), OP(MIN, I64), OP(MUL, F64) } },
+	{ "combine", ONLY(ZIPF), { UNORDERED, .count = K(1100), .rows = K(30) },
+	  { OP(ADD, U32), OP(MUL, U32), OP(AND, U32), OP(XOR, U32), OP(MAX, U32), OP(ADD, F32),
+	    OP(MUL, F32) } },
+	{ "combine", ONLY(HALF_HOT), { UNORDERED, .count = K(1100), .rows = K(30) },
+	  { OP(ADD, U64), OP(MUL, U64), OP(AND, U64), OP(XOR, U64), OP(MAX, U64), OP(ADD, F64),
+	    OP(MUL, F64) } },
 	{ "combine", ONLY(ZIPF), { UNORDERED, .count = M(10), .rows = M(1) },
 	  { OP(ADD, U32), OP(ADD, F32) } },
 	{ "combine", ONLY(LATE_HOT), { UNORDERED, .count = M(10), .rows = M(1) },
@@ -91,12 +97,14 @@ static const struct target cuda_row_targets[] = {
 static const struct target cuda_sort_targets[] = {
 	{ "scan", ANY_SKEW, { .count = K(300), .rows = K(9), .olds = true },
 	  { OP(ADD, U32), OP(SUB, I8), OP(MUL, U64), OP(MAX, F32), OP(MINIMUM, BF16) } },
-	{ "scan", ONLY(HALF_HOT), { .count = M(5), .rows = K(9), .olds = true }, { OP(ADD, I32) } },
+	{ "scan", ONLY(HALF_HOT), { .count = M(9), .rows = K(9), .olds = true }, { OP(ADD, I32) } },
 	{ "fold", ANY_SKEW, { .count = K(300), .rows = K(30) },
 	  { OP(ADD, F32), OP(ADD, BF16), OP(MUL, F64), OP(NAND, U8), OP(CMPSWAP, B128) } },
-	{ "fold", ANY_SKEW, { .count = K(3), .row = 128, .rows = 200 },
+	{ "fold", ANY_SKEW, { .count = K(3), .row = 37, .rows = 200 },
 	  { OP(ADD, F32), OP(ADD, BF16) } },
-	{ "fold", ONLY(ZIPF), { .count = M(5), .rows = M(1), .olds = true }, { OP(ADD, F32) } },
+	{ "row_fold", ANY_SKEW, { .count = K(3), .row = 128, .rows = 200, .aligned = true },
+	  { OP(ADD, F32), OP(SUB, F16), OP(ADD, BF16) } },
+	{ "fold", ONLY(ZIPF), { .count = M(9), .rows = M(1), .olds = true }, { OP(ADD, F32) } },
 	{ "exact", ANY_SKEW, { EXACT, .count = K(300), .rows = K(30) },
 	  { OP(ADD, F16), OP(ADD, BF16), OP(ADD, F32), OP(ADD, F64) } },
 	{ "exact", ONLY(UNIFORM), { EXACT, .count = K(600), .rows = 256 },
@@ -162,12 +170,12 @@ static unsigned int reach_all(const struct rig *rig, const struct target *target
 
 ON_ONE_PATH(cpu_strategies, cpu, PATH_CPU);
 
-TEST_F_SEEDED(cpu_strategies, on_one_thread)
+TEST_F_SLOW(cpu_strategies, on_one_thread)
 {
 	EXPECT_EQ(0, REACH_ALL(cpu_targets, 1));
 }
 
-TEST_F_SEEDED(cpu_strategies, on_several)
+TEST_F_SLOW(cpu_strategies, on_several)
 {
 	setenv("ATOMICQ_CPU_THREADS", "3", 1);
 	rig_allow_fallback(&self->rig);
@@ -189,24 +197,24 @@ TEST_F(cpu_strategies, can_be_turned_off)
 
 ON_ONE_PATH(cuda_strategies, cuda, PATH_CUDA);
 
-TEST_F_SEEDED(cuda_strategies, atomics)
+TEST_F_SLOW(cuda_strategies, atomics)
 {
 	EXPECT_EQ(0, REACH_ALL(cuda_atomic_targets, 160));
 }
 
-TEST_F_SEEDED(cuda_strategies, rows)
+TEST_F_SLOW(cuda_strategies, rows)
 {
 	if (test_env_number("ATOMICQ_CUDA_PORTABLE", 0))
 		TEST_SKIP(return, "the strategy needs sm_90, and ATOMICQ_CUDA_PORTABLE forbids it");
 	EXPECT_EQ(0, REACH_ALL(cuda_row_targets, 4));
 }
 
-TEST_F_SEEDED(cuda_strategies, sorts)
+TEST_F_SLOW(cuda_strategies, sorts)
 {
-	EXPECT_EQ(0, REACH_ALL(cuda_sort_targets, 100));
+	EXPECT_EQ(0, REACH_ALL(cuda_sort_targets, 160));
 }
 
-TEST_F_SEEDED(cuda_strategies, partitions)
+TEST_F_SLOW(cuda_strategies, partitions)
 {
 	EXPECT_EQ(0, REACH_ALL(cuda_partition_targets, 200));
 }

@@ -65,20 +65,20 @@ static unsigned int sweep_ops(const struct rig *rig, enum atomicq_mode mode, boo
 	return scene_finish(scene);
 }
 
-TEST_F_SEEDED(sweep, ordered)
+TEST_F_SLOW(sweep, ordered)
 {
 	EXPECT_EQ(0, sweep_ops(&self->rig, ATOMICQ_MODE_ORDERED, false));
 	EXPECT_EQ(0, sweep_ops(&self->rig, ATOMICQ_MODE_ORDERED, true));
 }
 
 /* Only where order cannot show. unordered.c has the rest. */
-TEST_F_SEEDED(sweep, unordered)
+TEST_F_SLOW(sweep, unordered)
 {
 	EXPECT_EQ(0, sweep_ops(&self->rig, ATOMICQ_MODE_UNORDERED, false));
 	EXPECT_EQ(0, sweep_ops(&self->rig, ATOMICQ_MODE_UNORDERED, true));
 }
 
-TEST_F_SEEDED(sweep, exact)
+TEST_F_SLOW(sweep, exact)
 {
 	EXPECT_EQ(0, sweep_ops(&self->rig, ATOMICQ_MODE_EXACT, false));
 }

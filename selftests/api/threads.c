@@ -42,7 +42,7 @@ static void take_tickets(void *context, unsigned int thread)
 	}
 }
 
-TEST_F_SEEDED(threads, no_ticket_is_given_twice)
+TEST_F_SLOW(threads, no_ticket_is_given_twice)
 {
 	struct crowd crowd = { &self->rig, .rounds = effort(300) };
 
@@ -78,7 +78,7 @@ static void come_and_go(void *context, unsigned int thread)
 	}
 }
 
-TEST_F_SEEDED(threads, objects_come_and_go)
+TEST_F_SLOW(threads, objects_come_and_go)
 {
 	struct crowd crowd = {
 		&self->rig,

@@ -51,7 +51,7 @@ static void check(struct scene *scene, const struct plan *plan)
 	serial_check(scene);
 }
 
-TEST_F_SEEDED(unordered, old_values_fit_one_order)
+TEST_F_SLOW(unordered, old_values_fit_one_order)
 {
 	struct scene *scene = create(&self->rig);
 
@@ -70,7 +70,7 @@ TEST_F_SEEDED(unordered, old_values_fit_one_order)
 	EXPECT_EQ(0, scene_finish(scene));
 }
 
-TEST_F_SEEDED(unordered, memory_fits_one_order)
+TEST_F_SLOW(unordered, memory_fits_one_order)
 {
 	struct scene *scene = create(&self->rig);
 
@@ -96,7 +96,7 @@ TEST_F_SEEDED(unordered, memory_fits_one_order)
 	EXPECT_EQ(0, scene_finish(scene));
 }
 
-TEST_F_SEEDED(unordered, regrouped_floats_keep_the_rounding_bound)
+TEST_F_SLOW(unordered, regrouped_floats_keep_the_rounding_bound)
 {
 	struct scene *scene = create(&self->rig);
 

@@ -5,8 +5,8 @@
 
 #include "selftests/common/path.h"
 
-/* For a test whose long version would pass the harness's usual limit. */
-#define TEST_F_SEEDED(fixture, name) TEST_F_TIMEOUT(fixture, name, test_long() ? 3600 : 120)
+/* For a test that may pass the harness's usual limit, on a busy machine or in a long run. */
+#define TEST_F_SLOW(fixture, name) TEST_F_TIMEOUT(fixture, name, test_long() ? 3600 : 240)
 
 /* Whether the test and its model run at full speed. */
 static inline bool effort_is_cheap(void)

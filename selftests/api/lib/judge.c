@@ -20,10 +20,10 @@ struct difference {
 #define DIFFER(difference, ...) \
 	(snprintf((difference)->text, sizeof((difference)->text), __VA_ARGS__), true)
 
-#define for_each_compared_area(area, scene)                                                   \
-	for (struct area *area = (scene)->areas; (area) < (scene)->areas + (scene)->nr_areas; \
-	     (area)++)                                                                        \
-		if ((area)->used && (area)->place != PLACE_LOCAL)
+static bool is_compared(const struct area *area)
+{
+	return area->used && area->place != PLACE_LOCAL;
+}
 
 /* Commands name the buffers of the scene's own rig. */
 static struct atomicq_buffer *on_rig(struct scene *scene, const struct rig *rig,
@@ -35,11 +35,11 @@ static struct atomicq_buffer *on_rig(struct scene *scene, const struct rig *rig,
 static int record_scatter(struct scene *scene, const struct rig *rig, struct atomicq_cmdbuf *cmdbuf,
 			  struct atomicq_scatter s)
 {
-	struct atomicq_array *arrays[] = { &s.target,	  &s.index[0], &s.index[1],
-					   &s.index[2],	  &s.index[3], &s.operand[0],
-					   &s.operand[1], &s.old,      &s.mask };
+	struct atomicq_array *arrays[] = { &s.target,	&s.index[0],   &s.index[1],   &s.index[2],
+					   &s.index[3], &s.operand[0], &s.operand[1], &s.old,
+					   &s.mask,	NULL };
 
-	for (size_t i = 0; i < AQ_COUNT(arrays); i++)
+	for (size_t i = 0; arrays[i]; i++)
 		arrays[i]->buffer = on_rig(scene, rig, arrays[i]->buffer);
 	return atomicq_cmdbuf_scatter(cmdbuf, &s);
 }
@@ -101,9 +101,11 @@ static void transfer_mapped(const struct rig *rig, struct area *area, bool uploa
 
 static void transfer(struct scene *scene, const struct rig *rig, bool upload)
 {
-	for_each_compared_area(area, scene) {
+	for (struct area *area = scene->areas; area < scene->areas + scene->nr_areas; area++) {
 		struct atomicq_buffer *buffer = on_rig(scene, rig, area->buffer);
 
+		if (!is_compared(area))
+			continue;
 		if (rig_is_kernel(rig))
 			transfer_mapped(rig, area, upload);
 		else if (upload)
@@ -217,8 +219,8 @@ static bool differs(struct scene *scene, uint32_t nr_commands, struct difference
 				      ":%#" PRIx64 ", should be %#" PRIx64 ":%#" PRIx64,
 				      i, got.hi, got.lo, want.hi, want.lo);
 	}
-	for_each_compared_area(area, scene) {
-		if (area_differs(scene, area, nr_commands, difference))
+	for (struct area *area = scene->areas; area < scene->areas + scene->nr_areas; area++) {
+		if (is_compared(area) && area_differs(scene, area, nr_commands, difference))
 			return true;
 	}
 	return statuses_differ(&scene->expected.status, &scene->seen.status, difference);
