@@ -253,6 +253,42 @@ TEST_F(wrap, alignment_is_the_addresss_and_not_the_offsets)
 	atomicq_buffer_destroy(odd);
 }
 
+TEST_F(wrap, const_memory_is_read_and_never_written)
+{
+	static const uint32_t indices[] = { 1, 0, 1 };
+	struct atomicq_device *device = self->rig.device;
+	struct atomicq_cmdbuf *cmdbuf = new_cmdbuf(device);
+	struct atomicq_scatter scatter = { ATOMICQ_OP_ADD, ATOMICQ_U32, .count = 3,
+					   .constant = { bits(5) } };
+	struct atomicq_buffer *index;
+	uint32_t sums[2] = {};
+
+	MUST(atomicq_buffer_wrap_const(device, indices, sizeof(indices), &index));
+	scatter.target.buffer = wrap(device, sums, sizeof(sums));
+	scatter.index[0].buffer = index;
+	MUST(atomicq_cmdbuf_scatter(cmdbuf, &scatter));
+	MUST(atomicq_queue_run(self->rig.queue, cmdbuf, NULL));
+	EXPECT_EQ(5, sums[0]);
+	EXPECT_EQ(10, sums[1]);
+
+	EXPECT_FAILS(-EINVAL, "read-only", atomicq_buffer_write(index, 0, sums, 4));
+	EXPECT_FAILS(-EINVAL, "read-only",
+		     atomicq_cmdbuf_fill(cmdbuf, index, 0, 4, ATOMICQ_U32, bits(0)));
+}
+
+TEST_F(wrap, an_empty_one_may_be_anywhere)
+{
+	struct atomicq_cmdbuf *cmdbuf = new_cmdbuf(self->rig.device);
+	uint32_t word = 0;
+	const struct atomicq_scatter scatter = {
+		ATOMICQ_OP_ADD,
+		ATOMICQ_U32,
+		.target = { wrap(self->rig.device, (char *)&word + 1, 0) },
+	};
+
+	EXPECT_EQ(0, atomicq_cmdbuf_scatter(cmdbuf, &scatter));
+}
+
 TEST_F(wrap, what_is_not_memory_is_refused)
 {
 	const size_t page = sysconf(_SC_PAGESIZE);

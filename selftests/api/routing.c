@@ -183,7 +183,6 @@ TEST_F_SLOW(ring, a_job_too_large_to_stage_falls_back_or_is_refused)
 	EXPECT_EQ(2, read_word(host, size - 8));
 }
 
-/* The pieces must add up to one job: its old values, its command numbers and its counts. */
 TEST_F_SLOW(ring, copies_larger_than_the_heap_are_split)
 {
 	const uint64_t heap = shrink_heap(&self->rig);
@@ -191,23 +190,30 @@ TEST_F_SLOW(ring, copies_larger_than_the_heap_are_split)
 	struct scene *scene = scene_create(&self->rig, 1 << 16);
 	struct region host = scene_alloc_buffer(scene, PLACE_HOST, size + 3);
 	struct region remote = scene_alloc_buffer(scene, PLACE_DEVICE, size);
-	struct plan plan = { ATOMICQ_OP_ADD, ATOMICQ_U32,	    .count = 100,
-			     .rows = 10,     .place = PLACE_DEVICE, .target = remote };
-	const struct atomicq_atomic atomic = { ATOMICQ_OP_SUB, ATOMICQ_U8,
-					       .buffer = remote.area->buffer, .offset = size - 1,
-					       .operand = { bits(1) } };
 
-	scene_atomic(scene, &atomic);
 	scene_copy(scene, remote, region_part(host, 3, size));
-	scene_atomic(scene, &atomic);
-	plan.bad = 5;
-	generate_scatter(scene, &plan);
+	scene_copy(scene, region_part(remote, 0, 100), region_part(remote, size - 100, 100));
 	scene_copy(scene, region_part(host, 0, size), remote);
-	generate_scatter(scene, &plan);
-	scene_atomic(scene, &atomic);
 	scene_check(scene);
-	EXPECT_EQ(3, scene->seen.status.first_command);
 	EXPECT_EQ(0, scene_finish(scene));
+}
+
+/* Such pieces could fail one by one, or have another process's job come between them. */
+TEST_F_SLOW(ring, a_job_that_would_not_stay_whole_is_not_split)
+{
+	const uint64_t size = shrink_heap(&self->rig) + 8;
+	struct atomicq_buffer *host = new_buffer(self->rig.device, ATOMICQ_MEMORY_HOST, size);
+	struct atomicq_buffer *remote = new_buffer(self->rig.device, ATOMICQ_MEMORY_DEVICE, size);
+	struct atomicq_cmdbuf *cmdbuf = one_word_op(self->rig.device, ATOMICQ_OP_ADD, remote, 1);
+
+	MUST(atomicq_cmdbuf_copy(cmdbuf, host, 0, remote, 0, size));
+	EXPECT_FAILS(-E2BIG, "nothing but copies", submit_to(&self->rig, cmdbuf, AUTO, NULL));
+	EXPECT_EQ(0, read_word(remote, 0));
+
+	atomicq_cmdbuf_reset(cmdbuf);
+	MUST(atomicq_cmdbuf_copy(cmdbuf, host, 0, remote, 0, size));
+	EXPECT_LE(0, atomicq_buffer_export(host));
+	EXPECT_FAILS(-E2BIG, "not shared", submit_to(&self->rig, cmdbuf, AUTO, NULL));
 }
 
 TEST_F(ring, device_buffers_of_the_cpus_keep_a_job_there)

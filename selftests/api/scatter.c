@@ -38,8 +38,10 @@ static void check_bad_indices(struct scene *scene, enum atomicq_type type, enum 
 	/* The last two would be 1 and 2 if cut to 32 bits, or after a multiply that wraps. */
 	static const uint64_t wide[] = { 0, 4, -1, 3, 0x100000001, 0x8000000000000002 };
 	static const uint64_t narrow[] = { 0, 4, -1, 3, 0x40000001, 0x80000002 };
+	/* Each index type, bounds rule and mode; where that is dear, a few for each type. */
+	const unsigned int gap = effort_is_cheap() ? 1 : 5;
 
-	for (unsigned int n = 0; n < 16; n++) {
+	for (unsigned int n = (type + place) % gap; n < 16; n += gap) {
 		const enum atomicq_index_type index_type = n % 4;
 		const enum atomicq_bounds bounds = n / 4 % 2;
 		const struct atomicq_status *status = &scene->seen.status;

@@ -69,6 +69,17 @@ TEST_F(server, another_kind_of_file_is_left_as_it_is)
 	EXPECT_STREQ(text, after);
 }
 
+TEST_F(server, a_file_that_only_starts_with_zeroes_is_left_as_it_is)
+{
+	struct file file = new_file();
+	uint64_t first = 1;
+
+	ASSERT_EQ(1, pwrite(file.fd, "x", 1, SIZE - 1));
+	EXPECT_FAILS(-EEXIST, "other than an aperture", TRY(file.path, SIZE));
+	EXPECT_EQ(sizeof(first), pread(file.fd, &first, sizeof(first), 0));
+	EXPECT_EQ(0, first);
+}
+
 static void run_or_stop(void *server, unsigned int thread)
 {
 	if (thread)
