@@ -27,7 +27,7 @@ pack_folder() {
 pack_make() {
 	if [[ $1 == *.tar.xz ]]; then
 		pack_folder "$work/atomicq-vm"
-		tar -C "$work" -c atomicq-vm | xz -T0 -3 >"$1"
+		tar -C "$work" -c atomicq-vm | xz -T0 -1 >"$1"
 	else
 		pack_folder "$1"
 	fi
