@@ -16,6 +16,9 @@ AQ_BEGIN_C
 
 #define AQ_NO_BUDGET (~0ULL)
 
+/* How many indices ahead scatters prefetch. Their loops are too long for a CPU to see that far. */
+#define AQ_EXEC_AHEAD 16
+
 /**
  * struct aq_exec - a job in progress
  * @outcome: what the commands so far have found

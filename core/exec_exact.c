@@ -48,18 +48,10 @@ struct sorter {
 
 size_t aq_exec_scratch_size(const struct aq_job *job)
 {
-	const struct atomicq_pkt_header *packet = job->packets;
-	u64 most = 0;
+	u64 most = job->summary.exact_count;
 
-	if (!job->summary.exact_elements)
+	if (!most)
 		return 0;
-	for (; aq_packet_within(job, packet); packet = aq_packet_next(packet)) {
-		const struct atomicq_pkt_scatter *scatter = (const void *)packet;
-
-		if (packet->kind == ATOMICQ_PKT_SCATTER && scatter->op.mode == ATOMICQ_MODE_EXACT &&
-		    scatter->count > most)
-			most = scatter->count;
-	}
 	return aq_min(sizeof(struct sorter) + most * AQ_EXACT_BYTES_PER_INDEX, SIZE_MAX);
 }
 
@@ -159,6 +151,12 @@ static void sort(struct aq_exec *exec, struct sorter *sorter, u64 *budget)
 	begin_pass(sorter);
 }
 
+AQ_FOLD void prefetch_entry(const struct aq_scatter *scatter, const struct entry *entry)
+{
+	__builtin_prefetch(aq_pointer(scatter->target + entry->offset));
+	__builtin_prefetch(aq_pointer(aq_array_at(&scatter->operand[0], entry->position, 0)));
+}
+
 /* Goes through each row's entries once for each of its elements. */
 AQ_FOLD void sum_as(struct aq_exec *exec, struct sorter *sorter, unsigned int type, u64 *budget)
 {
@@ -169,8 +167,11 @@ AQ_FOLD void sum_as(struct aq_exec *exec, struct sorter *sorter, unsigned int ty
 	for (; steps && i < sorter->length; steps--) {
 		const struct entry *entry = &sorter->entries[i++];
 		u64 address = scatter->target + entry->offset + j * scatter->step;
+		u64 v = aq_scatter_operand(scatter, type, 0, entry->position, j).lo;
 
-		aq_exact_add(sum, type, aq_scatter_operand(scatter, type, 0, entry->position, j).lo);
+		if (i + AQ_EXEC_AHEAD < sorter->length)
+			prefetch_entry(scatter, entry + AQ_EXEC_AHEAD);
+		aq_exact_add(sum, type, v);
 		if (i < sorter->length && entry[1].offset == entry->offset)
 			continue;
 

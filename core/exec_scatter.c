@@ -3,6 +3,14 @@
 #include "exec.h"
 #include "element.h"
 
+/* A target up to this size is taken to stay in the cache. */
+#define CACHED_BYTES (256 << 10)
+
+AQ_FOLD void prefetch_row(const struct aq_scatter *scatter, u64 i)
+{
+	__builtin_prefetch(aq_pointer(aq_scatter_locate(scatter, i)));
+}
+
 /* Returns false if it must be tried again. A @row of 0 is out of range. */
 AQ_FOLD bool run_element(const struct aq_command *command, unsigned int type, u64 row, u64 i, u64 j)
 {
@@ -33,11 +41,14 @@ AQ_FOLD bool run_scatter(struct aq_exec *exec, unsigned int type, u64 *budget)
 {
 	const struct aq_scatter *scatter = &exec->command.scatter;
 	u64 i = exec->position, j = exec->column, row = exec->row;
+	bool large = scatter->size[0] * scatter->stride[0] > CACHED_BYTES;
 	u64 steps = *budget;
 
 	for (; steps && i < scatter->count; steps--) {
 		/* Nothing of a row has happened while j is 0, so a retry may look again. */
 		if (!j) {
+			if (large && i + AQ_EXEC_AHEAD < scatter->count)
+				prefetch_row(scatter, i + AQ_EXEC_AHEAD);
 			if (!aq_scatter_live(scatter, i)) {
 				i++;
 				continue;
