@@ -7,6 +7,7 @@ enum strategy {
 	FLAT,
 	BATCHED,
 	LINEAR,
+	WIDENED,
 	SLICES,
 	OWNERS,
 	TABLES,
@@ -14,9 +15,11 @@ enum strategy {
 };
 
 const char *const aq_cpu_strategies[] = {
-	[PLAIN] = "plain",   [FLAT] = "flat",	  [BATCHED] = "batched",
-	[LINEAR] = "linear", [SLICES] = "slices", [OWNERS] = "owners",
-	[TABLES] = "tables", [DENSE] = "dense",	  NULL,
+	[PLAIN] = "plain",     [FLAT] = "flat",
+	[BATCHED] = "batched", [LINEAR] = "linear",
+	[WIDENED] = "widened", [SLICES] = "slices",
+	[OWNERS] = "owners",   [TABLES] = "tables",
+	[DENSE] = "dense",     NULL,
 };
 
 /* Elements. Fewer are done sooner than a strategy is set up. */
@@ -27,6 +30,8 @@ const char *const aq_cpu_strategies[] = {
 #define LARGE_TARGET (16 << 20)
 /* Bytes of one thread's table. */
 #define MAX_TABLE (8 << 20)
+/* Elements whose f32 copies a core's own cache holds. */
+#define MAX_WIDENED (1 << 16)
 #define CACHE_LINE 64
 #define SAMPLES 256
 
@@ -72,6 +77,16 @@ static enum strategy choose_serial(const struct aq_task *task)
 	return FLAT;
 }
 
+/* Of a scatter that suits FLAT. Widening the target must be little beside the work. */
+static bool worth_widening(const struct aq_task *task)
+{
+	const struct aq_scatter *scatter = &task->scatter;
+
+	return task->op == ATOMICQ_OP_ADD && aq_type_in(task->type, AQ_ON(F16) | AQ_ON(BF16)) &&
+	       scatter->operand[0].stride == 2 && scatter->size[0] <= MAX_WIDENED &&
+	       scatter->size[0] * 16 <= scatter->count;
+}
+
 /* PLAIN if threads would not pay. */
 static enum strategy choose_parallel(const struct aq_task *task, unsigned int threads)
 {
@@ -97,6 +112,9 @@ static enum strategy run_tuned(struct aq_task *task, unsigned int threads)
 {
 	const struct aq_scatter *scatter = &task->scatter;
 	enum strategy serial = choose_serial(task), parallel;
+
+	if (serial == FLAT && worth_widening(task) && aq_run_widened(task))
+		return WIDENED;
 
 	task->serial = serial == FLAT	? aq_run_flat :
 		       serial == LINEAR ? aq_run_linear :

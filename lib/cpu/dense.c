@@ -38,6 +38,13 @@ AQ_FOLD void run_as(struct aq_task *task, unsigned int type, s64 *sums)
 	for (u64 i = 0; i < scatter.count; i++) {
 		u64 k = aq_scatter_index(&scatter, 0, i);
 
+		if (i + AQ_EXEC_AHEAD < scatter.count) {
+			u64 next = aq_scatter_index(&scatter, 0, i + AQ_EXEC_AHEAD) * scatter.row;
+			u64 sum = aq_address(sums) + next * words(type) * sizeof(s64);
+
+			__builtin_prefetch(aq_pointer(sum));
+			__builtin_prefetch(aq_pointer(sum + limbs * sizeof(s64)));
+		}
 		if (!aq_scatter_live(&scatter, i))
 			continue;
 		if (k >= scatter.size[0]) {

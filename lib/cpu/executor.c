@@ -93,13 +93,6 @@ static void cpu_free(struct aq_executor *executor, void *memory, u64 size, bool 
 	aq_cpu_free(memory, size);
 }
 
-static int cpu_inspect(struct aq_executor *executor, void *memory, u64 size, enum aq_memory *kind,
-		       struct aq_error *error)
-{
-	*kind = AQ_MEM_HOST;
-	return aq_cpu_check_range(memory, size, error);
-}
-
 static int run_commands(struct cpu_executor *cpu, const struct aq_job *job,
 			struct aq_results *results, struct aq_error *error)
 {
@@ -178,7 +171,6 @@ const struct aq_executor_ops aq_cpu_executor = {
 	.close = cpu_close,
 	.alloc = cpu_alloc,
 	.free = cpu_free,
-	.inspect = cpu_inspect,
 	.run = cpu_run,
 	.scratch_size = cpu_scratch_size,
 };

@@ -8,15 +8,13 @@
  *   f32, or so small that bf16 rounds them to zero either way.
  * - Whatever involves a NaN is handed to core.
  */
+#include "lib/cpu/avx2.h"
 #include "lib/cpu/template.h"
 
 #ifdef __x86_64__
 
 #include <cpuid.h>
-#include <immintrin.h>
 #include <pthread.h>
-
-#define AVX2 __attribute__((target("avx2,f16c")))
 
 /* To nearest, with subnormals, and no traps. */
 #define MXCSR_DEFAULT 0x1f80
@@ -120,20 +118,10 @@ AQ_FOLD AVX2 void apply_one(unsigned int op, unsigned int type, u64 m, u64 v)
 	memcpy(aq_pointer(m), &bits, aq_type_size(type));
 }
 
-AQ_FOLD AVX2 __m256 load_lanes(unsigned int type, u64 address)
-{
-	const void *from = aq_pointer(address);
-
-	if (type == ATOMICQ_F16)
-		return _mm256_cvtph_ps(_mm_loadu_si128(from));
-	if (type == ATOMICQ_BF16)
-		return (__m256)_mm256_slli_epi32(_mm256_cvtepu16_epi32(_mm_loadu_si128(from)), 16);
-	return (__m256)_mm256_loadu_si256(from);
-}
-
 AQ_FOLD AVX2 void apply_lanes(unsigned int op, unsigned int type, u64 m, u64 v)
 {
-	__m256 a = load_lanes(type, m), b = load_lanes(type, v), result = compute(op, type, a, b);
+	__m256 a = aq_load_lanes(type, m), b = aq_load_lanes(type, v),
+	       result = compute(op, type, a, b);
 	void *to = aq_pointer(m);
 
 	if (!picks(op))

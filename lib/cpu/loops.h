@@ -14,13 +14,19 @@ struct aq_misses {
 /* Out of line, to keep it out of the loops. */
 void aq_misses_add(struct aq_misses *misses, u64 position, u64 count) __attribute__((cold));
 
+/* Index @i of a tight array, taken as unsigned. It may be changing, so is read just once. */
+AQ_FOLD u64 aq_flat_index(const volatile void *index, bool wide, u64 i)
+{
+	return wide ? ((const volatile u64 *)index)[i] : ((const volatile u32 *)index)[i];
+}
+
 /* An index that is live and in range. */
 struct aq_hit {
 	u64 row;
 	u64 position;
 };
 
-/* A list of hits is followed by this many more, whose rows are only prefetched. */
+/* A list of hits is followed by this many more, which are only prefetched. */
 #define AQ_HITS_AHEAD 24
 
 /*

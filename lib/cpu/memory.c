@@ -40,7 +40,7 @@ void aq_cpu_free(void *memory, u64 size)
 }
 
 /* What is wrong with the first bad byte from *@at up to @end, which *@at is moved to; or NULL. */
-static const char *first_fault(FILE *maps, u64 *at, u64 end)
+static const char *first_fault(FILE *maps, u64 *at, u64 end, bool writable)
 {
 	const char *fault = "is not mapped";
 	char *line = NULL;
@@ -59,7 +59,7 @@ static const char *first_fault(FILE *maps, u64 *at, u64 end)
 			fault = "cannot be read by the CPU; a GPU's memory needs the cuda backend";
 			break;
 		}
-		if (rest[2] != 'w') {
+		if (writable && rest[2] != 'w') {
 			fault = "is read-only";
 			break;
 		}
@@ -69,7 +69,7 @@ static const char *first_fault(FILE *maps, u64 *at, u64 end)
 	return *at < end ? fault : NULL;
 }
 
-int aq_cpu_check_range(const void *memory, u64 size, struct aq_error *error)
+int aq_cpu_check_range(const void *memory, u64 size, bool writable, struct aq_error *error)
 {
 	u64 at = aq_address(memory), end = at + size;
 	const char *fault;
@@ -83,7 +83,7 @@ int aq_cpu_check_range(const void *memory, u64 size, struct aq_error *error)
 
 	maps = fopen("/proc/thread-self/maps", "re");
 	if (maps) {
-		fault = first_fault(maps, &at, end);
+		fault = first_fault(maps, &at, end, writable);
 		(void)fclose(maps);
 	} else {
 		/* Without /proc, only holes show. */

@@ -10,6 +10,6 @@ void *aq_cpu_alloc(u64 size);
 void aq_cpu_free(void *memory, u64 size);
 
 /* Refuses a range that this process cannot both read and write. */
-int aq_cpu_check_range(const void *memory, u64 size, struct aq_error *error);
+int aq_cpu_check_range(const void *memory, u64 size, bool writable, struct aq_error *error);
 
 #endif /* AQ_CPU_MEMORY_H */

@@ -39,6 +39,8 @@ struct aq_task {
 void aq_run_flat(struct aq_task *task);
 void aq_run_batched(struct aq_task *task);
 void aq_run_linear(struct aq_task *task);
+/* Returns false, having done nothing, if the target has a NaN or there is no memory. */
+bool aq_run_widened(struct aq_task *task);
 
 void aq_run_slices(struct aq_task *task, unsigned int threads);
 void aq_run_owners(struct aq_task *task, unsigned int threads);

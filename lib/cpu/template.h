@@ -16,11 +16,6 @@ typedef void aq_apply_fn(unsigned int op, unsigned int type, u64 m, u64 v);
 
 #define AQ_UNROLL 4
 
-AQ_FOLD u64 aq_flat_index(const volatile void *index, bool wide, u64 i)
-{
-	return wide ? ((const volatile u64 *)index)[i] : ((const volatile u32 *)index)[i];
-}
-
 AQ_FOLD void aq_loop_flat(const struct aq_scatter *scatter, struct aq_misses *misses, bool wide,
 			  unsigned int op, unsigned int type, aq_apply_fn *one)
 {
@@ -100,8 +95,12 @@ AQ_FOLD void aq_loop_hits(const struct aq_scatter *scatter, const struct aq_hit 
 		u64 ahead = aq_min(scatter->row * scatter->step, 512);
 
 		for (; hit < end; hit++) {
-			for (u64 byte = 0; byte < ahead; byte += 64)
+			u64 v = aq_array_at(&operand, hit[4].position, 0);
+
+			for (u64 byte = 0; byte < ahead; byte += 64) {
 				__builtin_prefetch(aq_pointer(hit[4].row + byte));
+				__builtin_prefetch(aq_pointer(v + byte));
+			}
 			aq_loop_row(scatter, hit, op, type, one, vector);
 		}
 		return;

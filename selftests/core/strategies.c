@@ -54,45 +54,50 @@ static const char *run(struct aq_executor *executor, struct job *job)
 	return aq_cpu_executor.strategies[aq_trailing_zeros(results.strategies)];
 }
 
-static const char *compare(FIXTURE_DATA(cpu) * self, const struct shape *shape)
-{
-	u64 state = self->rng.state;
-	struct job job = { 0 }, want;
-	const char *strategy;
-
-	job_add_scatter(&job, &self->rng, shape);
-	job_copy(&want, &job);
-	strategy = run(self->executor, &job);
-	job_run_plain(&want, ~0ULL);
-	if (job_difference(&job, &want))
-		TEST_FAIL("%s, %s.%s, %llu rows of %llu into %llu, from state %llu: %s", strategy,
-			  aq_op_name(shape->op.op), aq_type_name(shape->op.type), shape->count,
-			  shape->row, shape->rows, state, job_difference(&job, &want));
-	job_free(&job);
-	job_free(&want);
-	return strategy;
-}
-
 static bool tuned(unsigned int op, unsigned int type)
 {
 	return aq_op_supports(op, type) && (aq_integer_loops(op, type) || aq_fpu_loops(op, type));
 }
 
+/* Runs and frees a job of one scatter, which must go by @strategy unless that is NULL. */
+static void compare_job(FIXTURE_DATA(cpu) * self, struct job *job, const char *strategy)
+{
+	const struct atomicq_pkt_scatter *s = (const void *)job->packets;
+	const char *used, *fault;
+	struct job want;
+
+	job_copy(&want, job);
+	used = run(self->executor, job);
+	job_run_plain(&want, ~0ULL);
+
+	fault = job_difference(job, &want);
+	if (s->op.mode != ATOMICQ_MODE_EXACT && !tuned(s->op.op, s->op.type))
+		strategy = "plain";
+	if (strategy && strcmp(used, strategy) != 0)
+		fault = "not the strategy expected";
+	if (fault)
+		TEST_FAIL("%s, %s.%s, %llu rows of %llu into %llu: %s", used, aq_op_name(s->op.op),
+			  aq_type_name(s->op.type), s->count, s->row, s->rows, fault);
+	job_free(job);
+	job_free(&want);
+}
+
+static void compare(FIXTURE_DATA(cpu) * self, const struct shape *shape, const char *strategy)
+{
+	struct job job = { 0 };
+
+	job_add_scatter(&job, &self->rng, shape);
+	compare_job(self, &job, strategy);
+}
+
 static void expect(FIXTURE_DATA(cpu) * self, const char *strategy, unsigned int op,
 		   unsigned int type, struct shape shape)
 {
-	const char *used;
-
 	shape.op.op = op;
 	shape.op.type = type;
 	shape.op.bounds = rng_one_in(&self->rng, 4);
 	shape.row = shape.row ?: 1;
-	if (shape.op.mode != ATOMICQ_MODE_EXACT && !tuned(op, type))
-		strategy = "plain";
-	used = compare(self, &shape);
-	if (strcmp(used, strategy) != 0)
-		TEST_FAIL("%s.%s went by %s, not %s", aq_op_name(op), aq_type_name(type), used,
-			  strategy);
+	compare(self, &shape, strategy);
 }
 
 #define EXPECT_STRATEGY(strategy, op, type, ...) \
@@ -137,7 +142,41 @@ TEST_F_TIMEOUT(cpu, random_shapes, 600)
 	for (int round = 0; round < (test_long() ? 200000 : 3000); round++) {
 		struct shape shape = shape_random(&self->rng, round % 16 ? 100 : 2000);
 
-		compare(self, &shape);
+		compare(self, &shape, NULL);
+	}
+}
+
+/* Without NaNs at the start, but with all else: runs, ties, overflow and subnormals. */
+static void check_widened(FIXTURE_DATA(cpu) * self, unsigned int type, int round)
+{
+	struct shape shape = { .op = { ATOMICQ_OP_ADD, type },
+			       .count = rng_between(&self->rng, 48, 90),
+			       .row = 1,
+			       .rows = 1 + round % 3,
+			       .index_type = round % 4,
+			       .bad = 100,
+			       .harsh = 1 };
+	struct job job = { 0 };
+	const struct atomicq_pkt_scatter *scatter = job_add_scatter(&job, &self->rng, &shape);
+	u16 *m = job_buffer(&job, scatter->target.slot);
+	u16 *v = job_buffer(&job, scatter->operand[0].slot);
+	u64 size = value_harsh(&self->rng, type);
+
+	for (u64 k = 0; k < shape.rows; k++)
+		m[k] = aq_float_is_nan(type, m[k]) ? 0 : m[k];
+	for (u64 i = 0; round % 7 && i < shape.count; i++) {
+		v[i] = value_near(&self->rng, type, size);
+		if (round % 5 && aq_float_abs(type, v[i]) > aq_float_abs(type, size))
+			v[i] &= 0x8001;
+	}
+	compare_job(self, &job, "widened");
+}
+
+TEST_F_TIMEOUT(cpu, widened, 600)
+{
+	for_each_type(type, AQ_ON(F16) | AQ_ON(BF16)) {
+		for (int round = 0; round < (test_long() ? 1000000 : 20000); round++)
+			check_widened(self, type, round);
 	}
 }
 
@@ -183,19 +222,12 @@ static void check_tables(FIXTURE_DATA(cpu) * self, unsigned int op, unsigned int
 			       .mask = true,
 			       .bad = 1000,
 			       .harsh = 3 };
-	struct job job = { 0 }, want;
+	struct job job = { 0 };
 	u8 *mask = job_buffer(&job, job_add_scatter(&job, &self->rng, &shape)->mask.slot);
 
 	for (u64 i = 0; i < LARGE; i++)
 		mask[i] = i % 256 == 0;
-	job_copy(&want, &job);
-	REQUIRE(strcmp(run(self->executor, &job), tuned(op, type) ? "tables" : "plain") == 0);
-	job_run_plain(&want, ~0ULL);
-	if (job_difference(&job, &want))
-		TEST_FAIL("%s.%s: %s", aq_op_name(op), aq_type_name(type),
-			  job_difference(&job, &want));
-	job_free(&job);
-	job_free(&want);
+	compare_job(self, &job, "tables");
 }
 
 TEST_F_TIMEOUT(cpu, tables, 300)
