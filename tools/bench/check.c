@@ -8,6 +8,7 @@
 
 /* A random walk strays this many standard deviations about once in 10^15. */
 #define DEVIATIONS 8
+#define FILTER_BYTES (1 << 19)
 
 struct checker {
 	const struct evidence *evidence;
@@ -78,27 +79,42 @@ static uint64_t fingerprint(size_t cell, struct atomicq_value value)
 	return cli_random(&state);
 }
 
+static void filter_add(uint8_t *filter, uint64_t print)
+{
+	filter[print / 8 % FILTER_BYTES] |= 1 << print % 8;
+}
+
 /*
  * In any serial order, each value that a cell takes is either seen by the next
  * op or left at the end. So the values made and the values seen are the same
- * multiset, and their fingerprints have the same sum.
+ * multiset, and their fingerprints have the same sum. An op that changes nothing
+ * balances whatever it saw, so a Bloom filter tests that the cell ever held that.
  */
 static bool check_chain(const struct checker *checker)
 {
-	uint64_t made = 0, seen = 0;
+	uint8_t *held = cli_calloc(FILTER_BYTES, 1), *seen_idly = cli_calloc(FILTER_BYTES, 1);
+	uint64_t balance = 0, stray = 0;
 
 	for (size_t n = 0; n < checker->steps; n++) {
 		struct atomicq_value old = load(checker, checker->evidence->old, n);
 		struct step step = step_at(checker, n);
+		uint64_t seen = fingerprint(step.cell, old);
+		uint64_t made = fingerprint(step.cell, apply(checker, old, step));
 
-		seen += fingerprint(step.cell, old);
-		made += fingerprint(step.cell, apply(checker, old, step));
+		balance += made - seen;
+		filter_add(made == seen ? seen_idly : held, made);
 	}
 	for (size_t cell = 0; cell < checker->cells; cell++) {
-		made += fingerprint(cell, checker->initial);
-		seen += fingerprint(cell, load(checker, checker->evidence->table, cell));
+		uint64_t made = fingerprint(cell, checker->initial);
+
+		balance += made - fingerprint(cell, load(checker, checker->evidence->table, cell));
+		filter_add(held, made);
 	}
-	return made == seen;
+	for (size_t i = 0; i < FILTER_BYTES; i++)
+		stray |= seen_idly[i] & ~held[i];
+	free(seen_idly);
+	free(held);
+	return !balance && !stray;
 }
 
 /* Sums of 1 and -1 are exact in any grouping, until the walk outgrows the type's precision. */
