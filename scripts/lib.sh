@@ -49,11 +49,6 @@ as_root() {
 	fi
 }
 
-# One unreachable source of some other vendor's must not stop us; a later step says what is missing.
-apt_update() {
-	as_root apt-get -qq update >&2 || true
-}
-
 # dependencies_of FILE.ko: the modules that must be loaded before it.
 dependencies_of() {
 	modinfo -F depends "$1" | tr , ' '
