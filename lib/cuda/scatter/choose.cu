@@ -120,14 +120,14 @@ size_t aq_scatter_scratch(const struct aq_gpu *gpu, const struct atomicq_pkt_op 
 			  const struct aq_scatter *scatter)
 {
 	size_t size = 0;
-
 	/* The first batch is the largest. */
-	for_each_batch(*gpu, *op, *scatter,
-		       [&](const aq_strategy &strategy, const aq_batch &batch) {
-			       if (strategy.scratch)
-				       size = strategy.scratch(batch);
-			       return false;
-		       });
+	auto measure = [&](const aq_strategy &strategy, const aq_batch &batch) {
+		if (strategy.scratch)
+			size = strategy.scratch(batch);
+		return false;
+	};
+
+	for_each_batch(*gpu, *op, *scatter, measure);
 	return size;
 }
 
@@ -135,16 +135,17 @@ cudaError_t aq_scatter_launch(const struct aq_launch *launch, const struct atomi
 			      const struct aq_scatter *scatter)
 {
 	cudaError_t err = cudaSuccess;
+	auto start = [&](const aq_strategy &strategy, aq_batch batch) {
+		/* Every window meets the same bad indices, and the first reports them. */
+		if (!batch.window)
+			batch.report = launch->report;
+		/* That one reports from the GPU, once it knows which way it goes. */
+		if (strategy.id != AQ_STRATEGY_PARTITION)
+			*launch->strategies |= 1ULL << strategy.id;
+		err = strategy.launch(*launch, batch);
+		return !err;
+	};
 
-	for_each_batch(*launch->gpu, *op, *scatter,
-		       [&](const aq_strategy &strategy, aq_batch batch) {
-			       /* Every window meets the same bad indices, and the first reports them. */
-			       if (!batch.window)
-				       batch.report = launch->report;
-			       if (strategy.id != AQ_STRATEGY_PARTITION)
-				       *launch->strategies |= 1ULL << strategy.id;
-			       err = strategy.launch(*launch, batch);
-			       return !err;
-		       });
+	for_each_batch(*launch->gpu, *op, *scatter, start);
 	return err;
 }

@@ -142,7 +142,7 @@ struct cache {
 
 	__device__ __forceinline__ void join(u32 key, T value)
 	{
-		/* Shared memory's f64 add would not leave a NaN untouched, as the global one does. */
+		/* Only global memory's f64 add leaves a NaN untouched. */
 		if (M::kind == AQ_FADD && M::wide && aq_float_is_nan(ATOMICQ_F64, value))
 			aq_sink_join<M>(sink, key, value);
 		else if (copy_bits >= 0)
