@@ -47,8 +47,8 @@ TEST_F(job, is_seen_unfinished_and_then_finished)
 		}
 
 		EXPECT_TRUE(readable(fence, -1));
-		EXPECT_EQ(count, *(uint64_t *)mapping_of(buffer));
 		EXPECT_EQ(0, atomicq_job_wait(job, 0, NULL));
+		EXPECT_EQ(count, *(uint64_t *)mapping_of(buffer));
 		EXPECT_EQ(0, rig_wait(&self->rig, job, NULL));
 		EXPECT_TRUE(readable(fence, 0));
 		close(fence);

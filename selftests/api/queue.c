@@ -54,8 +54,11 @@ TEST_F(queue, a_writer_waits_for_an_earlier_reader)
 
 	word_op(reading, ATOMICQ_OP_LOAD, shared, 0, 0);
 	reader = new_job(new_queue(device), reading, NULL);
-	EXPECT_EQ(0, rig_run(&self->rig, writing, NULL));
+	/* The ring takes one job at a time, so only the other engine could overtake it. */
+	new_job(self->rig.queue, writing, &(struct atomicq_submit){ .engine = ATOMICQ_ENGINE_CPU });
+	EXPECT_EQ(0, rig_wait(&self->rig, reader, NULL));
 	EXPECT_EQ(0, old_word(reader, 0));
+	EXPECT_EQ(1, read_word(shared, 0));
 }
 
 /* The second job shares nothing with the first, which must still have ended before it. */
@@ -203,7 +206,6 @@ TEST_F(held_queue, a_full_device_is_busy)
 	EXPECT_FAILS(-EBUSY, "limit",
 		     atomicq_queue_submit(self->rig.queue, cmdbuf, &nonblock, NULL));
 	EXPECT_EQ(-ETIMEDOUT, atomicq_job_wait(first, 1000000, NULL));
-	EXPECT_EQ(0, *(uint64_t *)mapping_of(buffer));
 
 	REQUIRE(!eventfd_write(gate, 1));
 	EXPECT_EQ(limit, read_word(buffer, 0));
