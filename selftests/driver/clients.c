@@ -79,7 +79,7 @@ TEST_F_TIMEOUT(clients, crowd_loses_no_update, LONG_TIMEOUT)
 	for (int i = 0; i < CROWD; i++)
 		EXPECT_EQ(0, child_wait(children[i]));
 	EXPECT_EQ(total, self->buffer.words[0]);
-	EXPECT_EQ(total * (total - 1) / 2, shared->olds);
+	EXPECT_EQ(total * (total - 1) / 2, atomic_load(&shared->olds));
 }
 
 static uint64_t shmem_bytes(void)

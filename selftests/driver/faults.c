@@ -223,8 +223,8 @@ TEST_F_TIMEOUT(faults, every_job_is_applied_exactly_once, LONG_TIMEOUT)
 	       client_param(&self->client, ATOMICQ_PARAM_ENGINES_LOST) - lost);
 	TH_LOG("%llu jobs on the ring, %llu on the CPU; %llu tied to the ring gave ENODEV",
 	       tally->on_ring, tally->on_cpu, tally->refused);
-	EXPECT_LT(0, tally->on_cpu);
-	EXPECT_LT(0, tally->refused);
+	EXPECT_LT(0, atomic_load(&tally->on_cpu));
+	EXPECT_LT(0, atomic_load(&tally->refused));
 }
 
 TEST_F(faults, frozen_engine_is_noticed_within_five_seconds)

@@ -277,7 +277,7 @@ TEST_F_TIMEOUT(ioctls, seeded, LONG_TIMEOUT)
 		EXPECT_EQ(0, pthread_join(fuzzers[i].thread, NULL));
 	TH_LOG("seed %" PRIu64 ": %llu calls, %llu accepted, %llu of them jobs", test_seed(),
 	       tally->calls, tally->accepted, tally->jobs);
-	EXPECT_LT(calls / 20, tally->jobs);
+	EXPECT_LT(calls / 20, atomic_load(&tally->jobs));
 
 	close_everything(&fuzzed);
 	EXPECT_TRUE(quota_returns_to(&fuzzed, before));

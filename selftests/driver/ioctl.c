@@ -9,14 +9,14 @@ CLIENT_FIXTURE(device, 0, )
 #define CALL(name, args) try_ioctl(self->client.fd, DRM_IOCTL_##name, args)
 
 /* The ioctl takes its valid arguments, and refuses them once @spoil has run. */
-#define REJECTS(test, name, type, valid, spoil, error)  \
-	TEST_F(device, test)                            \
-	{                                               \
-		struct type args = valid, good = args;  \
-                                                        \
-		spoil;                                  \
-		EXPECT_EQ(-(error), CALL(name, &args)); \
-		EXPECT_EQ(0, CALL(name, &good));        \
+#define REJECTS(test, name, type, valid, spoil, error)     \
+	TEST_F(device, test)                               \
+	{                                                  \
+		struct type args = { valid }, good = args; \
+                                                           \
+		spoil;                                     \
+		EXPECT_EQ(-(error), CALL(name, &args));    \
+		EXPECT_EQ(0, CALL(name, &good));           \
 	}
 
 static unsigned long with_size(unsigned long request, size_t size)
@@ -80,14 +80,14 @@ TEST_F(device, features)
 
 #define PARAM_REJECTS(test, spoil, error)                               \
 	REJECTS(param_##test, ATOMICQ_GET_PARAM, drm_atomicq_get_param, \
-		{ .param = ATOMICQ_PARAM_MAX_JOBS }, spoil, error)
+		.param = ATOMICQ_PARAM_MAX_JOBS, spoil, error)
 
 PARAM_REJECTS(unknown, args.param = UINT32_MAX, EINVAL)
 PARAM_REJECTS(padding, args.pad = 1, EINVAL)
 
-#define CREATE_REJECTS(test, spoil, error)                                                    \
-	REJECTS(bo_create_##test, ATOMICQ_BO_CREATE, drm_atomicq_bo_create, { .size = PAGE }, \
-		spoil, error)
+#define CREATE_REJECTS(test, spoil, error)                                                       \
+	REJECTS(bo_create_##test, ATOMICQ_BO_CREATE, drm_atomicq_bo_create, .size = PAGE, spoil, \
+		error)
 
 CREATE_REJECTS(padding, args.pad = 1, EINVAL)
 CREATE_REJECTS(unknown_flag, args.flags = DRM_ATOMICQ_BO_CPU << 1, EINVAL)
@@ -100,18 +100,18 @@ CREATE_REJECTS(size_that_wraps, args.size = UINT64_MAX, ENOSPC)
 
 #define INFO_REJECTS(test, spoil, error)                              \
 	REJECTS(bo_info_##test, ATOMICQ_BO_INFO, drm_atomicq_bo_info, \
-		{ .handle = self->buffer.handle }, spoil, error)
+		.handle = self->buffer.handle, spoil, error)
 
 INFO_REJECTS(padding, args.pad = 1, EINVAL)
 INFO_REJECTS(no_handle, args.handle = 0, ENOENT)
 INFO_REJECTS(unknown_handle, args.handle += 100, ENOENT)
 
-REJECTS(queue_create_unknown_flag, ATOMICQ_QUEUE_CREATE, drm_atomicq_queue_create, {},
+REJECTS(queue_create_unknown_flag, ATOMICQ_QUEUE_CREATE, drm_atomicq_queue_create, .flags = 0,
 	args.flags = 1, EINVAL)
 
 #define DESTROY_REJECTS(test, spoil, error)                                             \
 	REJECTS(queue_destroy_##test, ATOMICQ_QUEUE_DESTROY, drm_atomicq_queue_destroy, \
-		{ .id = self->client.queue }, spoil, error)
+		.id = self->client.queue, spoil, error)
 
 DESTROY_REJECTS(padding, args.pad = 1, EINVAL)
 DESTROY_REJECTS(unknown_id, args.id += 100, ENOENT)

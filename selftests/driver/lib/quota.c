@@ -5,7 +5,7 @@
 
 void quota_shrink(void)
 {
-	module_set("max_memory_mb", SMALL_MEMORY / MIB);
+	module_set("max_memory_mb", SMALL_MEMORY >> 20);
 	module_set("max_buffers", SMALL_COUNT);
 	module_set("max_queues", SMALL_COUNT);
 	module_set("max_jobs", SMALL_COUNT);
