@@ -37,7 +37,8 @@ static void atomicq_bo_free(struct drm_gem_object *obj)
 
 static int atomicq_bo_mmap(struct drm_gem_object *obj, struct vm_area_struct *vma)
 {
-	if (to_atomicq_bo(obj)->memory != AQ_MEM_HOST)
+	/* Not every kernel's helper refuses a private mapping, though none can fault one in. */
+	if (to_atomicq_bo(obj)->memory != AQ_MEM_HOST || !(vma->vm_flags & VM_MAYSHARE))
 		return -EINVAL;
 	return drm_gem_shmem_object_mmap(obj, vma);
 }

@@ -3,6 +3,8 @@
 #ifndef ATOMICQ_COMPAT_H
 #define ATOMICQ_COMPAT_H
 
+#include <linux/dma-fence.h>
+
 #include <drm/drm_drv.h>
 #include <drm/drm_file.h>
 #include <drm/drm_gem.h>
@@ -41,6 +43,13 @@
 	.gem_prime_mmap = drm_gem_prime_mmap,
 #else
 #define ATOMICQ_DRIVER_PRIME
+#endif
+
+#ifdef HAVE_FENCE_OPS_64BIT
+#define ATOMICQ_FENCE_OPS_64BIT	.use_64bit_seqno = true,
+#define dma_fence_init64	dma_fence_init
+#else
+#define ATOMICQ_FENCE_OPS_64BIT
 #endif
 
 #ifdef HAVE_DRM_DRIVER_SHOW_FDINFO

@@ -15,6 +15,7 @@
  * @ring: the way to an engine
  * @run_wq: advances jobs. Fences depend on it, so nothing there may allocate
  * @free_wq: frees finished jobs, which takes reservation locks
+ * @seqno: of the latest fence. All queues share it, so that any two jobs have an order
  * @jobs_by_engine: finished jobs; under ATOMICQ_ENGINE_AUTO those that never ran
  * @jobs_by_reason: finished jobs that ran
  *
@@ -30,6 +31,7 @@ struct atomicq_device {
 	struct atomicq_ring ring;
 	struct workqueue_struct *run_wq;
 	struct workqueue_struct *free_wq;
+	atomic64_t seqno;
 	atomic64_t jobs_by_engine[ATOMICQ_NR_ENGINES];
 	atomic64_t jobs_by_reason[ATOMICQ_NR_REASONS];
 };

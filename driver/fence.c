@@ -6,6 +6,7 @@
 
 #include <atomicq/ioctl.h>
 
+#include "compat.h"
 #include "fence.h"
 
 struct atomicq_fence {
@@ -31,6 +32,7 @@ static const struct dma_fence_ops atomicq_fence_ops = {
 	.get_driver_name = atomicq_fence_name,
 	.get_timeline_name = atomicq_fence_name,
 	.release = atomicq_fence_release,
+	ATOMICQ_FENCE_OPS_64BIT
 };
 
 struct dma_fence *atomicq_fence_alloc(void)
@@ -46,7 +48,7 @@ void atomicq_fence_init(struct dma_fence *base, u64 context, u64 seqno)
 
 	__module_get(THIS_MODULE);
 	spin_lock_init(&fence->lock);
-	dma_fence_init(base, &atomicq_fence_ops, &fence->lock, context, seqno);
+	dma_fence_init64(base, &atomicq_fence_ops, &fence->lock, context, seqno);
 }
 
 void atomicq_fence_put(struct dma_fence *fence)

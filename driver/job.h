@@ -35,7 +35,8 @@ struct atomicq_results {
  * @scratch: the executor's
  * @olds: where the CPU engine gathers the old values
  * @queue_node: in &atomicq_queue.jobs, under the client's lock
- * @blocker: the dependency that @unblock was last added to, under the client's lock
+ * @blocker: the dependency to wait for now, or NULL if none is left. Likewise
+ * @unchecked: the first context in @dependencies not yet looked at. Likewise
  * @unblock: sends it to &atomicq_client.ready
  * @ready_node: in &atomicq_client.ready
  * @request: its place on the ring
@@ -71,6 +72,7 @@ struct atomicq_job {
 
 	struct list_head queue_node;
 	struct dma_fence *blocker;
+	unsigned long unchecked;
 	struct dma_fence_cb unblock;
 
 	struct list_head ready_node;

@@ -1,7 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Not part of the module: Kbuild compiles each section alone, to learn what the kernel has. */
 
+#include <linux/dma-fence.h>
+
 #include <drm/drm_drv.h>
+
+#ifdef PROBE_FENCE_OPS_64BIT
+static_assert(sizeof_field(struct dma_fence_ops, use_64bit_seqno));
+#endif
 
 #ifdef PROBE_DRM_DRIVER_DATE
 static_assert(sizeof_field(struct drm_driver, date));

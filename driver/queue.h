@@ -9,7 +9,6 @@
  * @ref: held by &atomicq_client.queues and by each job
  * @client: the owner, whose lock guards the fields after @context
  * @context: of its jobs' fences
- * @seqno: of the latest fence
  * @jobs: those unfinished. Only the first is ever anywhere else
  * @closed: it takes no more jobs, and starts no more
  */
@@ -17,7 +16,6 @@ struct atomicq_queue {
 	struct kref ref;
 	struct atomicq_client *client;
 	u64 context;
-	u64 seqno;
 	struct list_head jobs;
 	bool closed;
 };

@@ -274,31 +274,30 @@ bool atomicq_ring_withdraw(struct atomicq_ring *ring, struct atomicq_request *re
 }
 
 /*
- * Like atomicq_ring_enqueue(), but if the ring is idle the caller sends the request
- * itself, and spins a little for the answer. A quick one then wakes no thread at all.
+ * If the ring is idle, sends @request from the caller's thread, spins a little for
+ * the answer, and returns true. A quick answer then wakes no thread at all.
  */
-void atomicq_ring_send_now(struct atomicq_ring *ring, struct atomicq_request *request)
+bool atomicq_ring_try_send(struct atomicq_ring *ring, struct atomicq_request *request)
 {
 	bool unanswered;
 
-	if (!mutex_trylock(&ring->lock)) {
-		atomicq_ring_enqueue(ring, request);
-		return;
+	if (!mutex_trylock(&ring->lock))
+		return false;
+	if (ring->sent || !list_empty_careful(&ring->pending)) {
+		mutex_unlock(&ring->lock);
+		return false;
 	}
 
-	if (ring->sent || !list_empty_careful(&ring->pending)) {
-		atomicq_ring_enqueue(ring, request);
-	} else {
-		atomicq_ring_send(ring, request);
-		while (ring->sent && ktime_get() - ring->sent_at < ATOMICQ_RING_SPIN_NS) {
-			cpu_relax();
-			atomicq_ring_check(ring);
-		}
+	atomicq_ring_send(ring, request);
+	while (ring->sent && ktime_get() - ring->sent_at < ATOMICQ_RING_SPIN_NS) {
+		cpu_relax();
+		atomicq_ring_check(ring);
 	}
 	unanswered = ring->sent;
 	mutex_unlock(&ring->lock);
 	if (unanswered)
 		atomicq_ring_kick(ring);
+	return true;
 }
 
 /* Brings the status up to date, unless someone is at the ring and doing so already. */

@@ -120,7 +120,7 @@ void atomicq_ring_refresh(struct atomicq_ring *ring);
 struct atomicq_ring_status atomicq_ring_status(struct atomicq_ring *ring);
 
 void atomicq_ring_enqueue(struct atomicq_ring *ring, struct atomicq_request *request);
-void atomicq_ring_send_now(struct atomicq_ring *ring, struct atomicq_request *request);
+bool atomicq_ring_try_send(struct atomicq_ring *ring, struct atomicq_request *request);
 bool atomicq_ring_withdraw(struct atomicq_ring *ring, struct atomicq_request *request);
 
 #endif /* ATOMICQ_DRIVER_RING_H */

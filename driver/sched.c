@@ -47,17 +47,30 @@ static void atomicq_sched_unblock(struct dma_fence *fence, struct dma_fence_cb *
 	atomicq_sched_to_worker(container_of(cb, struct atomicq_job, unblock));
 }
 
+/*
+ * Of many jobs that take turns at one buffer, the newest finishes last. Waiting for
+ * it first saves a wake-up for each of the others. Foreign fences only spoil the guess.
+ */
+static void atomicq_sched_guess_blocker(struct atomicq_job *job)
+{
+	struct dma_fence *fence;
+	unsigned long context;
+
+	INIT_LIST_HEAD(&job->unblock.node);
+	xa_for_each(&job->dependencies, context, fence)
+		if (!job->blocker || fence->seqno > job->blocker->seqno)
+			job->blocker = fence;
+}
+
 static bool atomicq_sched_block(struct atomicq_job *job)
 {
-	unsigned long context, first = job->blocker ? job->blocker->context : 0;
-	struct dma_fence *fence;
-
 	lockdep_assert_held(&job->client->lock);
 
-	xa_for_each_start(&job->dependencies, context, fence, first) {
-		job->blocker = fence;
-		if (!dma_fence_add_callback(fence, &job->unblock, atomicq_sched_unblock))
+	while (job->blocker) {
+		if (!dma_fence_add_callback(job->blocker, &job->unblock, atomicq_sched_unblock))
 			return true;
+		job->blocker = xa_find(&job->dependencies, &job->unchecked, ULONG_MAX, XA_PRESENT);
+		job->unchecked++;
 	}
 	return false;
 }
@@ -230,12 +243,14 @@ int atomicq_sched_push(struct atomicq_job *job)
 	job->request.work = job->stage.work;
 	job->request.nr_commands = job->core.summary.nr_commands;
 	job->request.turn = &job->client->ring_turn;
+	atomicq_sched_guess_blocker(job);
 
 	spin_lock(&job->client->lock);
 	if (!queue->closed) {
 		ret = list_empty(&queue->jobs);
 		kref_get(&job->ref);
-		atomicq_fence_init(job->fence, queue->context, ++queue->seqno);
+		atomicq_fence_init(job->fence, queue->context,
+				   atomic64_inc_return(&job->client->adev->seqno));
 		list_add_tail(&job->queue_node, &queue->jobs);
 		trace_atomicq_submit(job);
 	}
@@ -264,10 +279,13 @@ void atomicq_sched_start(struct atomicq_job *job)
 		atomicq_sched_hand_over(job, next);
 	spin_unlock(&job->client->lock);
 
-	if (small && next == ATOMICQ_NEXT_CPU)
+	if (small && next == ATOMICQ_NEXT_CPU) {
 		atomicq_sched_run_on_cpu(job);
-	else if (small)
-		atomicq_ring_send_now(&job->client->adev->ring, &job->request);
+	} else if (small && !atomicq_ring_try_send(&job->client->adev->ring, &job->request)) {
+		spin_lock(&job->client->lock);
+		atomicq_sched_hand_over(job, atomicq_sched_decide(job));
+		spin_unlock(&job->client->lock);
+	}
 	dma_fence_end_signalling(cookie);
 }
 
