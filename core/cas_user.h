@@ -9,8 +9,8 @@
 
 #include <cpuid.h>
 
-/* Inlined, Clang would forget the target and call a library. */
-#define AQ_CAS128 __attribute__((__target__("cx16"), __noinline__))
+/* The swap's attributes. Inlined, Clang would forget the target and call a library. */
+#define AQ_CAS128 __target__("cx16"), __noinline__
 
 /* Asked once, since a hypervisor traps the question. */
 static inline bool aq_cpu_has(unsigned int feature)
@@ -42,8 +42,8 @@ static inline bool aq_cas128_works(void)
 #endif
 
 #ifdef AQ_CAS128
-static AQ_CAS128 bool aq_cas128(void *at, struct atomicq_pkt_value from,
-				struct atomicq_pkt_value to)
+static __attribute__((AQ_CAS128)) bool aq_cas128(void *at, struct atomicq_pkt_value from,
+						 struct atomicq_pkt_value to)
 {
 	return __sync_bool_compare_and_swap((__uint128_t *)at, (__uint128_t)from.hi << 64 | from.lo,
 					    (__uint128_t)to.hi << 64 | to.lo);

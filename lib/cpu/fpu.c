@@ -147,10 +147,12 @@ AQ_FOLD AVX2 void apply_vector(unsigned int op, unsigned int type, u64 m, u64 v)
 		apply_lanes(op, type, m + AQ_VECTOR_BYTES / 2, v + AQ_VECTOR_BYTES / 2);
 }
 
+#define LOOP_TARGET AVX2
+
 /* clang-format off */
-#define FLOATS(X, op) X(AVX2, op, F16) X(AVX2, op, BF16) X(AVX2, op, F32) X(AVX2, op, F64)
+#define FLOATS(X, op) X(op, F16) X(op, BF16) X(op, F32) X(op, F64)
 #define PAIRS(X)								\
-	FLOATS(X, ADD) FLOATS(X, SUB) FLOATS(X, MUL) X(AVX2, ADD_FTZ, F32)	\
+	FLOATS(X, ADD) FLOATS(X, SUB) FLOATS(X, MUL) X(ADD_FTZ, F32)	\
 	FLOATS(X, MIN) FLOATS(X, MAX) FLOATS(X, MINIMUM) FLOATS(X, MAXIMUM)
 
 PAIRS(AQ_DEFINE_LOOPS)

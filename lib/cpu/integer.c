@@ -32,9 +32,11 @@ AQ_FOLD void apply_vector(unsigned int op, unsigned int type, u64 m, u64 v)
 		APPLY_LANES(u64);
 }
 
+#define LOOP_TARGET
+
 /* clang-format off */
-#define UNSIGNED(X, op) X(, op, U8) X(, op, U16) X(, op, U32) X(, op, U64)
-#define SIGNED(X, op) X(, op, I8) X(, op, I16) X(, op, I32) X(, op, I64)
+#define UNSIGNED(X, op) X(op, U8) X(op, U16) X(op, U32) X(op, U64)
+#define SIGNED(X, op) X(op, I8) X(op, I16) X(op, I32) X(op, I64)
 #define PAIRS(X)							\
 	UNSIGNED(X, LOAD) UNSIGNED(X, EXCHANGE)				\
 	UNSIGNED(X, ADD) UNSIGNED(X, SUB) UNSIGNED(X, MUL)		\

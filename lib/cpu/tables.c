@@ -37,7 +37,7 @@ static void fold_table(const struct aq_task *task, u64 table, u64 bytes)
 
 	if (!aq_type_is_float(task->type)) {
 		struct aq_task fold = {
-			.scatter = { .count = bytes / size,
+			.scatter = { .count = task->scatter.size[0] * task->scatter.row,
 				     .target = target,
 				     .stride = { size },
 				     .operand = { { .address = table, .stride = size } } },

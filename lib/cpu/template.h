@@ -115,20 +115,23 @@ AQ_FOLD void aq_loop_hits(const struct aq_scatter *scatter, const struct aq_hit 
 	}
 }
 
-/* Defines the loops of one pair, around the including file's apply_one() and apply_vector(). */
-#define AQ_DEFINE_LOOPS(attributes, op, type)                                                     \
-	static attributes void flat32_##op##_##type(const struct aq_scatter *scatter,             \
-						    struct aq_misses *misses)                     \
+/*
+ * Defines the loops of one pair, around the including file's apply_one() and
+ * apply_vector(), for the instruction set that its LOOP_TARGET names.
+ */
+#define AQ_DEFINE_LOOPS(op, type)                                                                 \
+	static LOOP_TARGET void flat32_##op##_##type(const struct aq_scatter *scatter,            \
+						     struct aq_misses *misses)                    \
 	{                                                                                         \
 		aq_loop_flat(scatter, misses, false, ATOMICQ_OP_##op, ATOMICQ_##type, apply_one); \
 	}                                                                                         \
-	static attributes void flat64_##op##_##type(const struct aq_scatter *scatter,             \
-						    struct aq_misses *misses)                     \
+	static LOOP_TARGET void flat64_##op##_##type(const struct aq_scatter *scatter,            \
+						     struct aq_misses *misses)                    \
 	{                                                                                         \
 		aq_loop_flat(scatter, misses, true, ATOMICQ_OP_##op, ATOMICQ_##type, apply_one);  \
 	}                                                                                         \
-	static attributes void hits_##op##_##type(const struct aq_scatter *scatter,               \
-						  const struct aq_hit *hit, size_t count)         \
+	static LOOP_TARGET void hits_##op##_##type(const struct aq_scatter *scatter,              \
+						   const struct aq_hit *hit, size_t count)        \
 	{                                                                                         \
 		aq_loop_hits(scatter, hit, count, ATOMICQ_OP_##op, ATOMICQ_##type, apply_one,     \
 			     apply_vector);                                                       \
@@ -138,7 +141,6 @@ AQ_FOLD void aq_loop_hits(const struct aq_scatter *scatter, const struct aq_hit 
 							     hits_##op##_##type };
 
 /* That pair's entry in a table by op and type. */
-#define AQ_LIST_LOOPS(attributes, op, type) \
-	[ATOMICQ_OP_##op][ATOMICQ_##type] = &loops_##op##_##type,
+#define AQ_LIST_LOOPS(op, type) [ATOMICQ_OP_##op][ATOMICQ_##type] = &loops_##op##_##type,
 
 #endif /* AQ_CPU_TEMPLATE_H */

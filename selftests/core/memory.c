@@ -29,7 +29,8 @@ static bool refused(const void *memory, u64 size, const char *cause)
 {
 	struct aq_error error;
 
-	return aq_cpu_check_range(memory, size, &error) == -EINVAL && strstr(error.text, cause);
+	return aq_cpu_check_range(memory, size, true, &error) == -EINVAL &&
+	       strstr(error.text, cause);
 }
 
 TEST(every_page_of_a_range_counts)
@@ -42,14 +43,14 @@ TEST(every_page_of_a_range_counts)
 	ASSERT_NE(MAP_FAILED, pages);
 	/* Three mappings that touch. */
 	ASSERT_EQ(0, madvise(pages + page, page, MADV_DONTDUMP));
-	EXPECT_EQ(0, aq_cpu_check_range(pages + 1, 3 * page - 1, &error));
+	EXPECT_EQ(0, aq_cpu_check_range(pages + 1, 3 * page - 1, true, &error));
 
 	ASSERT_EQ(0, mprotect(pages + page, page, PROT_READ));
 	EXPECT_TRUE(refused(pages, 3 * page, "read-only"));
 	ASSERT_EQ(0, mprotect(pages + page, page, PROT_NONE));
 	EXPECT_TRUE(refused(pages, page + 1, "cannot be read"));
-	EXPECT_EQ(0, aq_cpu_check_range(pages, page, &error));
-	EXPECT_EQ(0, aq_cpu_check_range(pages + 2 * page, page, &error));
+	EXPECT_EQ(0, aq_cpu_check_range(pages, page, true, &error));
+	EXPECT_EQ(0, aq_cpu_check_range(pages + 2 * page, page, true, &error));
 	ASSERT_EQ(0, munmap(pages + page, page));
 	EXPECT_TRUE(refused(pages, 3 * page, "not mapped"));
 

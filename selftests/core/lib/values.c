@@ -18,7 +18,8 @@ static u64 ones(int bits)
 
 static u64 pattern(struct rng *rng, int bits)
 {
-	u64 run = ones((int)rng_below(rng, bits + 1)) ^ ones((int)rng_below(rng, bits + 1));
+	int from = (int)rng_below(rng, bits + 1), to = (int)rng_below(rng, bits + 1);
+	u64 run = ones(from) ^ ones(to);
 	const u64 patterns[] = {
 		0, ~0ULL, run, ~run, run + 1, rng_below(rng, 4), rng_next(rng), rng_next(rng),
 	};

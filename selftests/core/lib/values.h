@@ -10,9 +10,11 @@
 #include "selftests/common/rng.h"
 #include "selftests/common/test.h"
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): @type is declared here */
 #define for_each_type(type, set)                                \
 	for (unsigned int type = 0; type < AQ_NR_TYPES; type++) \
 		if (aq_type_in(type, set))
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Zeros, extremes, NaNs, long runs of bits, and anything else. */
 u64 value_harsh(struct rng *rng, unsigned int type);
