@@ -14,10 +14,11 @@ TESTS_32 := $(patsubst %.c,$(O)/%-32,\
 	$(shell grep -ls 'Also built for 32 bits' selftests/driver/*.c))
 FUZZERS := $(call programs,fuzz/*.c)
 
-.PHONY: tests host-tests fuzzers check check-debug check-asan check-tsan fuzz lint gpu-bundle
+.PHONY: tests host-tests asan-tests tsan-tests fuzzers
+.PHONY: check check-debug check-asan check-tsan fuzz lint gpu-bundle
 tests: all host-tests $(if $(NVCC),$(TESTS_cuda))
 host-tests: host $(O)/selftests/plan \
-	$(TESTS_api) $(TESTS_core) $(TESTS_driver) $(TESTS_ring) $(if $(SANITIZE),,$(TESTS_32))
+	$(TESTS_api) $(TESTS_core) $(TESTS_driver) $(TESTS_ring) $(TESTS_32)
 
 $(O)/include/kselftest_harness.h:
 	$(call step,FETCH) tools=$$(scripts/fetch kernel-tools) && cp $$tools/kselftest*.h $(@D)
@@ -54,8 +55,8 @@ $(TESTS_api): $(O)/%: $(O)/obj/%.c.o $(call test_libs,api) $(O)/libatomicq.so $(
 $(TESTS_core): $(O)/%: $(O)/obj/%.c.o $(call test_libs,core) $(O)/libatomicq.a
 	$(call link_test,$(CC),$(DRM_LIBS) -lmpfr -lgmp -latomic)
 
-$(TESTS_driver): $(O)/%: $(O)/obj/%.c.o $(call test_libs,driver) $(O)/libatomicq.a
-	$(call link_test,$(CC),$(DRM_LIBS))
+$(TESTS_driver): $(O)/%: $(O)/obj/%.c.o $(call test_libs,driver)
+	$(call link_test,$(CC))
 
 $(TESTS_ring): $(O)/%: $(O)/obj/%.c.o $(call test_libs,ring) $(O)/libatomicq.a
 	$(call link_test,$(CC),$(DRM_LIBS))
@@ -74,7 +75,7 @@ $(FUZZERS): $(O)/%: $(O)/obj/%.c.o $(O)/obj/selftests/fuzz.a $(O)/obj/selftests/
 		$(O)/obj/tools.a $(O)/libatomicq.a
 	$(call link_test,$(CC) -fsanitize=fuzzer,$(DRM_LIBS))
 
-FUZZ_MAKE = $(MAKE) O=$(O)/fuzz CC=clang SANITIZE=fuzzer-no-link,address,undefined CFLAGS='-O1 -g'
+FUZZ_MAKE = $(MAKE) O=$(O)/fuzz CC=clang SANITIZE=fuzzer-no-link,address,undefined CFLAGS='-O1 -g1'
 fuzzers:
 	@$(FUZZ_MAKE) $(FUZZERS:$(O)/%=$(O)/fuzz/%)
 
@@ -96,12 +97,20 @@ check-debug:
 	@$(MAKE) $(JOBS) host-tests module-debug
 	@$(RUN_TESTS) $(addsuffix @debug,kernel lent ring faults boots)
 
+# TSan is slow, and has something to say only about the tests in which threads meet.
+THREADED := $(addprefix $(O)/selftests/,api/job api/queue api/races api/server api/strategies \
+	api/threads core/system ring/protocol)
+
+asan-tests: host $(O)/selftests/plan $(TESTS_api) $(TESTS_core) $(TESTS_ring)
+tsan-tests: host $(O)/selftests/plan $(THREADED)
+
 check-asan: SANITIZERS := address,undefined
 check-tsan: SANITIZERS := thread
+check-tsan: ONLY := --only '$(subst $() ,|,$(THREADED:$(O)/selftests/%=^%))'
 check-asan check-tsan: check-%:
 	@scripts/setup build test
-	@$(MAKE) $(JOBS) O=$(O)/$* SANITIZE=$(SANITIZERS) CFLAGS='-O1 -g' host-tests
-	@ATOMICQ_BUILD=$(O)/$* selftests/run cpu
+	@$(MAKE) $(JOBS) O=$(O)/$* SANITIZE=$(SANITIZERS) CFLAGS='-O1 -g1' $*-tests
+	@ATOMICQ_BUILD=$(O)/$* selftests/run $(ONLY) cpu
 
 FUZZ_SECONDS ?= 600
 FUZZ_OPTIONS ?= -max_total_time=$(FUZZ_SECONDS)
@@ -124,5 +133,5 @@ gpu-bundle:
 ## tests          build the selftests, in O/selftests
 ## fuzzers        build the libFuzzer targets, in O/fuzz/selftests/fuzz; fuzzer-NAME builds one
 ## fuzz           run each of them for FUZZ_SECONDS (default 600)
-## check-asan, check-tsan   the user-space tests under ASan and UBSan, or under TSan
+## check-asan, check-tsan   the user-space tests under ASan and UBSan; the threaded ones under TSan
 ## lint           run the linters
