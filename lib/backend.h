@@ -33,8 +33,9 @@ struct atomicq_buffer {
 	u64 size;
 	enum aq_memory kind;
 	void *memory; /* where an in-process backend has it */
-	bool wrapped;
+	bool wrapped, read_only;
 	u32 handle; /* how the module knows it */
+	atomic_bool shared; /* it has been exported or imported */
 
 	/* Under the device's buffers_lock. */
 	LIST_ENTRY(atomicq_buffer) link;

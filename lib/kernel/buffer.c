@@ -16,7 +16,7 @@ int aq_kernel_bo_create(int fd, u64 size, enum atomicq_memory memory, u32 flags,
 		.flags = flags,
 		.refusal = aq_address(&refusal),
 	};
-	int ret = aq_kernel_ioctl(fd, DRM_IOCTL_ATOMICQ_BO_CREATE, &create, &refusal, 0);
+	int ret = aq_kernel_ioctl(fd, DRM_IOCTL_ATOMICQ_BO_CREATE, &create, &refusal);
 
 	*handle = create.handle;
 	return ret;
@@ -96,19 +96,24 @@ int aq_kernel_buffer_import(struct atomicq_buffer *buffer, int fd, struct atomic
 		return aq_fail_errno("cannot import what is not a dma-buf of atomicq's");
 
 	/* A file has one handle for an object, however often it imports it. */
-	LIST_FOREACH(each, &buffer->device->buffers, link)
-	{
+	LIST_FOREACH(each, &buffer->device->buffers, link) {
 		if (each->handle == buffer->handle) {
 			*known = each;
 			return 0;
 		}
 	}
+	buffer->shared = true;
 	return describe(buffer);
 }
 
 int aq_kernel_buffer_export(struct atomicq_buffer *buffer)
 {
+	pthread_rwlock_t *order_lock = &to_kernel_device(buffer->device)->order_lock;
 	int fd;
+
+	pthread_rwlock_rdlock(order_lock);
+	buffer->shared = true;
+	pthread_rwlock_unlock(order_lock);
 
 	if (drmPrimeHandleToFD(buffer_fd(buffer), buffer->handle, DRM_CLOEXEC | DRM_RDWR, &fd))
 		return aq_fail_errno("cannot export the buffer");

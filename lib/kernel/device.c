@@ -21,6 +21,7 @@ static int device_open(const struct atomicq_device_desc *desc, struct atomicq_de
 		return fd;
 	}
 	device->fd = fd;
+	pthread_rwlock_init(&device->order_lock, NULL);
 	pthread_mutex_init(&device->spares_lock, NULL);
 	SLIST_INIT(&device->spares);
 	*result = &device->base;
@@ -33,6 +34,7 @@ static void device_close(struct atomicq_device *base)
 
 	aq_kernel_free_spares(device);
 	pthread_mutex_destroy(&device->spares_lock);
+	pthread_rwlock_destroy(&device->order_lock);
 	close(device->fd);
 	free(device);
 }
@@ -65,7 +67,7 @@ static int queue_create(struct atomicq_device *device, void *const *cuda_stream,
 		ret = aq_fail_errno("cannot make a syncobj");
 		goto free_queue;
 	}
-	ret = aq_kernel_ioctl(fd, DRM_IOCTL_ATOMICQ_QUEUE_CREATE, &create, &refusal, 0);
+	ret = aq_kernel_ioctl(fd, DRM_IOCTL_ATOMICQ_QUEUE_CREATE, &create, &refusal);
 	if (ret)
 		goto destroy_syncobj;
 	queue->id = create.id;

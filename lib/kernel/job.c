@@ -82,10 +82,10 @@ static struct atomicq_pkt_status *job_status(const struct kernel_job *job, size_
 }
 
 int aq_kernel_job_create(struct atomicq_queue *queue, const struct aq_program *program,
-			 const struct kernel_plan *plan, struct kernel_job **result)
+			 size_t nr_parts, struct kernel_job **result)
 {
-	size_t size = aq_kernel_status_offset(program->job.summary.nr_atomics, plan->nr_parts);
-	struct kernel_job *job = calloc(1, sizeof(*job) + plan->nr_parts * sizeof(u32));
+	size_t size = aq_kernel_status_offset(program->job.summary.nr_atomics, nr_parts);
+	struct kernel_job *job = calloc(1, sizeof(*job));
 	struct kernel_device *device = to_kernel_device(queue->device);
 	int ret = 0;
 
@@ -105,12 +105,10 @@ int aq_kernel_job_create(struct atomicq_queue *queue, const struct aq_program *p
 
 	aq_job_init(&job->base, queue, program);
 	job->base.olds = job->mailbox->map;
-	job->nr_parts = plan->nr_parts;
-	for (size_t part = 0; part < plan->nr_parts; part++) {
-		job->first_command[part] = plan->parts[part].first_command;
-		/* Whatever happens, an earlier job's success is never taken for this one's. */
+	job->nr_parts = nr_parts;
+	/* Whatever happens, an earlier job's success is never taken for this one's. */
+	for (size_t part = 0; part < nr_parts; part++)
 		*job_status(job, part) = (struct atomicq_pkt_status){ .error = -ECANCELED };
-	}
 	*result = job;
 	return 0;
 }
@@ -140,28 +138,24 @@ static const char *explain(const struct atomicq_pkt_status *status)
 	return strerrordesc_np(-status->error) ?: "unknown error";
 }
 
-static void add_part(struct aq_ending *ending, const struct atomicq_pkt_status *part,
-		     u32 first_command)
+/* The parts of a split job are copies, which skip nothing: the first failure, or the last. */
+static void read_status(const struct kernel_job *job, struct aq_ending *ending)
 {
-	struct atomicq_status *whole = &ending->status;
+	const struct atomicq_pkt_status *status = job_status(job, 0);
 
-	if (ending->cause)
-		return;
-	/* If any part ran on the ring, that is where the job ran. */
-	if (whole->engine != ATOMICQ_ENGINE_RING || !part->engine) {
-		whole->engine = part->engine;
-		whole->reason = part->reason;
-	}
-	if (part->skipped && !whole->skipped) {
-		whole->first_command = first_command + part->first_command;
-		whole->first_position = part->first_position;
-	}
-	whole->skipped += part->skipped;
-	whole->dropped += part->dropped;
-	if (part->error)
-		whole->error = part->error;
-	if (part->error && part->error != -ERANGE)
-		ending->cause = explain(part);
+	for (size_t part = 1; part < job->nr_parts && !status->error; part++)
+		status = job_status(job, part);
+	ending->status = (struct atomicq_status){
+		.error = status->error,
+		.engine = status->engine,
+		.reason = status->reason,
+		.first_command = status->first_command,
+		.first_position = status->first_position,
+		.skipped = status->skipped,
+		.dropped = status->dropped,
+	};
+	if (status->error)
+		ending->cause = explain(status);
 }
 
 int aq_kernel_job_wait(struct atomicq_job *base, s64 timeout_ns, struct aq_ending *ending)
@@ -175,8 +169,7 @@ int aq_kernel_job_wait(struct atomicq_job *base, s64 timeout_ns, struct aq_endin
 						aq_fail_errno("cannot wait for the job");
 		job->ended = true;
 	}
-	for (size_t part = 0; part < job->nr_parts; part++)
-		add_part(ending, job_status(job, part), job->first_command[part]);
+	read_status(job, ending);
 	return 0;
 }
 

@@ -19,6 +19,8 @@ struct kernel_mailbox {
 struct kernel_device {
 	struct atomicq_device base;
 	int fd;
+	/* Taken to submit or export, and exclusively for the parts of a split job. */
+	pthread_rwlock_t order_lock;
 
 	pthread_mutex_t spares_lock;
 	SLIST_HEAD(, kernel_mailbox) spares;
@@ -29,30 +31,15 @@ struct kernel_queue {
 	struct atomicq_queue base;
 	u32 id;
 	u32 latest; /* a syncobj with its latest job's fence */
-	pthread_mutex_t submit_lock; /* keeps the parts of one job together */
+	pthread_mutex_t submit_lock; /* or @latest could get two fences in the wrong order */
 };
 
-/* One submit. A job is a single part, unless it has copies too large for the ring. */
-struct kernel_part {
-	const void *packets; /* or NULL for @copy */
-	size_t packet_bytes;
-	struct atomicq_pkt_copy copy;
-	u32 first_command;
-	u32 first_atomic;
-};
-
-struct kernel_plan {
-	struct kernel_part *parts;
-	size_t nr_parts;
-};
-
-/* Its mailbox holds the old values, and then a status for each part. */
+/* Its mailbox holds the old values, and then a status for each submit that it took. */
 struct kernel_job {
 	struct atomicq_job base;
 	struct kernel_mailbox *mailbox;
 	atomic_bool ended;
 	size_t nr_parts;
-	u32 first_command[];
 };
 
 static inline struct kernel_device *to_kernel_device(struct atomicq_device *device)
@@ -73,9 +60,9 @@ static inline size_t aq_kernel_status_offset(u32 nr_atomics, size_t part)
 
 /* node.c */
 int aq_kernel_node_open(char *path, size_t size);
-/* @argument points to @refusal, which is zeroed. Commands are numbered from @first_command. */
+/* @argument points to @refusal, which is zeroed. */
 int aq_kernel_ioctl(int fd, unsigned long request, void *argument,
-		    struct drm_atomicq_refusal *refusal, u32 first_command);
+		    const struct drm_atomicq_refusal *refusal);
 
 /* buffer.c */
 int aq_kernel_bo_create(int fd, u64 size, enum atomicq_memory memory, u32 flags, u32 *handle);
@@ -87,9 +74,9 @@ int aq_kernel_buffer_export(struct atomicq_buffer *buffer);
 int aq_kernel_buffer_map(struct atomicq_buffer *buffer);
 void aq_kernel_buffer_free(struct atomicq_buffer *buffer);
 
-/* split.c. Leaves @plan empty if the job goes whole; else the caller frees its parts. */
-int aq_kernel_split(struct atomicq_device *device, const struct aq_job *job,
-		    struct kernel_plan *plan);
+/* split.c. For a job that was refused with -E2BIG, which it may confirm. Free @pieces. */
+int aq_kernel_split(struct atomicq_device *device, const struct aq_program *program,
+		    struct atomicq_pkt_copy **pieces, size_t *count);
 
 /* submit.c */
 int aq_kernel_submit(struct atomicq_queue *queue, struct aq_program *program,
@@ -97,7 +84,7 @@ int aq_kernel_submit(struct atomicq_queue *queue, struct aq_program *program,
 
 /* job.c */
 int aq_kernel_job_create(struct atomicq_queue *queue, const struct aq_program *program,
-			 const struct kernel_plan *plan, struct kernel_job **job);
+			 size_t nr_parts, struct kernel_job **job);
 int aq_kernel_job_wait(struct atomicq_job *job, s64 timeout_ns, struct aq_ending *ending);
 int aq_kernel_job_export(struct atomicq_job *job, enum atomicq_fence kind);
 void aq_kernel_job_free(struct atomicq_job *job);

@@ -76,7 +76,7 @@ int aq_kernel_node_open(char *path, size_t size)
 }
 
 int aq_kernel_ioctl(int fd, unsigned long request, void *argument,
-		    struct drm_atomicq_refusal *refusal, u32 first_command)
+		    const struct drm_atomicq_refusal *refusal)
 {
 	if (!drmIoctl(fd, request, argument))
 		return 0;
@@ -84,5 +84,5 @@ int aq_kernel_ioctl(int fd, unsigned long request, void *argument,
 		return aq_fail_errno("the module refused");
 	if (refusal->command == DRM_ATOMICQ_NO_COMMAND)
 		return aq_fail(-errno, "%s", refusal->cause);
-	return aq_fail(-errno, "command %u: %s", first_command + refusal->command, refusal->cause);
+	return aq_fail(-errno, "command %u: %s", refusal->command, refusal->cause);
 }

@@ -1,151 +1,80 @@
 // SPDX-License-Identifier: MIT
 /*
- * A job on an engine's buffers cannot fall back when it is too large to stage,
- * and copies are the only way into those buffers. So such a job is cut at its
- * copies, and they into pieces that fit. Where that would not help, the job goes
- * whole, for the module to refuse.
+ * Copies are the only way into an engine's buffers, and cannot fall back when they
+ * are too large to stage. So a job of copies is cut into pieces that fit.
+ *
+ * No other job may come between the pieces. The device can hold back its own
+ * submits, but not another process's, so a job on a shared buffer is not split.
+ * Nor is one that computes: it could not fail as a whole.
  */
 
 #include <stdlib.h>
 
-#include <atomicq/ring.h>
-
 #include "lib/kernel/kernel.h"
 
-/* The most that the module adds to any one thing that it stages. */
-#define PADDING 272ULL
-
-/* No aperture has a smaller heap, so smaller jobs need not ask. */
-#define SMALLEST_HEAP 4096
-
-struct splitter {
-	struct aq_job probe; /* the job's slots, with one part's commands at a time */
-	u64 heap;
-	struct kernel_plan plan;
-	size_t room;
-	struct kernel_part run; /* the commands since the last copy */
-};
-
-static u64 staging_need(const struct aq_job *job)
+static bool may_split(const struct aq_program *program)
 {
-	u64 need = 3 * PADDING + job->packet_bytes +
-		   job->nr_slots * sizeof(struct atomicq_ring_slot) +
-		   job->summary.nr_atomics * sizeof(struct atomicq_pkt_value);
+	const struct aq_job *job = &program->job;
 
+	if (!(job->summary.memories & AQ_MEM_ENGINE) ||
+	    job->summary.memories & ~(AQ_MEM_ENGINE | AQ_MEM_HOST))
+		return false;
 	for (u32 i = 0; i < job->nr_slots; i++) {
-		if (job->slots[i].memory == AQ_MEM_HOST && job->slots[i].end)
-			need += job->slots[i].end - job->slots[i].start + PADDING;
+		if (program->buffers[i]->shared)
+			return false;
 	}
-	return need;
+	for (const struct atomicq_pkt_header *packet = job->packets; aq_packet_within(job, packet);
+	     packet = aq_packet_next(packet)) {
+		if (packet->kind != ATOMICQ_PKT_COPY)
+			return false;
+	}
+	return true;
 }
 
-/* Returns -E2BIG, with no message, for a part that does not fit. */
-static int add_part(struct splitter *s, const struct kernel_part *part)
+/* Returns how many pieces there are, and lists them unless @pieces is NULL. */
+static size_t cut(const struct aq_job *job, u64 most, struct atomicq_pkt_copy *pieces)
 {
-	struct aq_refusal refusal;
+	const struct atomicq_pkt_copy *copies = job->packets;
+	size_t count = 0;
 
-	s->probe.packets = part->packets ?: &part->copy;
-	s->probe.packet_bytes = part->packet_bytes;
-	if (aq_job_check(&s->probe, UINT64_MAX, &refusal) || staging_need(&s->probe) > s->heap)
-		return -E2BIG;
-
-	if (s->plan.nr_parts == s->room) {
-		void *larger = reallocarray(s->plan.parts, 2 * s->room + 8, sizeof(*part));
-
-		if (!larger)
-			return aq_fail_memory();
-		s->plan.parts = larger;
-		s->room = 2 * s->room + 8;
-	}
-	s->plan.parts[s->plan.nr_parts++] = *part;
-	return 0;
-}
-
-static int end_run(struct splitter *s)
-{
-	int ret = s->run.packet_bytes ? add_part(s, &s->run) : 0;
-
-	if (s->run.packet_bytes) {
-		s->run.first_command += s->probe.summary.nr_commands;
-		s->run.first_atomic += s->probe.summary.nr_atomics;
-	}
-	s->run.packet_bytes = 0;
-	return ret;
-}
-
-static int add_copy(struct splitter *s, const struct atomicq_pkt_copy *copy)
-{
-	const struct aq_job bare = { .packet_bytes = sizeof(*copy) };
-	u64 overhead = staging_need(&bare) + s->probe.nr_slots * sizeof(struct atomicq_ring_slot);
-	u64 staged = (s->probe.slots[copy->dst_slot - 1].memory == AQ_MEM_HOST) +
-		     (s->probe.slots[copy->src_slot - 1].memory == AQ_MEM_HOST);
-	struct kernel_part part = s->run;
-	u64 piece = copy->size;
-	int ret = 0;
-
-	if (s->heap <= overhead + 4 * PADDING)
-		return -E2BIG;
-	if (staged)
-		piece = (s->heap - overhead) / staged - PADDING;
-
-	part.packets = NULL;
-	part.packet_bytes = sizeof(*copy);
-	for (u64 done = 0; !ret && done < copy->size; done += piece) {
-		part.copy = *copy;
-		part.copy.dst_offset += done;
-		part.copy.src_offset += done;
-		part.copy.size = aq_min(piece, copy->size - done);
-		ret = add_part(s, &part);
-	}
-	s->run.first_command++;
-	return ret;
-}
-
-static int split_at_copies(struct splitter *s, const struct aq_job *job)
-{
-	int ret = 0;
-
-	for (const struct atomicq_pkt_header *packet = job->packets;
-	     !ret && aq_packet_within(job, packet); packet = aq_packet_next(packet)) {
-		if (packet->kind == ATOMICQ_PKT_COPY) {
-			ret = end_run(s) ?: add_copy(s, (const void *)packet);
-			continue;
+	for (u32 i = 0; i < job->summary.nr_commands; i++) {
+		for (u64 done = 0; done < copies[i].size; done += most, count++) {
+			if (!pieces)
+				continue;
+			pieces[count] = copies[i];
+			pieces[count].dst_offset += done;
+			pieces[count].src_offset += done;
+			pieces[count].size = aq_min(most, copies[i].size - done);
 		}
-		if (!s->run.packet_bytes)
-			s->run.packets = packet;
-		s->run.packet_bytes += packet->size;
 	}
-	return ret ?: end_run(s);
+	return count;
 }
 
-/* Local memory would not last from part to part, and the rest is refused at any size. */
-static bool may_split(const struct aq_summary *job)
+int aq_kernel_split(struct atomicq_device *device, const struct aq_program *program,
+		    struct atomicq_pkt_copy **pieces, size_t *count)
 {
-	return job->memories & AQ_MEM_ENGINE && !(job->memories & (AQ_MEM_LOCAL | AQ_MEM_CPU)) &&
-	       !(job->system_memories & AQ_MEM_HOST);
-}
-
-int aq_kernel_split(struct atomicq_device *device, const struct aq_job *job,
-		    struct kernel_plan *plan)
-{
-	struct splitter s = { .probe.nr_slots = job->nr_slots };
+	u64 heap;
 	int ret;
 
-	if (!may_split(&job->summary) || staging_need(job) <= SMALLEST_HEAP)
-		return 0;
-	ret = device->backend->query(device, ATOMICQ_PARAM_STAGING_SIZE, &s.heap);
-	if (ret || staging_need(job) <= s.heap)
-		return ret;
-
-	s.probe.slots = calloc(job->nr_slots, sizeof(*job->slots));
-	if (!s.probe.slots)
-		return aq_fail_memory();
-	memcpy(s.probe.slots, job->slots, job->nr_slots * sizeof(*job->slots));
-	ret = split_at_copies(&s, job);
-	free(s.probe.slots);
+	if (!(program->job.summary.memories & AQ_MEM_ENGINE))
+		return -E2BIG;
+	if (!may_split(program))
+		return aq_fail(-E2BIG,
+			       "%s; only a job of nothing but copies, on buffers that are not "
+			       "shared, is split to fit",
+			       atomicq_last_error());
+	ret = device->backend->query(device, ATOMICQ_PARAM_STAGING_SIZE, &heap);
 	if (ret)
-		free(s.plan.parts);
-	else
-		*plan = s.plan;
-	return ret == -E2BIG ? 0 : ret;
+		return ret;
+	/* Both ends of a copy may be staged, and the rest of the job needs some room too. */
+	if (heap / 3 == 0)
+		return -E2BIG;
+	*count = cut(&program->job, heap / 3, NULL);
+	if (!*count)
+		return -E2BIG;
+	*pieces = calloc(*count, sizeof(**pieces));
+	if (!*pieces)
+		return aq_fail_memory();
+	cut(&program->job, heap / 3, *pieces);
+	return 0;
 }

@@ -8,6 +8,7 @@
 
 struct submission {
 	int fd;
+	const struct aq_program *program;
 	struct kernel_queue *queue;
 	const struct atomicq_submit *how;
 	struct kernel_job *job; /* or NULL */
@@ -17,8 +18,10 @@ struct submission {
 	u32 nr_in_syncs;
 };
 
-static int list_slots(struct submission *s, const struct aq_program *program)
+static int list_slots(struct submission *s)
 {
+	const struct aq_program *program = s->program;
+
 	s->nr_slots = program->job.nr_slots;
 	if (!s->nr_slots)
 		return 0;
@@ -74,15 +77,15 @@ static int list_in_syncs(struct submission *s)
 	return 0;
 }
 
-static int submit_part(const struct submission *s, const struct kernel_part *part, size_t number)
+static int submit_part(const struct submission *s, const void *packets, size_t bytes, size_t number)
 {
 	struct drm_atomicq_sync out_syncs[2] = { { .handle = s->queue->latest } };
 	struct drm_atomicq_refusal refusal = {};
 	struct drm_atomicq_submit submit = {
 		.queue = s->queue->id,
 		.engine = s->how->engine,
-		.packets = aq_address(part->packets ?: &part->copy),
-		.packet_bytes = part->packet_bytes,
+		.packets = aq_address(packets),
+		.packet_bytes = bytes,
 		.slots = aq_address(s->slots),
 		.nr_slots = s->nr_slots,
 		.out_syncs = aq_address(out_syncs),
@@ -100,27 +103,55 @@ static int submit_part(const struct submission *s, const struct kernel_part *par
 	if (s->job) {
 		out_syncs[submit.nr_out_syncs++].handle = s->job->mailbox->syncobj;
 		submit.results = s->job->mailbox->handle;
-		submit.olds_offset = part->first_atomic * sizeof(struct atomicq_pkt_value);
 		submit.status_offset = aq_kernel_status_offset(s->job->base.nr_atomics, number);
 		submit.status_size = sizeof(struct atomicq_pkt_status);
 	}
-	return aq_kernel_ioctl(s->fd, DRM_IOCTL_ATOMICQ_SUBMIT, &submit, &refusal,
-			       part->first_command);
+	return aq_kernel_ioctl(s->fd, DRM_IOCTL_ATOMICQ_SUBMIT, &submit, &refusal);
 }
 
-static int submit_parts(const struct submission *s, const struct kernel_plan *plan)
+/* Submits @count runs of packets, of @bytes each, as one job. @job may be NULL. */
+static int submit_parts(struct submission *s, const char *packets, size_t bytes, size_t count,
+			struct atomicq_job **job)
 {
-	int ret = 0;
+	int ret = job ? aq_kernel_job_create(&s->queue->base, s->program, count, &s->job) : 0;
 
+	if (ret)
+		return ret;
 	pthread_mutex_lock(&s->queue->submit_lock);
-	for (size_t i = 0; !ret && i < plan->nr_parts; i++) {
-		ret = submit_part(s, &plan->parts[i], i);
+	for (size_t i = 0; !ret && i < count; i++) {
+		ret = submit_part(s, i ? packets + i * bytes : packets, bytes, i);
 		if (ret && i)
 			aq_fail(ret,
-				"the job was split to fit the ring, and stops at command %u: %s",
-				plan->parts[i].first_command, atomicq_last_error());
+				"the copies were split, and only %zu of %zu pieces go ahead: %s", i,
+				count, atomicq_last_error());
 	}
 	pthread_mutex_unlock(&s->queue->submit_lock);
+
+	if (job && ret)
+		aq_job_put(&s->job->base);
+	else if (job)
+		*job = &s->job->base;
+	return ret;
+}
+
+static int submit_whole_or_split(struct submission *s, struct atomicq_job **job)
+{
+	struct kernel_device *device = to_kernel_device(s->queue->base.device);
+	struct atomicq_pkt_copy *pieces = NULL;
+	size_t count;
+	int ret;
+
+	pthread_rwlock_rdlock(&device->order_lock);
+	ret = submit_parts(s, s->program->job.packets, s->program->job.packet_bytes, 1, job);
+	pthread_rwlock_unlock(&device->order_lock);
+	if (ret != -E2BIG)
+		return ret;
+
+	pthread_rwlock_wrlock(&device->order_lock);
+	ret = aq_kernel_split(&device->base, s->program, &pieces, &count);
+	ret = ret ?: submit_parts(s, (const char *)pieces, sizeof(*pieces), count, job);
+	pthread_rwlock_unlock(&device->order_lock);
+	free(pieces);
 	return ret;
 }
 
@@ -129,33 +160,15 @@ int aq_kernel_submit(struct atomicq_queue *queue, struct aq_program *program,
 {
 	struct submission s = {
 		.fd = to_kernel_device(queue->device)->fd,
+		.program = program,
 		.queue = to_kernel_queue(queue),
 		.how = submit,
 	};
-	struct kernel_part whole = {
-		.packets = program->job.packets,
-		.packet_bytes = program->job.packet_bytes,
-	};
-	struct kernel_plan split = {}, unsplit = { .parts = &whole, .nr_parts = 1 };
-	const struct kernel_plan *plan;
-	int ret;
+	int ret = list_slots(&s) ?: list_in_syncs(&s) ?: submit_whole_or_split(&s, job);
 
-	ret = aq_kernel_split(queue->device, &program->job, &split);
-	plan = split.nr_parts ? &split : &unsplit;
-	ret = ret ?: list_slots(&s, program);
-	ret = ret ?: list_in_syncs(&s);
-	if (!ret && job)
-		ret = aq_kernel_job_create(queue, program, plan, &s.job);
-	ret = ret ?: submit_parts(&s, plan);
-
-	if (s.job && ret)
-		aq_job_put(&s.job->base);
-	else if (s.job)
-		*job = &s.job->base;
 	for (size_t i = submit->nr_after; i < s.nr_in_syncs; i++)
 		drmSyncobjDestroy(s.fd, s.in_syncs[i].handle);
 	free(s.in_syncs);
 	free(s.slots);
-	free(split.parts);
 	return ret;
 }

@@ -55,17 +55,39 @@ static void outlive_predecessor(const struct atomicq_ring_header *header)
 	close(process.fd);
 }
 
-/* Never overwrite a file that is something else: it is ours, or its header is blank. */
+/* Returns 1 if the file holds nothing but zeroes, 0 if it holds more, or -1 and errno. */
+static int is_blank(int fd)
+{
+	static const char zeroes[16 << 10];
+	char block[sizeof(zeroes)];
+
+	for (off_t at = 0; (at = lseek(fd, at, SEEK_DATA)) >= 0; at += sizeof(block)) {
+		ssize_t got = pread(fd, block, sizeof(block), at);
+
+		if (got < 0)
+			return -1;
+		if (memcmp(block, zeroes, got) != 0)
+			return 0;
+	}
+	return errno == ENXIO ? 1 : -1;
+}
+
+/* Never overwrite a file that is something else. A disk image starts with zeroes too. */
 static int check_contents(int fd, const char *file)
 {
-	static const struct atomicq_ring_header blank;
 	struct atomicq_ring_header header = {};
+	int blank;
 
 	if (pread(fd, &header, sizeof(header), 0) < 0)
 		return aq_fail_errno(file);
-	if (header.layout.magic == ATOMICQ_RING_MAGIC)
+	if (header.layout.magic == ATOMICQ_RING_MAGIC) {
 		outlive_predecessor(&header);
-	else if (memcmp(&header, &blank, sizeof(header)) != 0)
+		return 0;
+	}
+	blank = is_blank(fd);
+	if (blank < 0)
+		return aq_fail_errno(file);
+	if (!blank)
 		return aq_fail(-EEXIST,
 			       "%s holds something other than an aperture; name a new file", file);
 	return 0;
@@ -131,8 +153,7 @@ int aq_aperture_lend(struct aq_aperture *aperture)
 		.size = aperture->size,
 		.refusal = aq_address(&refusal),
 	};
-	int ret =
-		aq_kernel_ioctl(aperture->fd, DRM_IOCTL_ATOMICQ_APERTURE_LEND, &lend, &refusal, 0);
+	int ret = aq_kernel_ioctl(aperture->fd, DRM_IOCTL_ATOMICQ_APERTURE_LEND, &lend, &refusal);
 
 	if (ret == -EPERM || ret == -EACCES)
 		return aq_fail(ret, "no permission to attach an engine, which needs CAP_SYS_ADMIN; "
