@@ -358,6 +358,8 @@ static int check_uses(struct checker *c, const struct aq_uses *uses)
 	for (use = uses->use; use < end; use++) {
 		if (!use->reached || !use->span.written)
 			continue;
+		if (slots[use->span.slot - 1].read_only)
+			return refuse(c, use->subject, "is read-only");
 		for (other = uses->use; other < end; other++) {
 			if (other != use && other->reached &&
 			    overlap(slots, &use->span, &other->span))
@@ -404,9 +406,8 @@ static void count_command(struct aq_job *job, const struct atomicq_pkt_header *p
 	summary->work += work;
 	if (packet->kind == ATOMICQ_PKT_SCATTER) {
 		count_scope(job, &scatter->op, scatter->target.slot);
-		if (scatter->op.mode == ATOMICQ_MODE_EXACT &&
-		    scatter->count * scatter->row > summary->exact_elements)
-			summary->exact_elements = scatter->count * scatter->row;
+		if (scatter->op.mode == ATOMICQ_MODE_EXACT && scatter->count > summary->exact_count)
+			summary->exact_count = scatter->count;
 	} else if (packet->kind == ATOMICQ_PKT_ATOMIC || packet->kind == ATOMICQ_PKT_IMAGE_ATOMIC) {
 		count_scope(job, &atomic->op, atomic->slot);
 		summary->nr_atomics++;

@@ -24,6 +24,7 @@ enum aq_memory {
  * @base: the address of its byte 0 where the job runs, or 0 while it has none
  * @size: in bytes
  * @memory: its kind
+ * @read_only: no command may write it
  * @written: set by the check: some command writes it
  * @start: set by the check: the first byte that a command reaches
  * @end: set by the check: one past the last; 0 if none is reached
@@ -35,6 +36,7 @@ struct aq_slot {
 	u64 base;
 	u64 size;
 	enum aq_memory memory;
+	bool read_only;
 	bool written;
 	u64 start;
 	u64 end;
@@ -45,7 +47,7 @@ struct aq_summary {
 	u32 nr_commands;
 	u32 nr_atomics;		/* each yields an old value */
 	u64 work;		/* in the units of ATOMICQ_PARAM_MAX_WORK */
-	u64 exact_elements;	/* in the largest exact scatter */
+	u64 exact_count;	/* the most indices in an exact scatter */
 	u32 memories;		/* the kinds of memory that commands name */
 	u32 system_memories;	/* the kinds that are targets at system scope */
 	bool system_b128;

@@ -65,8 +65,8 @@ int atomicq_buffer_create(struct atomicq_device *device, enum atomicq_memory mem
 	return hand_over(fresh, ret, buffer);
 }
 
-int atomicq_buffer_wrap(struct atomicq_device *device, void *memory, uint64_t size,
-			struct atomicq_buffer **buffer)
+static int wrap(struct atomicq_device *device, void *memory, u64 size, bool read_only,
+		struct atomicq_buffer **buffer)
 {
 	struct atomicq_buffer *fresh;
 	int ret = buffer_new(device, size, buffer, &fresh);
@@ -75,11 +75,24 @@ int atomicq_buffer_wrap(struct atomicq_device *device, void *memory, uint64_t si
 		return ret;
 	fresh->memory = memory;
 	fresh->wrapped = true;
+	fresh->read_only = read_only;
 	if (device->backend->buffer_wrap)
 		ret = device->backend->buffer_wrap(fresh);
 	else
 		ret = aq_fail(-EOPNOTSUPP, "the kernel backend cannot wrap the caller's memory");
 	return hand_over(fresh, ret, buffer);
+}
+
+int atomicq_buffer_wrap(struct atomicq_device *device, void *memory, uint64_t size,
+			struct atomicq_buffer **buffer)
+{
+	return wrap(device, memory, size, false, buffer);
+}
+
+int atomicq_buffer_wrap_const(struct atomicq_device *device, const void *memory, uint64_t size,
+			      struct atomicq_buffer **buffer)
+{
+	return wrap(device, (void *)memory, size, true, buffer);
 }
 
 int aq_buffer_borrow(struct atomicq_device *device, const void *memory, u64 size,
@@ -207,8 +220,7 @@ int atomicq_device_resolve(struct atomicq_device *device, const void *pointer,
 		return ret;
 	*buffer = NULL;
 	pthread_mutex_lock(&device->buffers_lock);
-	LIST_FOREACH(each, &device->buffers, link)
-	{
+	LIST_FOREACH(each, &device->buffers, link) {
 		void *start = each->wrapped ? each->memory : each->map;
 		u64 into = aq_address(pointer) - aq_address(start);
 

@@ -200,7 +200,8 @@ u32 aq_cmdbuf_slot(struct atomicq_cmdbuf *cmdbuf, struct atomicq_buffer *buffer)
 		ret = append_slot(program, buffer,
 				  &(struct aq_slot){ .base = aq_address(buffer->memory),
 						     .size = buffer->size,
-						     .memory = buffer->kind });
+						     .memory = buffer->kind,
+						     .read_only = buffer->read_only });
 	if (!ret)
 		return program->job.nr_slots;
 	aq_cmdbuf_spoil(cmdbuf, ret);

@@ -102,6 +102,7 @@ static int begin_op(struct atomicq_cmdbuf *cmdbuf, enum atomicq_op op, enum atom
 
 int atomicq_cmdbuf_atomic(struct atomicq_cmdbuf *cmdbuf, const struct atomicq_atomic *atomic)
 {
+	static const struct atomicq_pkt_image_atomic no_image;
 	struct atomicq_pkt_image_atomic texel = {};
 	struct atomicq_pkt_atomic *packet = &texel.atomic;
 	int operands, ret = aq_cmdbuf_begin(cmdbuf);
@@ -128,13 +129,13 @@ int atomicq_cmdbuf_atomic(struct atomicq_cmdbuf *cmdbuf, const struct atomicq_at
 	packet->offset = atomic->offset;
 	for (int i = 0; i < operands; i++)
 		packet->operand[i] = encode_value(atomic->operand[i], width);
-	if (atomic->image.dim) {
+	/* Any part of an image makes it one, so that a forgotten dim is refused. */
+	encode_image(&texel.image, &atomic->image, width);
+	memcpy(texel.coord, atomic->coord, sizeof(texel.coord));
+	if (memcmp(&texel.image, &no_image.image, sizeof(texel.image)) != 0)
 		packet->header = HEADER(ATOMICQ_PKT_IMAGE_ATOMIC, texel);
-		encode_image(&texel.image, &atomic->image, width);
-		memcpy(texel.coord, atomic->coord, sizeof(texel.coord));
-	} else if (atomic->coord[0] | atomic->coord[1] | atomic->coord[2] | atomic->coord[3]) {
+	else if (memcmp(texel.coord, no_image.coord, sizeof(texel.coord)) != 0)
 		return aq_cmdbuf_spoil(cmdbuf, aq_fail(-EINVAL, "only an image has coordinates"));
-	}
 
 	ret = aq_cmdbuf_end(cmdbuf, &packet->header);
 	return ret ?: (int)cmdbuf->program->job.summary.nr_atomics - 1;

@@ -64,7 +64,7 @@ struct aq_executor_ops {
 		     struct aq_error *error);
 	void (*free)(struct aq_executor *executor, void *memory, u64 size, bool device);
 
-	/* Says what the caller's own memory is, or refuses it if ops cannot work there. */
+	/* A GPU's: says what the caller's own memory is, or refuses it if ops cannot work there. */
 	int (*inspect)(struct aq_executor *executor, void *memory, u64 size, enum aq_memory *kind,
 		       struct aq_error *error);
 

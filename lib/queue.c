@@ -78,8 +78,7 @@ static int check_submit(const struct atomicq_device *device, const struct atomic
 		if (!submit->after || !submit->after[i])
 			return aq_fail_null("a job to wait for");
 		if (submit->after[i]->queue->device != device)
-			return aq_fail(-EINVAL,
-				       "a job to wait for is another device's; export its fence");
+			return aq_fail(-EINVAL, "a job to wait for is another device's");
 	}
 	return aq_device_check_engine(device->desc.backend, submit->engine) ?:
 		       AQ_CHECK_RESERVED(submit);

@@ -121,7 +121,7 @@ int atomicq_device_query(struct atomicq_device *device, enum atomicq_param param
 /* The bytes of scratch that an in-process backend is holding for reuse. */
 int atomicq_device_scratch(struct atomicq_device *device, uint64_t *size);
 
-/* Finds the mapped or wrapped buffer that a generic pointer points into. */
+/* Finds the mapped or wrapped buffer that a generic pointer points into; takes no hold on it. */
 int atomicq_device_resolve(struct atomicq_device *device, const void *pointer,
 			   struct atomicq_buffer **buffer, uint64_t *offset);
 
@@ -133,6 +133,9 @@ int atomicq_buffer_create(struct atomicq_device *device, enum atomicq_memory mem
 /* The caller's host or CUDA memory, which must outlive the jobs that name it. */
 int atomicq_buffer_wrap(struct atomicq_device *device, void *memory, uint64_t size,
 			struct atomicq_buffer **buffer);
+/* The same for memory that commands only read, such as a const array of indices. */
+int atomicq_buffer_wrap_const(struct atomicq_device *device, const void *memory, uint64_t size,
+			      struct atomicq_buffer **buffer);
 /* Returns a dma-buf for a host buffer of the kernel backend. */
 int atomicq_buffer_export(struct atomicq_buffer *buffer);
 /* Takes an exported buffer, from any process. `fd` stays the caller's. */
@@ -250,7 +253,11 @@ struct atomicq_submit {
 	/* The job starts after these, however they end. */
 	struct atomicq_job *const *after; /* of the same device */
 	size_t nr_after;
-	const int *fences; /* from atomicq_job_export(), or any sync_file; they stay the caller's */
+	/*
+	 * They stay the caller's. The kernel backend takes sync_files and syncobjs,
+	 * and the others whatever poll() can wait for.
+	 */
+	const int *fences;
 	size_t nr_fences;
 	uint64_t reserved[4];
 };
@@ -287,7 +294,7 @@ int atomicq_queue_run(struct atomicq_queue *queue, const struct atomicq_cmdbuf *
  * NULL. A captured job is not waited for: it reports its last finished replay.
  */
 int atomicq_job_wait(struct atomicq_job *job, int64_t timeout_ns, struct atomicq_status *status);
-/* Waits, and gives a single atomic's old value. */
+/* Waits, and gives a single atomic's old value. Of a captured job: as of its last wait. */
 int atomicq_job_old(struct atomicq_job *job, uint32_t atomic, struct atomicq_value *old);
 /*
  * Waits, and names the `n`th of the strategies that an in-process backend used,

@@ -7,6 +7,7 @@
 #include <atomicq/ring.h>
 
 #include "core/exec.h"
+#include "lib/cpu/memory.h"
 #include "lib/inproc/inproc.h"
 
 static void device_close(struct atomicq_device *base)
@@ -150,29 +151,26 @@ static int buffer_alloc(struct atomicq_buffer *buffer, enum atomicq_memory memor
 				    &buffer->memory, aq_thread_error());
 }
 
-static int inspect(struct aq_executor *executor, struct atomicq_buffer *buffer,
-		   enum aq_memory *kind)
-{
-	return executor->ops->inspect(executor, buffer->memory, buffer->size, kind,
-				      aq_thread_error());
-}
-
 static int buffer_wrap(struct atomicq_buffer *buffer)
 {
-	struct inproc_device *device = to_inproc_device(buffer->device);
-	enum aq_memory to_the_cpu;
-	int ret;
+	struct aq_executor *gpu = to_inproc_device(buffer->device)->gpu;
 
+	buffer->kind = AQ_MEM_HOST;
 	/* An empty tensor's pointer may be anything, and no command can reach it. */
 	if (!buffer->size) {
-		buffer->kind = AQ_MEM_HOST;
+		buffer->memory = NULL;
 		return 0;
 	}
-	ret = inspect(device->gpu ?: device->cpu, buffer, &buffer->kind);
-	/* What CUDA has never heard of need not be memory at all. */
-	if (!ret && device->gpu && buffer->kind == AQ_MEM_PAGEABLE)
-		ret = inspect(device->cpu, buffer, &to_the_cpu);
-	return ret;
+	if (gpu) {
+		int ret = gpu->ops->inspect(gpu, buffer->memory, buffer->size, &buffer->kind,
+					    aq_thread_error());
+
+		/* What CUDA has never heard of need not be memory at all. */
+		if (ret || buffer->kind != AQ_MEM_PAGEABLE)
+			return ret;
+	}
+	return aq_cpu_check_range(buffer->memory, buffer->size, !buffer->read_only,
+				  aq_thread_error());
 }
 
 static int buffer_map(struct atomicq_buffer *buffer)

@@ -26,6 +26,7 @@ struct inproc_job {
 
 	/* Under the device's lock. */
 	STAILQ_ENTRY(inproc_job) link;
+	u64 turn;
 	bool done;
 	int event_fd; /* or -1 */
 
@@ -49,7 +50,8 @@ struct inproc_device {
 	pthread_cond_t worker_wanted;
 	STAILQ_HEAD(, inproc_job) waiting;
 	unsigned int unfinished;
-	bool busy; /* some thread has the turn, and with it the executors */
+	u64 next_turn; /* the number that the next to arrive draws */
+	u64 turn; /* whose number this is has the executors */
 	bool has_worker, closing;
 	pthread_t worker;
 	u64 jobs_by_engine[ATOMICQ_ENGINE_CUDA + 1];
@@ -93,7 +95,7 @@ int aq_inproc_job_wait(struct atomicq_job *job, s64 timeout_ns, struct aq_ending
 int aq_inproc_job_export(struct atomicq_job *job, enum atomicq_fence kind);
 void aq_inproc_queue_finish(struct atomicq_queue *queue);
 void aq_inproc_stop_worker(struct inproc_device *device);
-/* For work outside the line. @route is that of the job done in the turn, or NULL. */
+/* For work that is no job of the worker's. @route is that of the job done in the turn, or NULL. */
 void aq_inproc_take_turn(struct inproc_device *device);
 void aq_inproc_end_turn(struct inproc_device *device, const struct aq_route *route);
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * Whose turn it is. Jobs wait in one line for a worker thread, which starts when
+ * Whose turn it is. Jobs draw numbers, and wait for a worker thread, which starts when
  * first needed. With nobody ahead, a job that is short or will be waited for
  * runs on the thread that submits it.
  */
@@ -17,18 +17,13 @@ static struct inproc_device *job_device(const struct inproc_job *job)
 	return to_inproc_device(job->base.queue->device);
 }
 
-static bool idle_locked(const struct inproc_device *device)
-{
-	return !device->busy && STAILQ_EMPTY(&device->waiting);
-}
-
 static void end_turn_locked(struct inproc_device *device, const struct aq_route *route)
 {
-	if (route) {
+	if (route)
 		device->jobs_by_engine[route->engine]++;
+	if (route && route->engine != ATOMICQ_ENGINE_AUTO)
 		device->jobs_by_reason[route->reason]++;
-	}
-	device->busy = false;
+	device->turn++;
 	pthread_cond_broadcast(&device->turn_ended);
 	if (!STAILQ_EMPTY(&device->waiting))
 		pthread_cond_signal(&device->worker_wanted);
@@ -36,10 +31,12 @@ static void end_turn_locked(struct inproc_device *device, const struct aq_route 
 
 void aq_inproc_take_turn(struct inproc_device *device)
 {
+	u64 turn;
+
 	pthread_mutex_lock(&device->lock);
-	while (!idle_locked(device))
+	turn = device->next_turn++;
+	while (device->turn != turn)
 		pthread_cond_wait(&device->turn_ended, &device->lock);
-	device->busy = true;
 	pthread_mutex_unlock(&device->lock);
 }
 
@@ -55,7 +52,6 @@ static void run_locked(struct inproc_device *device, struct inproc_job *job)
 {
 	struct inproc_queue *queue = to_inproc_queue(job->base.queue);
 
-	device->busy = true;
 	pthread_mutex_unlock(&device->lock);
 	aq_inproc_job_run(job);
 	pthread_mutex_lock(&device->lock);
@@ -81,7 +77,7 @@ static void *work(void *argument)
 	while (!device->closing) {
 		struct inproc_job *job = STAILQ_FIRST(&device->waiting);
 
-		if (job && !device->busy) {
+		if (job && job->turn == device->turn) {
 			STAILQ_REMOVE_HEAD(&device->waiting, link);
 			run_locked(device, job);
 		} else {
@@ -106,7 +102,7 @@ void aq_inproc_stop_worker(struct inproc_device *device)
 static bool may_run_here(const struct inproc_device *device, const struct inproc_job *job,
 			 u32 flags)
 {
-	if (!idle_locked(device) || job->nr_fences)
+	if (device->turn != device->next_turn || job->nr_fences)
 		return false;
 	/* Behind a caller's stream, even a short job can take any time. */
 	return flags & ATOMICQ_SUBMIT_WAIT ||
@@ -133,6 +129,7 @@ static int enter_locked(struct inproc_device *device, struct inproc_job *job, u3
 	}
 
 	aq_ref_get(&job->base.refs);
+	job->turn = device->next_turn++;
 	to_inproc_queue(job->base.queue)->unfinished++;
 	device->unfinished++;
 	if (here) {

@@ -304,7 +304,7 @@ TEST(findings)
 	PASSES(exact, p.scatter.mask.offset = 100, slots[MASK - 1].memory = AQ_MEM_ENGINE);
 	EXPECT_EQ(2, job.summary.nr_commands);
 	EXPECT_EQ(0, job.summary.nr_atomics);
-	EXPECT_EQ(SIZE / 4, job.summary.exact_count);
+	EXPECT_EQ(p.scatter.count, job.summary.exact_count);
 	EXPECT_EQ(AQ_MEM_HOST | AQ_MEM_ENGINE, job.summary.memories);
 	EXPECT_TRUE(slots[TARGET - 1].written);
 	EXPECT_FALSE(slots[MASK - 1].written);

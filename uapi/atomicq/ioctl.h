@@ -3,8 +3,9 @@
  * The ioctls of the DRM driver named "atomicq". Closing, mapping and sharing
  * buffers, and everything about syncobjs, are DRM's own ioctls.
  *
- * Unknown flags and non-zero padding give EINVAL. Structs grow at the end, and
- * zero there keeps the old behaviour. docs/ioctls.md lists every error.
+ * Unknown flags and non-zero padding give EINVAL. An ioctl's struct grows at the
+ * end, and zero there keeps the old behaviour. What it points to never changes
+ * size without a flag to say so. docs/ioctls.md lists every error.
  */
 #ifndef ATOMICQ_IOCTL_H
 #define ATOMICQ_IOCTL_H

@@ -27,8 +27,8 @@
 #define ATOMICQ_RING_CAP_GPU	0x1
 
 /*
- * Written by the engine while its generation is 0. Offsets count from the start
- * of the aperture and are multiples of 4096. No two areas overlap.
+ * Written by the engine, and changed only while its generation is 0. Offsets count
+ * from the start of the aperture and are multiples of 4096. No two areas overlap.
  */
 struct atomicq_ring_layout {
 	__aligned_u64 magic;
