@@ -8,10 +8,6 @@ atomicq-y := $(patsubst $(src)/%.c,%.o,$(atomicq-sources))
 ccflags-y := -I$(src) -I$(src)/uapi -I$(obj)
 CFLAGS_driver/drv.o := -DATOMICQ_VERSION='"$(shell cat $(src)/VERSION)"'
 
-# These matter only to a kernel that was configured for coverage.
-GCOV_PROFILE := y
-KCOV_INSTRUMENT := y
-
 # Each section of probes.c that compiles defines its name for compat.h. The file must compile
 # with no section chosen, or a broken build would pass for a kernel that has nothing.
 quiet_cmd_probe = PROBE   $@
