@@ -10,6 +10,11 @@
 
 constexpr u32 THREADS = 256;
 constexpr u32 AHEAD = 4;
+#if __CUDA_ARCH__ >= 800
+#define BLOCKS_PER_SM 6
+#else
+#define BLOCKS_PER_SM 4 /* all that fit */
+#endif
 
 static_assert(AQ_TAIL_PLACES % AHEAD == 0, "a tail starts between two rounds");
 
@@ -23,9 +28,8 @@ AQ_DEVICE u32 add_word(u32 m, u32 v)
 }
 
 template <u32 TYPE>
-static __global__
-__launch_bounds__(THREADS, 6) void row_fold_kernel(const __grid_constant__ aq_batch batch,
-						   const aq_sorted sorted, const aq_vectors vectors)
+static __global__ __launch_bounds__(THREADS, BLOCKS_PER_SM) void row_fold_kernel(
+	const __grid_constant__ aq_batch batch, const aq_sorted sorted, const aq_vectors vectors)
 {
 	const aq_array &operands = batch.scatter.operand[0];
 	const u32 head = aq_thread() / vectors.per_row, flip = vectors.flip;
