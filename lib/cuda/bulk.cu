@@ -4,10 +4,9 @@
 #include "bulk.cuh"
 #include "fill.cuh"
 
-cudaError_t aq_bulk::plan(const struct aq_job *job, size_t *scratch_size)
+size_t aq_bulk::plan(const struct aq_job *job)
 {
 	const u32 nr_atomics = job->summary.nr_atomics;
-	bool scatters = false;
 
 	staged_size = staging.plan(job);
 	olds_size =
@@ -23,20 +22,11 @@ cudaError_t aq_bulk::plan(const struct aq_job *job, size_t *scratch_size)
 			staging.extents.decode(&command, packet);
 			if (!command.scatter.count)
 				continue;
-			scatters = true;
 			command_size = std::max(command_size, aq_scatter_scratch(gpu, &command.op,
 										 &command.scatter));
 		}
 	}
-	*scratch_size = staged_size + olds_size + command_size;
-
-	if (!scatters || scatter_ready)
-		return cudaSuccess;
-
-	const cudaError_t status = aq_scatter_init(gpu);
-
-	scatter_ready = !status;
-	return status;
+	return staged_size + olds_size + command_size;
 }
 
 cudaError_t aq_bulk::launch_command(const struct aq_launch *launch,

@@ -33,14 +33,13 @@ struct aq_bulk {
 	const struct aq_gpu *gpu;
 
 	/* Says how much scratch @job needs. Throws std::bad_alloc. */
-	cudaError_t plan(const struct aq_job *job, size_t *scratch_size);
+	size_t plan(const struct aq_job *job);
 	/* @job is the one that was planned last. */
 	cudaError_t launch(const struct aq_job *job, const struct aq_venue *venue);
 
 private:
 	aq_staging staging;
 	aq_chains chains;
-	bool scatter_ready;
 	/* Scratch holds the stand-ins, the old values, and then what one command needs. */
 	size_t staged_size;
 	size_t olds_size;

@@ -38,8 +38,6 @@ static int describe_gpu(struct aq_cuda *cuda, struct aq_error *error)
 
 	cuda->gpu.sms = attribute(cuda, cudaDevAttrMultiProcessorCount);
 	cuda->gpu.l2_bytes = attribute(cuda, cudaDevAttrL2CacheSize);
-	cuda->gpu.shared_per_block = attribute(cuda, cudaDevAttrMaxSharedMemoryPerBlockOptin);
-	cuda->gpu.shared_per_sm = attribute(cuda, cudaDevAttrMaxSharedMemoryPerMultiprocessor);
 	cuda->gpu.sm90 = architecture >= 90 && !(portable && !strcmp(portable, "1"));
 	return aq_cuda_check(error, cudaGetLastError(), "asking about the GPU");
 }

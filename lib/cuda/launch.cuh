@@ -10,8 +10,6 @@
 struct aq_gpu {
 	unsigned int sms;
 	size_t l2_bytes;
-	size_t shared_per_block; /* the most that a kernel can opt in to */
-	size_t shared_per_sm;
 	/* False on older cards, and under ATOMICQ_CUDA_PORTABLE=1. */
 	bool sm90;
 };
@@ -95,9 +93,6 @@ static __device__ __forceinline__ void aq_report_strategy(const struct aq_report
  * has at least one element, and the GPU can address all of its arrays. They may
  * be in pinned host memory if they are only read.
  */
-
-/* Once for each executor, before its first scatter and never during a capture's launches. */
-cudaError_t aq_scatter_init(const struct aq_gpu *gpu);
 
 /*
  * Never less for a scatter that differs only in a larger count. Addresses count

@@ -35,11 +35,8 @@ static int ensure(struct aq_cuda *cuda, struct aq_block *block, size_t size, boo
 static int run_bulk(struct aq_cuda *cuda, const struct aq_job *job, struct aq_results *results,
 		    struct aq_error *error)
 {
-	size_t scratch_size;
-	int err = aq_cuda_check(error, cuda->bulk.plan(job, &scratch_size), "preparing a job");
+	int err = ensure(cuda, &cuda->scratch, cuda->bulk.plan(job), true, error);
 
-	if (!err)
-		err = ensure(cuda, &cuda->scratch, scratch_size, true, error);
 	if (!err)
 		err = ensure(cuda, &cuda->parcel, aq_parcel_size(job->summary.nr_atomics), false,
 			     error);

@@ -126,7 +126,6 @@ static int prepare(struct aq_stream *stream, const struct aq_job *job, bool *cap
 {
 	cudaStreamCaptureStatus capture;
 	cudaError_t status;
-	size_t size;
 
 	if (job->summary.memories & AQ_MEM_PAGEABLE)
 		return aq_cuda_fail(
@@ -134,12 +133,10 @@ static int prepare(struct aq_stream *stream, const struct aq_job *job, bool *cap
 			"a job on a stream cannot name pageable memory: pin it, or use an ordinary queue");
 
 	status = cudaStreamIsCapturing(stream->handle, &capture);
-	if (!status)
-		status = stream->cuda->bulk.plan(job, &size);
 	if (status)
 		return aq_cuda_check(error, status, "preparing a job");
 	*capturing = capture != cudaStreamCaptureStatusNone;
-	return ensure_scratch(stream, size, error);
+	return ensure_scratch(stream, stream->cuda->bulk.plan(job), error);
 }
 
 int aq_cuda_stream_reserve(struct aq_stream *stream, const struct aq_job *job,

@@ -82,7 +82,7 @@ static const aq_strategy &choose(const aq_gpu &gpu, const atomicq_pkt_op &op, co
 		return aq_fetch_add_strategy;
 	if (unordered && aq_direct_supports(whole))
 		return aq_direct_strategy;
-	if (aq_op_commutes(op.op, op.type) && scatter.row == 1 && whole.items >= SCAN_MIN_ITEMS)
+	if (aq_scan_supports(whole) && whole.items >= SCAN_MIN_ITEMS)
 		return aq_scan_strategy;
 	return sums_vectors(whole) ? aq_row_fold_strategy : aq_fold_strategy;
 }
@@ -109,11 +109,6 @@ static void for_each_batch(const aq_gpu &gpu, const atomicq_pkt_op &op, const aq
 				return;
 		} while (!strategy.keyless && aq_batch_next_window(&batch, keys));
 	}
-}
-
-cudaError_t aq_scatter_init(const struct aq_gpu *)
-{
-	return cudaSuccess;
 }
 
 size_t aq_scatter_scratch(const struct aq_gpu *gpu, const struct atomicq_pkt_op *op,

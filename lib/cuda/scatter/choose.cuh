@@ -18,5 +18,6 @@ extern const aq_strategy aq_scan_strategy;
 extern const aq_strategy aq_exact_strategy;
 
 bool aq_direct_supports(const aq_batch &batch);
+bool aq_scan_supports(const aq_batch &batch);
 
 #endif /* AQ_CUDA_SCATTER_CHOOSE_CUH */

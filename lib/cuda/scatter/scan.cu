@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * Old values of an op that commutes. After a sort by element, they are the
- * prefixes of each run, which a scan finds in parallel however long the run is.
+ * Old values of an op that commutes, or that ignores what it replaces. After a
+ * sort by element, they are the prefixes of each run, which a scan finds in
+ * parallel however long the run is.
  */
 #include <cub/device/device_scan.cuh>
 
@@ -14,10 +15,23 @@ constexpr u32 THREADS = 256;
 	if (commutes != 0 && op == ATOMICQ_OP_##id)          \
 		return aq_op_apply(ATOMICQ_OP_##id, type, a, b, 0);
 
+/* After an op that overwrites, the later value stands. */
 static __device__ __noinline__ u64 join_any(u32 op, u32 type, u64 a, u64 b)
 {
 	AQ_OPS(JOIN_OP)
-	return a;
+	return b;
+}
+
+AQ_FN bool overwrites(u32 op)
+{
+	return op == ATOMICQ_OP_EXCHANGE || op == ATOMICQ_OP_POPCOUNT ||
+	       op == ATOMICQ_OP_FIRSTBIT || op == ATOMICQ_OP_LASTBIT;
+}
+
+bool aq_scan_supports(const aq_batch &batch)
+{
+	return batch.scatter.old.address && batch.scatter.row == 1 && batch.size <= sizeof(u64) &&
+	       (aq_op_commutes(batch.op, batch.type) || overwrites(batch.op));
 }
 
 /* A sum's bits past the type's width are cut off as it is stored. */
@@ -45,6 +59,8 @@ static __global__ void gather_kernel(const __grid_constant__ aq_batch batch, con
 
 	if (batch.op == ATOMICQ_OP_SUB)
 		value = 0 - value;
+	else if (overwrites(batch.op))
+		value = aq_op_apply(batch.op, batch.type, 0, value, 0);
 	if (key < AQ_MAX_KEYS && (!place || sorted.keys[place - 1] != key)) {
 		const u64 old = aq_load<u64>(aq_key_address(batch, key), batch.size);
 

@@ -10,6 +10,9 @@ constexpr u32 ITEMS = 4;
 /* Positions send the fold back to the caller's arrays, whose share should stay in the L2 cache. */
 constexpr u64 MAX_POSITIONS = 1 << 23;
 constexpr u64 MAX_CARRIED = 1 << 26;
+/* On a table this large it matters more that each batch meets it densely. */
+constexpr u64 LARGE_TABLE = 256 << 20;
+constexpr u64 MAX_POSITIONS_LARGE = 1 << 25;
 
 struct sort_buffers {
 	cub::DoubleBuffer<u32> keys;
@@ -82,7 +85,9 @@ static cudaError_t carve(aq_carver &carver, const aq_batch &batch, sort_buffers 
 
 u64 aq_sort_max_count(const aq_batch &whole)
 {
-	return carries(whole) ? MAX_CARRIED : MAX_POSITIONS;
+	if (carries(whole))
+		return MAX_CARRIED;
+	return whole.keys * whole.unit < LARGE_TABLE ? MAX_POSITIONS : MAX_POSITIONS_LARGE;
 }
 
 size_t aq_sort_scratch(const aq_batch &batch)
