@@ -202,10 +202,23 @@ TEST_F_SLOW(cuda_strategies, atomics)
 	EXPECT_EQ(0, REACH_ALL(cuda_atomic_targets, 160));
 }
 
+/* Only the choice that it makes tells whether the plug-in runs code for sm_90. */
 TEST_F_SLOW(cuda_strategies, rows)
 {
-	if (test_env_number("ATOMICQ_CUDA_PORTABLE", 0))
-		TEST_SKIP(return, "the strategy needs sm_90, and ATOMICQ_CUDA_PORTABLE forbids it");
+	struct scene *scene = scene_create(&self->rig, 4 << 20);
+	struct plan plan = cuda_row_targets->plan;
+	bool offered;
+
+	plan.op = ATOMICQ_OP_ADD;
+	plan.type = ATOMICQ_F32;
+	plan.place = PLACE_DEVICE;
+	plan_settle(&plan, &scene->rng);
+	generate_scatter(scene, &plan);
+	scene_check(scene);
+	offered = scene_used(scene, "rows");
+	ASSERT_EQ(0, scene_finish(scene));
+	if (!offered)
+		TEST_SKIP(return, "the strategy was not chosen; it needs a GPU and code for sm_90");
 	EXPECT_EQ(0, REACH_ALL(cuda_row_targets, 4));
 }
 
