@@ -80,21 +80,24 @@ TEST(a_contended_scatter_resumes_without_loss)
 	struct atomicq_pkt_scatter *scatter = job_add_scatter(&job, &rng, &shape);
 	u32 *row = job_buffer(&job, scatter->target.slot);
 	struct rival rival = { .counter = &row[1] };
+	int64_t deadline = test_now_ns() + 3000000000;
+	u64 added = 0, lost = 0;
 	pthread_t thread;
-	u64 steps;
 
 	scatter->constant[0].lo = 1;
 	row[0] = row[1] = 0;
 	ASSERT_EQ(0, pthread_create(&thread, NULL, contend, &rival));
-	while (!__atomic_load_n(rival.counter, __ATOMIC_RELAXED))
-		sched_yield();
-	steps = job_run_plain(&job, 1);
+	/* On a busy machine the two may seldom run at once. */
+	do {
+		lost += job_run_plain(&job, 1) - 2 * shape.count;
+		added += shape.count;
+	} while (lost < 10 && test_now_ns() < deadline);
 	__atomic_store_n(&rival.stop, true, __ATOMIC_RELAXED);
 	ASSERT_EQ(0, pthread_join(thread, NULL));
 
-	test_log("%llu races lost", steps - 2 * shape.count);
-	EXPECT_EQ(shape.count, row[0]);
-	EXPECT_EQ((u32)(shape.count + rival.added), row[1]);
+	test_log("%llu races lost", lost);
+	EXPECT_EQ((u32)added, row[0]);
+	EXPECT_EQ((u32)(added + rival.added), row[1]);
 	job_free(&job);
 }
 
