@@ -101,6 +101,15 @@ TEST_F(buffers, mapping_cannot_be_longer)
 	EXPECT_EQ(-EINVAL, try_map(self->client.fd, offset, PAGE + PAGE));
 }
 
+TEST_F(buffers, mapping_cannot_be_private)
+{
+	off_t offset = (off_t)buffer_info(&self->client, &self->buffer).mmap_offset;
+
+	ASSERT_EQ(MAP_FAILED,
+		  mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE, self->client.fd, offset));
+	EXPECT_EQ(EINVAL, errno);
+}
+
 /* Offsets are handed out in order, so if it had one, it would be near its neighbours'. */
 TEST_F(buffers, device_memory_cannot_be_mapped)
 {

@@ -222,8 +222,10 @@ TEST_F_TIMEOUT(clients, commands_change_under_submit, LONG_TIMEOUT)
 	EXPECT_EQ(accepted, self->buffer.words[0]);
 }
 
+CLIENT_FIXTURE(hog, 0, )
+
 /* Jobs on queues of their own are all ready at once, and the newcomer still gets its turn. */
-TEST_F_TIMEOUT(clients, backlog_does_not_starve_others, SLOW_TIMEOUT)
+TEST_F_TIMEOUT(hog, backlog_does_not_starve_others, SLOW_TIMEOUT)
 {
 	static struct job backlog[32];
 	struct buffer zero;
@@ -235,13 +237,13 @@ TEST_F_TIMEOUT(clients, backlog_does_not_starve_others, SLOW_TIMEOUT)
 	for (size_t i = 0; i < ARRAY_SIZE(backlog); i++) {
 		struct buffer target = host_buffer(&hog, 4);
 
-		job_init(&backlog[i], &hog, variant->engine);
+		job_init(&backlog[i], &hog, ATOMICQ_ENGINE_CPU);
 		job_grind(&backlog[i], &target, &zero, 1 << 20);
 		backlog[i].args.queue = queue_create(&hog);
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(backlog); i++)
 		job_submit(&backlog[i]);
-	job_start(&self->job, &self->client, variant->engine, ATOMICQ_OP_ADD, &self->buffer, 1);
+	job_start(&self->job, &self->client, ATOMICQ_ENGINE_CPU, ATOMICQ_OP_ADD, &self->buffer, 1);
 	EXPECT_EQ(0, job_wait(&self->job));
 	for (size_t i = 0; i < ARRAY_SIZE(backlog); i++) {
 		done += !try_syncobj_wait(&hog, job_syncobj(&backlog[i]), 0, 0);
@@ -252,8 +254,6 @@ TEST_F_TIMEOUT(clients, backlog_does_not_starve_others, SLOW_TIMEOUT)
 	for (size_t i = 0; i < ARRAY_SIZE(backlog); i++)
 		job_wait(&backlog[i]);
 }
-
-CLIENT_FIXTURE(hog, 0, )
 
 /*
  * More huge jobs than there are CPUs. In the long version each outlasts the

@@ -205,6 +205,30 @@ TEST_F(staging, only_what_the_job_writes_is_copied_back)
 	EXPECT_TRUE(all_bytes(input.words, PAGE, 0));
 }
 
+/* The newcomer's job is the only one without a buffer, which tells its request apart. */
+TEST_F(staging, clients_take_turns)
+{
+	struct atomicq_ring_request request;
+	struct client hog;
+	struct job job;
+
+	client_open(&hog);
+	for (int i = 0; i < 2 * MOCK_ENTRIES; i++) {
+		struct buffer target = host_buffer(&hog, 4);
+
+		init_add(&job, &hog, ATOMICQ_ENGINE_RING, &target);
+		job.args.queue = queue_create(&hog);
+		job_submit(&job);
+	}
+	mock_take(&self->mock, &request);
+	job_init(&self->job, &self->client, ATOMICQ_ENGINE_RING);
+	job_submit(&self->job);
+	mock_answer(&self->mock, &request);
+
+	mock_take(&self->mock, &request);
+	EXPECT_EQ(0, request.nr_slots);
+}
+
 TEST_F(staging, outcome_reaches_the_status)
 {
 	const struct atomicq_pkt_status *status;

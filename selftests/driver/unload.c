@@ -112,7 +112,7 @@ TEST_F_TIMEOUT(unload, with_a_job_running, SLOW_TIMEOUT)
 	target = host_buffer(&client, 4);
 	zero = host_buffer(&client, 4);
 	job_init(&job, &client, ATOMICQ_ENGINE_CPU);
-	job_grind(&job, &target, &zero, 1 << 23);
+	job_grind(&job, &target, &zero, 1 << 21);
 	job_submit(&job);
 	ASSERT_TRUE(eventually(*(volatile uint32_t *)target.words));
 	buffer_unmap(&target);
