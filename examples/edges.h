@@ -57,16 +57,49 @@ static inline bool edges_starts_with(const char *text, const char *const *prefix
 	return false;
 }
 
-/* Whether the line is a header such as "to,from". It may be a comment too. */
+/* Steps over one field, and says whether it is one of the names, as in "to" or "ToNodeId". */
+static inline bool edges_take_name(const char **text, const char *const *names)
+{
+	static const char *const suffixes[] = { "",	 "id",	   "_id",      "node",
+						"_node", "nodeid", "_node_id", NULL };
+	const char *field = *text + strspn(*text, "#%" EDGES_SEPARATORS);
+	size_t length = strcspn(field, EDGES_SEPARATORS);
+	char name[32];
+
+	*text = field + length;
+	for (; *names; names++)
+		for (const char *const *suffix = suffixes; *suffix; suffix++)
+			if ((size_t)snprintf(name, sizeof(name), "%s%s", *names, *suffix) ==
+				    length &&
+			    !strncasecmp(field, name, length))
+				return true;
+	return false;
+}
+
+/* Whether the whole line is a header such as "to,from". It may be a comment too. */
 static inline bool edges_names_backwards(const char *line)
 {
-	static const char *const heads[] = { "to", "target", "dst", "dest", NULL };
+	static const char *const heads[] = { "to", "target", "dst", "dest", "destination", NULL };
 	static const char *const tails[] = { "from", "source", "src", NULL };
-	const char *first = line + strspn(line, "#%" EDGES_SEPARATORS);
-	const char *gap = first + strcspn(first, EDGES_SEPARATORS);
 
-	return edges_starts_with(first, heads) &&
-	       edges_starts_with(gap + strspn(gap, "#%" EDGES_SEPARATORS), tails);
+	return edges_take_name(&line, heads) && edges_take_name(&line, tails) &&
+	       !line[strspn(line, EDGES_SEPARATORS)];
+}
+
+/* As in "1,,7", where the 7 is no node id. Empty fields at the end do no harm. */
+static inline bool edges_has_empty_field(const char *line)
+{
+	int commas = 1;
+
+	for (; *line; line++) {
+		if (*line == ',' || *line == ';')
+			commas++;
+		else if (!strchr(EDGES_SEPARATORS, *line) && commas > 1)
+			return true;
+		else if (!strchr(EDGES_SEPARATORS, *line))
+			commas = 0;
+	}
+	return false;
 }
 
 static inline const char *edges_parse_line(struct edges *edges, char *line)
@@ -89,6 +122,8 @@ static inline const char *edges_parse_line(struct edges *edges, char *line)
 	if (edges_starts_with(end, errors))
 		return "a spreadsheet's error stands where a node id should";
 	*end = '\0';
+	if (edges_has_empty_field(line))
+		return "a field is empty; an edge needs two node ids, in the first two columns";
 
 	for (char *field = strtok_r(line, EDGES_SEPARATORS, &rest); field;
 	     field = strtok_r(NULL, EDGES_SEPARATORS, &rest)) {

@@ -68,6 +68,7 @@ respelt() {
 
 respelt commas 's/ /,/'
 respelt 'a header line' 's/^# //'
+respelt 'a comment that only looks like a header' 's/^# .*/# Topology from the crawl/'
 respelt 'the columns the other way round' 's/^# //; s/\(.*\) \(.*\)/\2,\1/'
 respelt 'quotes, semicolons and empty cells' 's/^# //; s/\(.*\) \(.*\)/"\1";"\2";;/'
 
@@ -84,6 +85,7 @@ bad_edges 'a negative id' '1 -2\n' ':1: node ids are whole numbers'
 bad_edges 'names for ids' 'ann bob\nbob cy\n' ':2: node ids are whole numbers'
 bad_edges 'an id past 64 bits' '1 18446744073709551616\n' ':1: node ids are whole numbers'
 bad_edges "a spreadsheet's error" '1,2\n#N/A,3\n' ":2: a spreadsheet's error"
+bad_edges 'an empty field' 'src,dst,w\n1,,7\n' ':2: a field is empty'
 bad_edges UTF-16 '\377\3761\0 \0' ':1: this is UTF-16'
 bad_edges gzip '\037\213\010' ':1: this is compressed'
 bad_edges 'no edges' '# nothing\n' ': there are no edges'
