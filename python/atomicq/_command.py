@@ -2,7 +2,6 @@
 """Turns arrays into a command buffer that holds one scatter."""
 
 import ctypes
-import functools
 import math
 import numbers
 import weakref
@@ -11,6 +10,7 @@ from typing import Any
 
 from ._dlpack import View
 from ._library import ZERO, Array, DeviceDesc, Names, Scatter, check, create, lib, lookup
+from ._once import made_once
 
 _INDEX_TYPES = ("u32", "i32", "u64", "i64")
 _DIMS = {2: "2d", 3: "3d", 4: "2darraymsaa"}
@@ -21,7 +21,7 @@ _BOOL_OPS = {"add": "or", "mul": "and"} | {
 }
 
 
-@functools.cache
+@made_once
 def open_device(gpu: int | None) -> ctypes.c_void_p:
     backend = lookup(Names.BACKEND, "cpu" if gpu is None else "cuda")
     desc = DeviceDesc(backend=backend, cuda_device=gpu or 0)

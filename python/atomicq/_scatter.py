@@ -2,7 +2,6 @@
 """scatter(). Recording a command costs more than a small job, so commands are kept for reuse."""
 
 import ctypes
-import functools
 import os
 import sys
 from collections.abc import Hashable
@@ -11,6 +10,7 @@ from typing import Any, Literal, Protocol
 from ._command import Command, open_device
 from ._dlpack import view_of
 from ._library import check, create, lib
+from ._once import made_once
 
 _MAX_COMMANDS = 256
 
@@ -21,21 +21,15 @@ class SupportsDLPack(Protocol):
     def __dlpack__(self) -> Any: ...
 
 
-@functools.cache
+@made_once
 def _queue(gpu: int | None, stream: int) -> ctypes.c_void_p:
     if gpu is None:
         return create(lib.atomicq_queue_create, open_device(None))
     return create(lib.atomicq_queue_create_on_stream, open_device(gpu), stream)
 
 
-def _forget() -> None:
-    _commands.clear()
-    _queue.cache_clear()
-    open_device.cache_clear()
-
-
 # The library's objects do not survive a fork, as in a data loader's workers.
-os.register_at_fork(after_in_child=_forget)
+os.register_at_fork(after_in_child=_commands.clear)
 
 
 def _identify(argument: Any, torch: Any) -> Hashable:
@@ -54,8 +48,8 @@ def _identify(argument: Any, torch: Any) -> Hashable:
         )
     if hasattr(argument, "__dlpack__"):
         return view_of(argument)
-    # Unlike ==, this tells 0.0 from -0.0.
-    return repr(argument)
+    # Unlike ==, this tells 0.0 from -0.0. NumPy 1 prints a float32 as it does a float.
+    return type(argument), repr(argument)
 
 
 def _current_stream(torch: Any, gpu: int) -> int:

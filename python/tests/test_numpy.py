@@ -3,6 +3,7 @@ import doctest
 import math
 import os
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import atomicq
+from atomicq._once import made_once
 
 INTEGERS = ["u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8"]
 FLOATS = ["f2", "f4", "f8"]
@@ -158,6 +160,24 @@ def test_threads_lose_nothing() -> None:
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda n: atomicq.scatter(target, None, n), range(1000)))
     assert target.tolist() == [sum(range(1000))] * 8
+
+
+def test_racing_threads_make_one_object() -> None:
+    @made_once
+    def slowly(_: int) -> object:
+        time.sleep(0.05)
+        return object()
+
+    with ThreadPoolExecutor(4) as pool:
+        assert len(set(pool.map(slowly, [0] * 4))) == 1
+
+
+def test_constants_that_print_alike() -> None:
+    target = np.zeros(1)
+    with np.printoptions(legacy="1.21"):
+        for constant in (0.1, np.float32(0.1)):
+            atomicq.scatter(target, None, constant, op="exchange")  # type: ignore[arg-type]
+            assert target[0] == float(constant)
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
