@@ -61,7 +61,6 @@ cudaError_t aq_bulk::launch(const struct aq_job *job, const struct aq_venue *ven
 	launch.gpu = gpu;
 	launch.stream = venue->stream;
 	launch.scratch = aq_pointer(scratch + staged_size + olds_size);
-	launch.scratch_size = command_size;
 	launch.report.tally = venue->ledger ? &venue->ledger->tally : nullptr;
 	launch.strategies = &strategies;
 

@@ -33,7 +33,6 @@ struct aq_launch {
 	const struct aq_gpu *gpu;
 	cudaStream_t stream;
 	void *scratch; /* aligned to 256 bytes, and holding anything */
-	size_t scratch_size;
 	struct aq_report report;
 	u64 *strategies; /* on the host: set the bit of each strategy that is chosen there */
 };
