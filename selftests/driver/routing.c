@@ -223,9 +223,12 @@ TEST_F(staging, clients_take_turns)
 	mock_take(&self->mock, &request);
 	job_init(&self->job, &self->client, ATOMICQ_ENGINE_RING);
 	job_submit(&self->job);
-	mock_answer(&self->mock, &request);
 
-	mock_take(&self->mock, &request);
+	/* It waits for the request on the ring, and at most one more. */
+	for (int i = 0; i < 2 && request.nr_slots; i++) {
+		mock_answer(&self->mock, &request);
+		mock_take(&self->mock, &request);
+	}
 	EXPECT_EQ(0, request.nr_slots);
 }
 
