@@ -11,7 +11,11 @@
 #include <linux/compiler.h>
 #include <linux/errno.h>
 #include <linux/kernel.h>
+#include <linux/nospec.h>
 #include <linux/string.h>
+
+/* A caller's index must not reach kernel memory even speculatively. */
+#define aq_index_nospec(index, size) array_index_nospec(index, size)
 
 #else
 
@@ -30,6 +34,8 @@ typedef __u32 u32;
 typedef __s32 s32;
 typedef __u64 u64;
 typedef __s64 s64;
+
+#define aq_index_nospec(index, size) (index)
 
 #endif
 

@@ -110,7 +110,7 @@ AQ_FN u64 aq_scatter_locate(const struct aq_scatter *scatter, u64 i)
 
 		if (k >= scatter->size[axis])
 			return 0;
-		address += k * scatter->stride[axis];
+		address += aq_index_nospec(k, scatter->size[axis]) * scatter->stride[axis];
 	}
 	return address;
 }
