@@ -89,7 +89,8 @@ machine_check_log() {
 	local harmless='out-of-tree module taints|hrtimer: interrupt took|clocksource|sched: .*(throttl|lagged)'
 	local warnings
 
-	harmless+='|hogged CPU for'
+	# The last is kmemleak's own allocation taking an injected fault; it then scans the whole object.
+	harmless+='|hogged CPU for|kmemleak: Cannot allocate a scan area'
 	[[ ! $log ]] || cat "$work/console" >>"$log"
 	warnings=$(tr -d '\r' <"$work/console" | awk -v harmless="$harmless" '
 		/vm: init started/ { started = 1; next }
