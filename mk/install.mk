@@ -11,7 +11,8 @@ INSTALL_PATH ?= $(O)/kselftest_install
 INSTALL_ENV = $(foreach name,O VERSION SONAME DESTDIR PREFIX bindir libdir includedir datadir,\
 	$(name)='$($(name))')
 
-.PHONY: install install-dkms install-selftests uninstall deb check-install check-abi record-abi
+.PHONY: install install-dkms install-selftests uninstall uninstall-dkms
+.PHONY: deb check-install check-abi record-abi
 
 install: all $(O)/install/atomicq
 	@$(INSTALL_ENV) packaging/install add library tools
@@ -20,7 +21,10 @@ install-dkms:
 	@$(INSTALL_ENV) packaging/install add dkms
 
 uninstall:
-	@$(INSTALL_ENV) packaging/install remove library tools dkms
+	@$(INSTALL_ENV) packaging/install remove library tools
+
+uninstall-dkms:
+	@$(INSTALL_ENV) packaging/install remove dkms
 
 install-selftests: tests
 	@ATOMICQ_BUILD=$(O) selftests/run.d/install $(DESTDIR)$(INSTALL_PATH)
@@ -40,7 +44,7 @@ check-abi record-abi: %-abi: $(O)/libatomicq.so
 
 ## install        the libraries, headers, command and manual; PREFIX, DESTDIR, libdir and so on
 ## install-dkms   the module's source, for DKMS
-## uninstall      remove what those two installed
+## uninstall, uninstall-dkms   remove what those two installed
 ## install-selftests   a kselftest folder, INSTALL_PATH, to run on a rig
 ## deb            Debian packages, in O/deb
 ## check-install  build and run programs against the packages, and against make install

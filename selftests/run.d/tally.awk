@@ -11,7 +11,7 @@ function fail(why) {
 }
 
 function finish(code, seconds,    line) {
-	if (results != planned && code != 4)
+	if (results != planned && (code != 4 || results))
 		fail(results " results, " (planned < 0 ? "no plan" : planned " planned") ", exit status " code)
 	else if (code != 0 && code != 4 && !failed)
 		fail("exit status " code)
