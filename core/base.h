@@ -17,6 +17,8 @@
 /* A caller's index must not reach kernel memory even speculatively. */
 #define aq_index_nospec(index, size) array_index_nospec(index, size)
 
+#define aq_read_once(type, address) READ_ONCE(*(const type *)aq_pointer(address))
+
 #else
 
 #include <assert.h>
@@ -36,6 +38,7 @@ typedef __u64 u64;
 typedef __s64 s64;
 
 #define aq_index_nospec(index, size) (index)
+#define aq_read_once(type, address) (*(const __volatile__ type *)aq_pointer(address))
 
 #endif
 

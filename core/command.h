@@ -88,15 +88,15 @@ AQ_FN bool aq_scatter_live(const struct aq_scatter *scatter, u64 i)
 AQ_FN u64 aq_scatter_index(const struct aq_scatter *scatter, unsigned int axis, u64 i)
 {
 	const struct aq_array *index = &scatter->index[axis];
-	const volatile void *at = aq_pointer(index->address + i * index->stride);
+	u64 at = index->address + i * index->stride;
 
 	if (!index->address)
 		return i;
 	if (scatter->index_type[axis] == ATOMICQ_INDEX_U32)
-		return *(const volatile u32 *)at;
+		return aq_read_once(u32, at);
 	if (scatter->index_type[axis] == ATOMICQ_INDEX_I32)
-		return (u64)(s64)*(const volatile s32 *)at;
-	return *(const volatile u64 *)at;
+		return (u64)(s64)aq_read_once(s32, at);
+	return aq_read_once(u64, at);
 }
 
 /* The address of the row that position @i names, or 0 if it is out of range. */

@@ -15,8 +15,10 @@ static int buffer_new(struct atomicq_device *device, u64 size, struct atomicq_bu
 	ret = aq_device_check(device);
 	if (ret)
 		return ret;
-	if (size > INT64_MAX)
-		return aq_fail(-E2BIG, "the size is past the limit of 2^63 - 1 bytes");
+	if (size > INT64_MAX) {
+		aq_fail(-E2BIG, "the size is past the limit of 2^63 - 1 bytes");
+		return -E2BIG;
+	}
 	*buffer = calloc(1, sizeof(**buffer));
 	if (!*buffer)
 		return aq_fail_memory();
