@@ -3,18 +3,17 @@
 
 CORE_SOURCES := $(wildcard core/*.c)
 LIB_SOURCES := $(CORE_SOURCES) $(filter-out lib/cuda/%,$(call find,lib,*.c))
-CUDA_SOURCES := $(call find,lib/cuda,*.cu) $(call find,lib/cuda,*.c)
+CUDA_SOURCES := $(call find,lib/cuda,*.cu)
 TOOL_SOURCES := $(call find,tools,*.c)
 PEER_SOURCES := $(call find,tools,*.cu)
 
 EXAMPLES := $(patsubst %.c,$(O)/%,$(wildcard examples/*.c))
 PLUGINS := $(if $(CUDA_SOURCES),$(O)/libatomicq-cuda.so) $(if $(PEER_SOURCES),$(O)/libatomicq-bench.so)
-CUDA_EXAMPLES := $(patsubst %.cu,$(O)/%,$(wildcard examples/*.cu))
 
 .PHONY: all host cuda
 all: host $(if $(NVCC),cuda)
 host: $(O)/libatomicq.so $(O)/libatomicq.a $(O)/atomicq $(EXAMPLES)
-cuda: $(PLUGINS) $(CUDA_EXAMPLES)
+cuda: $(PLUGINS)
 
 ## host, cuda     the part of all that needs no nvcc, and the part that does
 
@@ -48,6 +47,3 @@ $(O)/atomicq $(O)/install/atomicq: $(call objects,$(TOOL_SOURCES)) $(O)/libatomi
 
 $(EXAMPLES): $(O)/%: $(O)/obj/%.c.o $(O)/libatomicq.so
 	$(call step,LD) $(CC) $(AQ_LDFLAGS) $(call rpath,/..) $(inputs) -lm -o $@
-
-$(CUDA_EXAMPLES): $(O)/%: $(O)/obj/%.cu.o $(O)/libatomicq.so
-	$(call step,LD) $(CXX) $(AQ_LDFLAGS) $(call rpath,/..) $(inputs) $(CUDA_LIBS) -o $@
