@@ -274,6 +274,8 @@ TEST_F(wrap, const_memory_is_read_and_never_written)
 	EXPECT_FAILS(-EINVAL, "read-only", atomicq_buffer_write(index, 0, sums, 4));
 	EXPECT_FAILS(-EINVAL, "read-only",
 		     atomicq_cmdbuf_fill(cmdbuf, index, 0, 4, ATOMICQ_U32, bits(0)));
+	atomicq_buffer_destroy(scatter.target.buffer);
+	atomicq_buffer_destroy(index);
 }
 
 TEST_F(wrap, an_empty_one_may_be_anywhere)
@@ -287,6 +289,7 @@ TEST_F(wrap, an_empty_one_may_be_anywhere)
 	};
 
 	EXPECT_EQ(0, atomicq_cmdbuf_scatter(cmdbuf, &scatter));
+	atomicq_buffer_destroy(scatter.target.buffer);
 }
 
 TEST_F(wrap, what_is_not_memory_is_refused)

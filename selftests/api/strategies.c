@@ -38,8 +38,9 @@ struct target {
 /* clang-format off */
 static const struct target cpu_targets[] = {
 	{ "plain", ANY_SKEW, { .count = 9, .rows = 5 }, { OP(ADD, U32), OP(ADD, F32) } },
-	{ "flat", ANY_SKEW, { .count = K(8), .rows = 500 },
+	{ "flat", ANY_SKEW, { .count = K(8), .rows = 1000 },
 	  { OP(ADD, I32), OP(ADD, F32), OP(ADD, F16), OP(ADD, BF16), OP(MAX, I8) } },
+	{ "widened", ANY_SKEW, { .count = K(8), .rows = 500 }, { OP(ADD, F16), OP(ADD, BF16) } },
 	{ "batched", ANY_SKEW, { .count = K(8), .rows = 500, .olds = true, .masked = true },
 	  { OP(ADD, U64), OP(MUL, F64), OP(ADD, BF16) } },
 	{ "batched", ANY_SKEW, { .count = 300, .row = 37, .rows = 50 },
