@@ -12,6 +12,14 @@
 /* The swap's attributes. Inlined, Clang would forget the target and call a library. */
 #define AQ_CAS128 __target__("cx16"), __noinline__
 
+static inline bool aq_cpu_is_emulated(void)
+{
+	unsigned int eax, name[3];
+
+	__cpuid(0x40000000, eax, name[0], name[1], name[2]);
+	return !memcmp(name, "TCGTCGTCGTCG", sizeof(name));
+}
+
 /* Asked once, since a hypervisor traps the question. */
 static inline bool aq_cpu_has(unsigned int feature)
 {
@@ -20,6 +28,9 @@ static inline bool aq_cpu_has(unsigned int feature)
 
 	if (!ecx) {
 		__cpuid(1, eax, ebx, ecx, edx);
+		/* QEMU's emulator offers AVX, but may load 16 bytes in two halves. */
+		if (aq_cpu_is_emulated())
+			ecx &= ~bit_AVX;
 		__atomic_store_n(&known, ecx, __ATOMIC_RELAXED);
 	}
 	return ecx & feature;
