@@ -148,7 +148,7 @@ TEST_F(ivshmem, memory_without_the_magic_is_left_alone)
 
 	bar = map_aperture(&size);
 	EXPECT_TRUE(all_bytes(bar, watched, 0x5a));
-	memset(bar, 0, watched);
+	memset(bar, 0, size);
 	munmap(bar, size);
 
 	/* Blank memory is watched for an engine, but not written. */
