@@ -39,6 +39,13 @@ uint64_t test_seed(void)
 	return test_env_number("ATOMICQ_TEST_SEED", DEFAULT_SEED);
 }
 
+bool test_wrapped(void)
+{
+	const char *wrapper = getenv("ATOMICQ_WRAPPER");
+
+	return wrapper && *wrapper;
+}
+
 bool test_in_vm(void)
 {
 	return getenv("ATOMICQ_VM");

@@ -21,6 +21,8 @@ bool test_long(void);
 uint64_t test_seed(void);
 /* Whether this is the emulated guest, where everything is many times slower. */
 bool test_in_vm(void);
+/* Whether the runner has put a tool such as compute-sanitizer around the test. */
+bool test_wrapped(void);
 /* The number in an environment variable, or @fallback if it is unset or empty. */
 uint64_t test_env_number(const char *name, uint64_t fallback);
 

@@ -125,6 +125,8 @@ TEST_F(resident, makes_way_for_a_device_synchronize)
 	bool done = false;
 	pthread_t thread;
 
+	if (test_wrapped())
+		TEST_SKIP(return, "under compute-sanitizer it outlasts the time limit");
 	ASSERT_EQ(n++, run_by(&self->rig, add, "resident"));
 	ASSERT_EQ(0, pthread_create(&thread, NULL, synchronize_often, &done));
 	while (!__atomic_load_n(&done, __ATOMIC_RELAXED))

@@ -191,7 +191,8 @@ struct gpu_gate *gpu_gate_close(void *stream)
 
 void gpu_gate_open(struct gpu_gate *gate)
 {
-	if (gate->expired)
+	/* compute-sanitizer makes waits of its own. */
+	if (gate->expired && !test_wrapped())
 		TEST_FAIL("a call waited for a stream that was held up");
 	gate->open = true;
 }
