@@ -137,6 +137,9 @@ static void reach(struct scene *scene, const char *strategy, struct plan plan)
 	plan.index_type = rng_below(&scene->rng, 4);
 	plan.aligned |= !rng_one_in(&scene->rng, 4);
 	plan.values = rng_one_in(&scene->rng, 4) ? VALUES_WILD : VALUES_TAME;
+	/* This one hands extreme values to another strategy. core/strategies tests that. */
+	if (!strcmp(strategy, "widened"))
+		plan.values = VALUES_TAME;
 	/* With no index array, a bad index changes the shape. */
 	plan.bad = plan.pattern != PATTERN_IDENTITY && rng_one_in(&scene->rng, 2) ? 10000 : 0;
 	if (!order_shows)
