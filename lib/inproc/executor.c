@@ -4,20 +4,25 @@
 #include <dlfcn.h>
 #include <limits.h>
 #include <stdio.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
 #include "lib/inproc/inproc.h"
 
 #define PLUGIN "libatomicq-cuda.so"
 
-/* The one beside this library if there is one, else wherever the loader finds it. */
+/*
+ * The one beside this library if there is one, else wherever the loader finds it. A
+ * privileged program trusts only the loader: linked statically, our name is its argv[0].
+ */
 static void *open_plugin(void)
 {
 	const char *slash;
 	char path[PATH_MAX];
 	Dl_info self;
 
-	if (dladdr(&aq_cpu_executor, &self) && (slash = strrchr(self.dli_fname, '/'))) {
+	if (!getauxval(AT_SECURE) && dladdr(&aq_cpu_executor, &self) &&
+	    (slash = strrchr(self.dli_fname, '/'))) {
 		snprintf(path, sizeof(path), "%.*s/" PLUGIN, (int)(slash - self.dli_fname),
 			 self.dli_fname);
 		if (!access(path, F_OK))
