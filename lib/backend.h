@@ -118,6 +118,9 @@ struct aq_backend {
 extern const struct aq_backend aq_inproc_backend; /* cpu and cuda */
 extern const struct aq_backend aq_kernel_backend;
 
+/* For in-process devices, and the ring's engine. @desc names the cpu or the cuda backend. */
+int aq_executor_open(const struct atomicq_device_desc *desc, struct aq_executor **executor);
+
 /* Refuses a device that came through a fork. */
 int aq_device_check(const struct atomicq_device *device);
 bool aq_device_inherited(const struct atomicq_device *device);

@@ -73,9 +73,6 @@ static inline struct inproc_job *to_inproc_job(struct atomicq_job *job)
 	return container_of(job, struct inproc_job, base);
 }
 
-/* executor.c. @desc names the cpu or the cuda backend. */
-int aq_executor_open(const struct atomicq_device_desc *desc, struct aq_executor **executor);
-
 /* job.c */
 int aq_inproc_route(const struct inproc_device *device, const struct aq_program *program,
 		    enum atomicq_engine demand, bool fits, struct aq_route *route);

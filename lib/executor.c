@@ -7,7 +7,7 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
-#include "lib/inproc/inproc.h"
+#include "lib/backend.h"
 
 #define PLUGIN "libatomicq-cuda.so"
 
@@ -37,7 +37,7 @@ static int load_plugin(const struct aq_executor_ops **ops)
 
 	if (!plugin)
 		return aq_fail(-ENOENT,
-			       "no CUDA plug-in (%s); install it, or build atomicq where nvcc is",
+			       "no CUDA plug-in (%s); install it, or build atomicq with nvcc 13",
 			       dlerror());
 	*ops = dlsym(plugin, "aq_cuda_executor");
 	dlclose(plugin); /* it stays mapped, since CUDA cannot be unloaded */
