@@ -7,13 +7,7 @@
 
 static int check_op(enum atomicq_op op, enum atomicq_type type)
 {
-	if (aq_op_supports(op, type))
-		return 0;
-	if (!aq_op_name(op))
-		return aq_fail(-EINVAL, "unknown op %d", (int)op);
-	if (!aq_type_name(type))
-		return aq_fail(-EINVAL, "unknown type %d", (int)type);
-	return aq_fail(-EINVAL, "%s is not defined on %s", aq_op_name(op), aq_type_name(type));
+	return aq_op_supports(op, type) ? 0 : atomicq_op_operands(op, type);
 }
 
 static struct atomicq_pkt_value trim(enum atomicq_type type, struct atomicq_value value)
@@ -30,7 +24,7 @@ int atomicq_compute(enum atomicq_op op, enum atomicq_type type, struct atomicq_v
 	if (err)
 		return err;
 	if (!result)
-		return aq_fail(-EINVAL, "result is NULL");
+		return aq_fail_null("result");
 
 	after = aq_op_apply_value(op, type, trim(type, m), trim(type, v), trim(type, w));
 	*result = (struct atomicq_value){ after.lo, after.hi };
@@ -49,7 +43,7 @@ int atomicq_apply(enum atomicq_op op, enum atomicq_type type, void *target, stru
 	if ((unsigned int)order > ATOMICQ_ORDER_SEQ_CST)
 		return aq_fail(-EINVAL, "unknown memory order %d", (int)order);
 	if (!target)
-		return aq_fail(-EINVAL, "target is NULL");
+		return aq_fail_null("target");
 	if (aq_address(target) & (aq_type_size(type) - 1))
 		return aq_fail(-EINVAL, "target is misaligned: %s needs a multiple of %u bytes",
 			       aq_type_name(type), aq_type_size(type));
