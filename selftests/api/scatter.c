@@ -236,6 +236,13 @@ static void check_strides(struct scene *scene, enum atomicq_type type, enum plac
 	scene_scatter(scene, &s);
 	scene_check(scene);
 	EXPECT_NUMBERS(scene, target, type, 20, 20, 99, 3, 4, 99, 10, 10);
+
+	/* A step of 0 does not shrink the default stride. */
+	scene->nr_commands = 0;
+	s.operand[0] = strided(v, 0, ATOMICQ_ZERO);
+	scene_scatter(scene, &s);
+	scene_check(scene);
+	EXPECT_NUMBERS(scene, target, type, 11, 11, 99, 3, 4, 99, 10, 10);
 }
 
 TEST_F(scatter, strides)

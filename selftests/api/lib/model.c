@@ -44,7 +44,7 @@ static struct view view_of(struct scene *scene, const struct atomicq_array *arra
 	if (array->buffer) {
 		view.base = scene_area(scene, array->buffer)->expected + array->offset;
 		view.step = or_default(array->step, width);
-		view.stride = or_default(array->stride, row * view.step);
+		view.stride = or_default(array->stride, row * (view.step ?: width));
 	}
 	return view;
 }
