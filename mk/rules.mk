@@ -6,10 +6,10 @@ WERROR ?= -Werror
 NVCC ?= $(shell scripts/find-nvcc)
 NVCC := $(NVCC)
 
-# By default, this machine's GPUs. The last architecture is also kept as PTX, which later GPUs
-# compile when they load it.
+# By default, those of this machine's GPUs that nvcc knows. The last architecture is also kept as
+# PTX, which later GPUs compile when they load it.
 CUDA_ARCH ?= $(or $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | \
-	tr -d . | grep -x '[0-9]*' | sort -nu),90)
+	tr -d . | awk '/^[0-9]+$$/ && $$1 >= 75' | sort -nu),90)
 ARCHS := $(patsubst all,75 80 90 100 120,$(CUDA_ARCH))
 
 # Only by whole files: nvcc -E shows ccache the GPU's side of a source alone.
