@@ -14,7 +14,7 @@ INSTALL_ENV = $(foreach name,O VERSION SONAME DESTDIR PREFIX bindir libdir inclu
 .PHONY: install install-dkms install-selftests uninstall uninstall-dkms
 .PHONY: deb check-install check-abi record-abi
 
-install: all $(O)/install/atomicq
+install: all
 	@$(INSTALL_ENV) packaging/install add library tools
 
 install-dkms:
@@ -26,8 +26,10 @@ uninstall:
 uninstall-dkms:
 	@$(INSTALL_ENV) packaging/install remove dkms
 
-install-selftests: tests
-	@ATOMICQ_BUILD=$(O) selftests/run.d/install $(DESTDIR)$(INSTALL_PATH)
+install-selftests:
+	@scripts/setup build test
+	@$(MAKE) $(JOBS) tests
+	@ATOMICQ_BUILD=$(O) selftests/run.d/install $(DESTDIR)$(abspath $(INSTALL_PATH))
 
 deb:
 	@scripts/setup build package

@@ -11,7 +11,7 @@ EXAMPLES := $(patsubst %.c,$(O)/%,$(wildcard examples/*.c))
 PLUGINS := $(if $(CUDA_SOURCES),$(O)/libatomicq-cuda.so) $(if $(PEER_SOURCES),$(O)/libatomicq-bench.so)
 
 .PHONY: all host cuda
-all: host $(if $(NVCC),cuda)
+all: host $(O)/install/atomicq $(if $(NVCC),cuda)
 host: $(O)/libatomicq.so $(O)/libatomicq.a $(O)/atomicq $(EXAMPLES)
 cuda: $(PLUGINS)
 
@@ -41,6 +41,7 @@ $(O)/libatomicq-bench.so: $(call objects,$(PEER_SOURCES))
 	$(call step,LD) $(CXX) -shared $(AQ_LDFLAGS) -Wl,-z,defs -Wl,-soname,$(@F) \
 		-Wl,--exclude-libs,ALL $(inputs) $(CUDA_LIBS) -o $@
 
+# The copy to install has no rpath. `all` links it, so that `sudo make install` writes nothing in O.
 $(O)/atomicq: RPATH = $(call rpath,)
 $(O)/atomicq $(O)/install/atomicq: $(call objects,$(TOOL_SOURCES)) $(O)/libatomicq.so
 	$(call step,LD) $(CC) $(AQ_LDFLAGS) $(RPATH) $(inputs) -lm -o $@
