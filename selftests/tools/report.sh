@@ -16,6 +16,13 @@ explained() {
 		[ "$(grep -c '"available": false' out)" = "$(grep -c '^    "problem": "..*"' out)" ]
 }
 
+# advises TEXT COMMAND...: it fails, and reports a problem with TEXT in it.
+advises() {
+	advice=$1
+	shift
+	exits 1 "$@" && grep -q "^  problem: .*$advice" out
+}
+
 jobs_on_engine() {
 	atomicq info --backend kernel | sed -n "/^  jobs:/,\$s/^    $engine: //p"
 }
@@ -41,6 +48,12 @@ benches() {
 
 check 'info finds the backend' available
 check 'info explains every backend' explained
+[ -d /sys/module/atomicq ] ||
+	check 'info says to load the module' advises 'modprobe atomicq' atomicq info --backend kernel
+# Only a guest's node is known to be root's alone.
+[ -z "$ATOMICQ_VM" ] ||
+	check 'info says how to get permission' advises 'no permission.*join the group' \
+		su nobody -c 'atomicq info --backend kernel'
 if [ "$backend" = kernel ]; then
 	check 'info --wait-ring' wait_agrees_with_state
 	[ "$engine" = auto ] || check "info counts the module's jobs" counts_jobs

@@ -40,17 +40,6 @@ check() {
 	fi
 }
 
-# skip NAME REASON
-skip() {
-	count=$((count + 1))
-	if [ "${ATOMICQ_TEST_STRICT:-0}" = 0 ]; then
-		echo "ok $count $1 # SKIP $2"
-	else
-		echo "not ok $count $1 # $2"
-		failed=1
-	fi
-}
-
 # exits STATUS COMMAND...
 exits() {
 	wanted=$1
