@@ -22,7 +22,7 @@ static const char help[] =
 	"FILE may be - for standard input. With none, make a skewed graph.\n"
 	"\n"
 	"  --backend B   auto, cpu, cuda or kernel\n"
-	"  --engine E    the kernel backend's routing: auto, cpu or ring\n"
+	"  --engine E    where jobs must run: auto, cpu, ring or cuda\n"
 	"  --device      keep the graph in device buffers, not host buffers\n"
 	"  --rounds N    of PageRank (default: 50)\n"
 	"  --verbose     say where the jobs ran, even if none fell back\n";

@@ -11,7 +11,7 @@ _atomicq() {
 		case $command:$previous in
 		engine:--backend) words='auto cpu cuda' ;;
 		*:--backend) words='auto cpu cuda kernel' ;;
-		*:--engine) words='auto cpu ring' ;;
+		*:--engine) words='auto cpu ring cuda' ;;
 		*:--suite) words='copy scatter rows sizes floor mixed latency idle' ;;
 		*:--pattern) words='one bins256 zipf1M uniform1M uniform256M sorted latehot halfhot' ;;
 		*)

@@ -50,7 +50,7 @@ void *cli_grow(void *array, size_t count, size_t size);
 #define CLI_DEVICE_HELP                                                                 \
 	"  --backend B     auto, cpu, cuda or kernel (auto: $ATOMICQ_BACKEND, or the\n" \
 	"                  first of cuda, kernel and cpu that works)\n"                 \
-	"  --engine E      the kernel backend's routing: auto, cpu or ring\n"
+	"  --engine E      where jobs must run: auto, cpu, ring or cuda\n"
 
 /*
  * getopt_long(), which itself deals with --help, with mistakes, and with
