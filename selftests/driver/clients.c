@@ -224,7 +224,21 @@ TEST_F_TIMEOUT(clients, commands_change_under_submit, LONG_TIMEOUT)
 
 CLIENT_FIXTURE(hog, 0, )
 
-/* Jobs on queues of their own are all ready at once, and the newcomer still gets its turn. */
+/* A smaller job would run inside the submit call, and never ask for a turn. */
+static void run_newcomer(struct client *client)
+{
+	struct buffer target = host_buffer(client, 4), zero = host_buffer(client, 4);
+	struct job job;
+
+	job_init(&job, client, ATOMICQ_ENGINE_CPU);
+	job_grind(&job, &target, &zero, 4096 + 1);
+	REQUIRE(!job_run(&job));
+}
+
+/*
+ * Jobs on queues of their own are all ready at once. A newcomer still gets its turn,
+ * be it another client or another queue of the hog's.
+ */
 TEST_F_TIMEOUT(hog, backlog_does_not_starve_others, SLOW_TIMEOUT)
 {
 	static struct job backlog[32];
@@ -243,8 +257,8 @@ TEST_F_TIMEOUT(hog, backlog_does_not_starve_others, SLOW_TIMEOUT)
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(backlog); i++)
 		job_submit(&backlog[i]);
-	job_start(&self->job, &self->client, ATOMICQ_ENGINE_CPU, ATOMICQ_OP_ADD, &self->buffer, 1);
-	EXPECT_EQ(0, job_wait(&self->job));
+	run_newcomer(&self->client);
+	run_newcomer(&hog);
 	for (size_t i = 0; i < ARRAY_SIZE(backlog); i++) {
 		done += !try_syncobj_wait(&hog, job_syncobj(&backlog[i]), 0, 0);
 		EXPECT_EQ(0, try_queue_destroy(&hog, backlog[i].args.queue));
@@ -256,12 +270,13 @@ TEST_F_TIMEOUT(hog, backlog_does_not_starve_others, SLOW_TIMEOUT)
 }
 
 /*
- * More huge jobs than there are CPUs. In the long version each outlasts the
- * kernel's lockup detectors, whose warnings fail a run in the VM.
+ * More huge jobs than there are CPUs, each from a client of its own, since a client has one
+ * worker. In the long version each outlasts the kernel's lockup detectors, whose warnings
+ * fail a run in the VM.
  */
 TEST_F_TIMEOUT(hog, huge_jobs_neither_starve_others_nor_hold_up_an_exit, LONG_TIMEOUT)
 {
-	const uint64_t count = test_long() ? 1 << 28 : 1 << 22;
+	const uint64_t count = test_long() ? 1 << 28 : 1 << 23;
 	const long jobs = sysconf(_SC_NPROCESSORS_ONLN) + 1;
 	struct buffer progress[JOB_RECORDS];
 	pid_t child;
@@ -271,28 +286,25 @@ TEST_F_TIMEOUT(hog, huge_jobs_neither_starve_others_nor_hold_up_an_exit, LONG_TI
 		progress[i] = host_buffer(&self->client, 4);
 	child = child_start();
 	if (!child) {
-		struct client hog;
-		struct buffer zero;
-
-		client_open(&hog);
-		zero = host_buffer(&hog, 4);
 		for (long i = 0; i < jobs; i++) {
-			struct buffer target = buffer_share(&self->client, &progress[i], &hog);
+			struct buffer target, zero;
+			struct client hog;
 
+			client_open(&hog);
+			zero = host_buffer(&hog, 4);
+			target = buffer_share(&self->client, &progress[i], &hog);
 			job_init(&self->job, &hog, ATOMICQ_ENGINE_CPU);
 			job_grind(&self->job, &target, &zero, count);
-			self->job.args.queue = queue_create(&hog);
 			job_submit(&self->job);
 		}
 		pause();
 	}
-	volatile uint32_t *first = progress[0].words;
+	volatile uint32_t *last = progress[jobs - 1].words;
 
-	ASSERT_TRUE(eventually(*first && child_sleeps(child)));
-	job_start(&self->job, &self->client, ATOMICQ_ENGINE_CPU, ATOMICQ_OP_ADD, &self->buffer, 1);
-	EXPECT_EQ(0, job_wait(&self->job));
+	ASSERT_TRUE(eventually(*last && child_sleeps(child)));
+	run_newcomer(&self->client);
 	child_kill(child);
-	EXPECT_GT(count, *first);
+	EXPECT_GT(count, *last);
 
 	/* Those that had started run to their end. */
 	for (long i = 0; i < jobs; i++) {
@@ -302,7 +314,7 @@ TEST_F_TIMEOUT(hog, huge_jobs_neither_starve_others_nor_hold_up_an_exit, LONG_TI
 					      LONG_TIMEOUT * 1000));
 		EXPECT_TRUE(progress[i].words[0] == count || !progress[i].words[0]);
 	}
-	EXPECT_EQ(count, *first);
+	EXPECT_EQ(count, *last);
 }
 
 TEST_HARNESS_MAIN
