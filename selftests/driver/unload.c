@@ -102,7 +102,7 @@ TEST_F(unload, with_a_fence)
 	module_unload();
 }
 
-TEST_F_TIMEOUT(unload, with_a_job_running, SLOW_TIMEOUT)
+static void leave_a_job_running(uint64_t count)
 {
 	struct buffer target, zero;
 	struct client client;
@@ -112,12 +112,28 @@ TEST_F_TIMEOUT(unload, with_a_job_running, SLOW_TIMEOUT)
 	target = host_buffer(&client, 4);
 	zero = host_buffer(&client, 4);
 	job_init(&job, &client, ATOMICQ_ENGINE_CPU);
-	job_grind(&job, &target, &zero, 1 << 21);
+	job_grind(&job, &target, &zero, count);
 	job_submit(&job);
-	ASSERT_TRUE(eventually(*(volatile uint32_t *)target.words));
+	REQUIRE(eventually(*(volatile uint32_t *)target.words));
 	buffer_unmap(&target);
 	buffer_unmap(&zero);
 	client_close(&client);
+}
+
+/* Jobs grow until one has outlasted its file. */
+TEST_F_TIMEOUT(unload, with_a_job_running, SLOW_TIMEOUT)
+{
+	int err;
+
+	for (uint64_t count = 1 << 21;; count *= 4) {
+		ASSERT_GE(1 << 29, count);
+		leave_a_job_running(count);
+		err = try_module_unload();
+		if (err)
+			break;
+		module_load();
+	}
+	EXPECT_EQ(-EWOULDBLOCK, err);
 	module_unload();
 }
 
@@ -153,11 +169,19 @@ static int64_t meminfo(const char *key)
 	return (int64_t)file_number("/proc/meminfo", key);
 }
 
+/* A page that is still pinned leaves "Shmem:" with its file, so it shows only here. */
+static int64_t pins(void)
+{
+	REQUIRE(!file_write("/proc/sys/vm/stat_refresh", "1"));
+	return (int64_t)(file_number("/proc/vmstat", "nr_foll_pin_acquired") -
+			 file_number("/proc/vmstat", "nr_foll_pin_released"));
+}
+
 /* Pinned and shared pages are checked here. The debug kernel's kmemleak sees the rest. */
 TEST_F_TIMEOUT(unload, cycles_leak_nothing, LONG_TIMEOUT)
 {
 	const int cycles = test_long() ? 200 : 4;
-	int64_t shmem = meminfo("Shmem:");
+	int64_t shmem = meminfo("Shmem:"), pinned = pins();
 
 	for (int i = 0; i < cycles; i++) {
 		pid_t child = child_start();
@@ -171,6 +195,8 @@ TEST_F_TIMEOUT(unload, cycles_leak_nothing, LONG_TIMEOUT)
 	TH_LOG("%d cycles", cycles);
 	EXPECT_TRUE(eventually(meminfo("Shmem:") - shmem < 256))
 	TH_LOG("Shmem grew by %lld KiB", (long long)(meminfo("Shmem:") - shmem));
+	EXPECT_TRUE(eventually(pins() <= pinned))
+	TH_LOG("%lld more pages are pinned", (long long)(pins() - pinned));
 }
 
 TEST_HARNESS_MAIN
