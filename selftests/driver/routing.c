@@ -139,6 +139,43 @@ TEST_F(routing, buffer_of_an_engine_that_is_gone)
 	EXPECT_EQ(0, self->buffer.words[0]);
 }
 
+static void restart_with_heap(struct mock *mock, const struct client *client, uint64_t size)
+{
+	mock->header->layout.heap_size = size;
+	mock_restart(mock);
+	REQUIRE(eventually(client_param(client, ATOMICQ_PARAM_STAGING_SIZE) == size));
+}
+
+/* They fit at submit. The job ahead of them grows until it has outlasted the change. */
+TEST_F_TIMEOUT(routing, next_engine_has_a_smaller_heap, SLOW_TIMEOUT)
+{
+	struct buffer large = host_buffer(&self->client, MOCK_SIZE / 2);
+	struct buffer zero = host_buffer(&self->client, 4);
+	uint64_t heap_size = self->mock.header->layout.heap_size;
+	struct job ahead, tied;
+
+	for (uint64_t count = 1 << 21;; count *= 4) {
+		ASSERT_GE(1 << 29, count);
+		job_init(&ahead, &self->client, ATOMICQ_ENGINE_CPU);
+		job_grind(&ahead, &self->buffer, &zero, count);
+		job_submit(&ahead);
+		job_init(&tied, &self->client, ATOMICQ_ENGINE_RING);
+		job_count(&tied, &large, NULL);
+		job_submit(&tied);
+		job_init(&self->job, &self->client, ATOMICQ_ENGINE_AUTO);
+		job_count(&self->job, &large, NULL);
+		job_submit(&self->job);
+
+		restart_with_heap(&self->mock, &self->client, PAGE);
+		if (try_syncobj_wait(&self->client, job_syncobj(&ahead), 0, 0))
+			break;
+		job_wait(&self->job);
+		restart_with_heap(&self->mock, &self->client, heap_size);
+	}
+	EXPECT_FAILED(&tied, -E2BIG);
+	EXPECT_RAN(&self->job, ATOMICQ_ENGINE_CPU, ATOMICQ_REASON_TOO_LARGE);
+}
+
 /* More jobs than the ring has entries, and more bytes than its heap, all ready at once. */
 TEST_F(routing, full_ring_makes_jobs_wait)
 {
@@ -205,6 +242,35 @@ TEST_F(staging, only_what_the_job_writes_is_copied_back)
 	EXPECT_TRUE(all_bytes(input.words, PAGE, 0));
 }
 
+/*
+ * The heap holds what other clients' jobs left. The mock passes over scatters, as an
+ * engine does over gaps and masked rows, so each byte must come back as it went in.
+ */
+TEST_F(staging, nothing_stale_is_copied_back)
+{
+	struct buffer olds = host_buffer(&self->client, PAGE);
+
+	self->mock.serving = true;
+	/* With many, the module merges their ranges. */
+	for (int count = 1; count <= 4; count += 3) {
+		memset(self->mock.heap, 0xee, self->mock.header->layout.heap_size);
+		job_init(&self->job, &self->client, ATOMICQ_ENGINE_RING);
+		for (int i = 0; i < count; i++) {
+			struct atomicq_pkt_scatter *scatter =
+				job_count(&self->job, &self->buffer, NULL);
+
+			scatter->count = scatter->rows = PAGE / 16 - 1;
+			scatter->target.offset = 4ULL * i;
+			scatter->target.stride = 16;
+			scatter->old = scatter->target;
+			scatter->old.slot = job_slot(&self->job, &olds);
+		}
+		EXPECT_EQ(0, job_run(&self->job));
+		EXPECT_TRUE(all_bytes(self->buffer.words, PAGE, 0));
+		EXPECT_TRUE(all_bytes(olds.words, PAGE, 0));
+	}
+}
+
 /* The newcomer's job is the only one without a buffer, which tells its request apart. */
 TEST_F(staging, clients_take_turns)
 {
@@ -269,6 +335,25 @@ TEST_F(staging, engine_out_of_memory_for_a_job)
 	mock_refuse(&self->mock, &request, -ENOMEM);
 	EXPECT_RAN(&self->job, ATOMICQ_ENGINE_CPU, ATOMICQ_REASON_TOO_LARGE);
 	EXPECT_EQ(1, self->buffer.words[0]);
+	EXPECT_TRUE(ring_is(&self->client, ATOMICQ_RING_READY));
+}
+
+TEST_F(staging, declined_job_that_cannot_fall_back)
+{
+	static const int errors[] = { -ENOMEM, -EOPNOTSUPP, -EINVAL };
+	struct atomicq_ring_request request;
+
+	for (size_t i = 0; i < ARRAY_SIZE(errors); i++) {
+		INIT_ADD(RING);
+		job_submit(&self->job);
+		mock_take(&self->mock, &request);
+		mock_execute(&self->mock, &request);
+		mock_refuse(&self->mock, &request, errors[i]);
+		EXPECT_FAILED(&self->job, errors[i]);
+		EXPECT_TRUE(all_bytes(self->job.record->olds, sizeof(self->job.record->olds),
+				      JOB_POISON));
+	}
+	EXPECT_EQ(0, self->buffer.words[0]);
 	EXPECT_TRUE(ring_is(&self->client, ATOMICQ_RING_READY));
 }
 
