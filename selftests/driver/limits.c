@@ -337,6 +337,22 @@ TEST_F(charged, local_memory)
 	EXPECT_CHARGED();
 }
 
+/* The caller gets an error, and is not killed for asking. */
+TEST_F(charged, past_the_cgroups_limit)
+{
+	struct buffer shape = { self->client.results.handle, 2 * CHARGE }, buffer;
+
+	ASSERT_EQ(0, file_write(GROUP "/memory.max", "%llu", self->before + CHARGE));
+	EXPECT_EQ(-ENOMEM,
+		  try_buffer_create(&self->client, ATOMICQ_MEMORY_HOST, 2 * CHARGE, &buffer));
+
+	job_init(&self->job, &self->client, ATOMICQ_ENGINE_CPU);
+	job_count(&self->job, &shape, NULL)->target.slot = job_local_slot(&self->job, 2 * CHARGE);
+	EXPECT_EQ(-ENOMEM, try_submit(&self->job));
+
+	EXPECT_EQ(0, try_buffer_create(&self->client, ATOMICQ_MEMORY_HOST, CHARGE / 2, &buffer));
+}
+
 TEST_F(charged, commands)
 {
 	struct job *job = &self->job;

@@ -26,11 +26,6 @@ static struct atomicq_pkt_atomic *second(struct job *job)
 	return (struct atomicq_pkt_atomic *)job->packets + 1;
 }
 
-static uint32_t past(const struct job *job, enum atomicq_param limit)
-{
-	return client_param(job->client, limit) + 1;
-}
-
 static void expect_refusal(struct __test_metadata *_metadata, FIXTURE_DATA(submit) * self,
 			   int error, uint32_t command)
 {
@@ -89,13 +84,23 @@ REJECTS(unreadable_slots, job->args.slots = user_pointer(forbidden_page()), EFAU
 REJECTS(unreadable_in_syncs, job->args.in_syncs = 0, EFAULT, WHOLE_JOB)
 REJECTS(unreadable_out_syncs, job->args.out_syncs = 0, EFAULT, WHOLE_JOB)
 
-REJECTS(too_many_packet_bytes,
-	job->args.packet_bytes = past(job, ATOMICQ_PARAM_MAX_PACKET_BYTES) + 7, E2BIG, WHOLE_JOB)
-REJECTS(too_many_slots, job->args.nr_slots = past(job, ATOMICQ_PARAM_MAX_SLOTS), E2BIG, WHOLE_JOB)
-REJECTS(too_many_in_syncs, job->args.nr_in_syncs = past(job, ATOMICQ_PARAM_MAX_FENCES), E2BIG,
-	WHOLE_JOB)
-REJECTS(too_many_out_syncs, job->args.nr_out_syncs = past(job, ATOMICQ_PARAM_MAX_FENCES), E2BIG,
-	WHOLE_JOB)
+/* The refusal says which limit, and what it is. */
+#define TOO_MANY(what, field, limit, words)                                             \
+	TEST_F(submit, too_many_##what)                                                 \
+	{                                                                               \
+		uint32_t most = client_param(&self->client, ATOMICQ_PARAM_MAX_##limit); \
+		char cause[64];                                                         \
+                                                                                        \
+		self->job.args.field = most + 1;                                        \
+		expect_refusal(_metadata, self, E2BIG, WHOLE_JOB);                      \
+		snprintf(cause, sizeof(cause), "limit of %u " words, most);             \
+		EXPECT_CAUSE(self->job.refusal, cause);                                 \
+	}
+
+TOO_MANY(packet_bytes, packet_bytes, PACKET_BYTES, "bytes")
+TOO_MANY(slots, nr_slots, SLOTS, "buffers")
+TOO_MANY(in_syncs, nr_in_syncs, FENCES, "fences")
+TOO_MANY(out_syncs, nr_out_syncs, FENCES, "fences")
 
 REJECTS(slot_unknown_handle, job->slots[0].handle = UNKNOWN_HANDLE, ENOENT, WHOLE_JOB)
 REJECTS(slot_without_handle, job->slots[0].handle = 0, ENOENT, WHOLE_JOB)
@@ -154,6 +159,7 @@ TEST_F(submit, too_much_work)
 	for (uint64_t work = 2; work <= limit; work += ATOMICQ_MAX_ELEMENTS, command++)
 		job_grind(&self->job, &self->buffer, &zero, ATOMICQ_MAX_ELEMENTS);
 	expect_refusal(_metadata, self, E2BIG, command);
+	EXPECT_CAUSE(self->job.refusal, "work");
 }
 
 TEST_F(submit, packet_of_a_newer_caller)
