@@ -144,19 +144,14 @@ TEST_F(buffers, another_client_cannot_name_them)
 	EXPECT_EQ(-ENOENT, try_submit(&self->job));
 }
 
-/* DRM's global names can be guessed. On an accel node, it lets root have them. */
-TEST_F(buffers, no_global_names_without_privilege)
+/* DRM's global names can be guessed. On an accel node, DRM itself would let root have them. */
+TEST_F(buffers, no_global_names)
 {
+	struct drm_gem_flink flink = { .handle = self->buffer.handle };
 	struct drm_gem_open by_name = { .name = 1 };
-	struct drm_gem_flink flink;
-	struct client plain;
 
-	if (!geteuid())
-		drop_privilege();
-	client_open(&plain);
-	flink.handle = plain.results.handle;
-	EXPECT_EQ(-EACCES, try_ioctl(plain.fd, DRM_IOCTL_GEM_FLINK, &flink));
-	EXPECT_EQ(-EACCES, try_ioctl(plain.fd, DRM_IOCTL_GEM_OPEN, &by_name));
+	EXPECT_EQ(-EACCES, try_ioctl(self->client.fd, DRM_IOCTL_GEM_FLINK, &flink));
+	EXPECT_EQ(-EACCES, try_ioctl(self->client.fd, DRM_IOCTL_GEM_OPEN, &by_name));
 }
 
 TEST_F(buffers, shared_buffer_outlives_its_maker)
