@@ -10,9 +10,16 @@ if [ -n "$ATOMICQ_VM" ]; then
 	[ "$ATOMICQ_VM_BOOT" -lt $boots ] || exit 0
 	# These leave device buffers in the engine, and requests in the ring.
 	printf 'buffer b u32 1000000 device\nscatter add.u32 b - 1\n' >job.aq
-	while atomicq run --backend kernel --engine ring job.aq; do :; done &
-	while graph --backend kernel --engine ring >/dev/null; do :; done &
-	guest-reboot
+	while atomicq run --backend kernel --engine ring job.aq; do : >script.ran; done &
+	script=$!
+	while graph --backend kernel --engine ring >/dev/null; do : >graph.ran; done &
+	graph=$!
+	# Cut the power only once both are seen to work, and are still at it.
+	while kill -0 $script && kill -0 $graph; do
+		[ -e script.ran ] && [ -e graph.ran ] && guest-reboot
+		sleep 0.1
+	done
+	exit 1
 fi
 
 self=$(realpath "$0")
