@@ -137,8 +137,9 @@ void mock_take(struct mock *mock, struct atomicq_ring_request *request)
 	REQUIRE(eventually(mock_try_take(mock, request)));
 }
 
-const struct atomicq_ring_slot *mock_slots(const struct mock *mock,
-					   const struct atomicq_ring_request *request)
+/* The slots of a job, which its packets follow. */
+static const struct atomicq_ring_slot *mock_slots(const struct mock *mock,
+						  const struct atomicq_ring_request *request)
 {
 	if (request->flags & ATOMICQ_RING_INLINE)
 		return (const void *)request->body;

@@ -62,10 +62,6 @@ void mock_complete(struct mock *mock, const struct atomicq_ring_request *request
 void mock_answer(struct mock *mock, const struct atomicq_ring_request *request);
 void mock_refuse(struct mock *mock, const struct atomicq_ring_request *request, int error);
 
-/* The slots of a job, which its packets follow. */
-const struct atomicq_ring_slot *mock_slots(const struct mock *mock,
-					   const struct atomicq_ring_request *request);
-
 /* A job of its own client that stays unfinished until the gate is opened. */
 struct gate {
 	struct mock mock;
