@@ -133,6 +133,9 @@ static const char *explain(const struct atomicq_pkt_status *status)
 	if (status->reason == ATOMICQ_REASON_ENGINE_LOST)
 		return "the ring's engine was lost with its device buffers, and the job cannot "
 		       "fall back to the CPU";
+	/* The module gives one reason for whatever an engine declines. */
+	if (status->error == -EINVAL || status->error == -EOPNOTSUPP)
+		return "the ring's engine declined it, and it cannot fall back to the CPU";
 	if (status->reason == ATOMICQ_REASON_TOO_LARGE)
 		return "it is too large for the ring's engine, and cannot fall back to the CPU";
 	return strerrordesc_np(-status->error) ?: "unknown error";
