@@ -179,9 +179,9 @@ static int run_job(struct aq_consumer *consumer, const struct atomicq_ring_reque
 	if (!results.olds)
 		return -EINVAL;
 	ret = check_reach(consumer, &job, table);
-	ret = ret   ?:
-		      consumer->executor->ops->run(consumer->executor, &job, &results,
-						   aq_thread_error());
+	if (ret)
+		return ret;
+	ret = consumer->executor->ops->run(consumer->executor, &job, &results, aq_thread_error());
 	if (ret)
 		return ret;
 
@@ -198,12 +198,14 @@ int aq_consumer_serve(struct aq_consumer *consumer, const struct atomicq_ring_re
 		      const struct atomicq_ring_request *shared,
 		      struct atomicq_ring_completion *completion)
 {
+	int ret;
+
 	if (request->flags & ~ATOMICQ_RING_INLINE)
 		return -EINVAL;
 	switch (request->opcode) {
 	case ATOMICQ_RING_RUN:
-		return copy_body(consumer, request, shared) ?:
-							      run_job(consumer, request, completion);
+		ret = copy_body(consumer, request, shared);
+		return ret ?: run_job(consumer, request, completion);
 	case ATOMICQ_RING_ALLOC:
 		return alloc_buffer(consumer, request->id, request->size);
 	case ATOMICQ_RING_FREE:
