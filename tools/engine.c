@@ -61,7 +61,7 @@ static int serve(const sigset_t *signals)
 	if (ret)
 		cli_warn("%s", atomicq_last_error());
 
-	atomicq_server_counters(server, &counters);
+	atomicq_server_get_counters(server, &counters);
 	printf("stopped: %" PRIu64 " jobs, %" PRIu64 " refused, %" PRIu64 " connections\n",
 	       counters.jobs, counters.refused, counters.generations);
 	return ret ? EXIT_FAILED : EXIT_OK;

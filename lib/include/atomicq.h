@@ -338,8 +338,8 @@ int atomicq_server_create(struct atomicq_device *device, const struct atomicq_se
 int atomicq_server_run(struct atomicq_server *server);
 /* Safe from another thread, and from a signal handler. */
 void atomicq_server_stop(struct atomicq_server *server);
-void atomicq_server_counters(const struct atomicq_server *server,
-			     struct atomicq_server_counters *counters);
+void atomicq_server_get_counters(const struct atomicq_server *server,
+				 struct atomicq_server_counters *counters);
 /* Not while it runs. */
 void atomicq_server_destroy(struct atomicq_server *server);
 

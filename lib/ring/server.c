@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "lib/inproc/inproc.h"
+#include "lib/backend.h"
 #include "lib/ring/aperture.h"
 #include "lib/ring/consumer.h"
 
@@ -215,8 +215,8 @@ void atomicq_server_stop(struct atomicq_server *server)
 		server->stopping = true;
 }
 
-void atomicq_server_counters(const struct atomicq_server *server,
-			     struct atomicq_server_counters *counters)
+void atomicq_server_get_counters(const struct atomicq_server *server,
+				 struct atomicq_server_counters *counters)
 {
 	if (!counters)
 		return;

@@ -99,7 +99,7 @@ TEST_F(server, stops_and_runs_again)
 	MUST(atomicq_server_create(self->rig.device, &desc, &server));
 	for (unsigned int round = 0; round < 10; round++)
 		run_threads(2, run_or_stop, server);
-	atomicq_server_counters(server, &counters);
+	atomicq_server_get_counters(server, &counters);
 	EXPECT_EQ(0, counters.jobs + counters.refused + counters.generations);
 	atomicq_server_destroy(server);
 }

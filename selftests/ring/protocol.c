@@ -110,7 +110,7 @@ TEST_F(ring, new_generation_forgets_the_buffers)
 		EXPECT_EQ(-EINVAL, RUN());
 		EXPECT_EQ(0, host_alloc(host, 1, HOST_MAX_MEMORY * 3ULL / 4));
 	}
-	atomicq_server_counters(host->server, &counters);
+	atomicq_server_get_counters(host->server, &counters);
 	EXPECT_EQ(1, counters.jobs);
 	EXPECT_EQ(4, counters.refused);
 	EXPECT_EQ(5, counters.generations);
