@@ -3,7 +3,11 @@
 
 #include <fcntl.h>
 #include <glob.h>
+#include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 #include <xf86drm.h>
 
@@ -26,6 +30,19 @@ static int check_driver(int fd)
 	return ret;
 }
 
+/* Tells without opening @node, which would wake its GPU. Without sysfs it cannot tell. */
+static bool is_another_drivers(const char *node)
+{
+	char link[64], device[PATH_MAX];
+	struct stat status;
+
+	if (stat(node, &status))
+		return false;
+	snprintf(link, sizeof(link), "/sys/dev/char/%u:%u/device", major(status.st_rdev),
+		 minor(status.st_rdev));
+	return realpath(link, device) && strcmp(strrchr(device, '/') + 1, DRM_ATOMICQ_NAME) != 0;
+}
+
 /* libdrm lists no accel nodes, so look through both folders here. */
 static int scan_nodes(char *path, size_t size)
 {
@@ -34,9 +51,11 @@ static int scan_nodes(char *path, size_t size)
 
 	glob("/dev/{accel/accel,dri/renderD}[0-9]*", GLOB_BRACE, NULL, &nodes);
 	for (size_t i = 0; i < nodes.gl_pathc; i++) {
-		int fd = open(nodes.gl_pathv[i], O_RDWR | O_CLOEXEC);
-		int verdict;
+		int fd, verdict;
 
+		if (is_another_drivers(nodes.gl_pathv[i]))
+			continue;
+		fd = open(nodes.gl_pathv[i], O_RDWR | O_CLOEXEC);
 		if (fd < 0 && (errno == EACCES || errno == EPERM))
 			ret = aq_fail(-EACCES,
 				      "no permission to open %s; join the group that owns it "
@@ -64,7 +83,6 @@ int aq_kernel_node_open(char *path, size_t size)
 {
 	int ret;
 
-	/* Opening other drivers' nodes for nothing would wake their GPUs. */
 	if (access("/sys/module/" DRM_ATOMICQ_NAME, F_OK) && !access("/sys/module", F_OK))
 		return aq_fail(-ENODEV, "the atomicq module is not loaded; run `modprobe atomicq`, "
 					"or `make load` in a checkout");

@@ -41,6 +41,13 @@ wait_agrees_with_state() {
 	fi
 }
 
+# The guest also has a node of another driver's, which must not be the one named.
+advises_permission() {
+	node=$(find /sys/devices/platform/atomicq -name 'accel[0-9]*' -o -name 'renderD*')
+	advises "no permission to open /dev/.*/${node##*/}; join the group" \
+		su nobody -c 'atomicq info --backend kernel'
+}
+
 # Only that the results are right: speed is no test's business.
 benches() {
 	exits 0 aq bench --count 8K --repeat 1 "$@" && grep -q '^[1-9][0-9]* results, 0 wrong' out
@@ -51,9 +58,7 @@ check 'info explains every backend' explained
 [ -d /sys/module/atomicq ] ||
 	check 'info says to load the module' advises 'modprobe atomicq' atomicq info --backend kernel
 # Only a guest's node is known to be root's alone.
-[ -z "$ATOMICQ_VM" ] ||
-	check 'info says how to get permission' advises 'no permission.*join the group' \
-		su nobody -c 'atomicq info --backend kernel'
+[ -z "$ATOMICQ_VM" ] || check 'info says how to get permission' advises_permission
 if [ "$backend" = kernel ]; then
 	check 'info --wait-ring' wait_agrees_with_state
 	[ "$engine" = auto ] || check "info counts the module's jobs" counts_jobs
