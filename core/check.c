@@ -432,7 +432,8 @@ int aq_packet_check(struct aq_job *job, const void *packet, size_t room, u64 max
 		return ret;
 	work = c.work ?: 1;
 	if (work > max_work - job->summary.work)
-		return refuse_with(&c, -E2BIG, "the job's work", "is past the device's limit");
+		return refuse_with(&c, -E2BIG, "the job's work",
+				   "is past the device's limit, max_work");
 
 	count_uses(job, &uses);
 	count_command(job, packet, work);
