@@ -60,6 +60,7 @@ cudaError_t aq_bulk::launch(const struct aq_job *job, const struct aq_venue *ven
 
 	launch.gpu = gpu;
 	launch.stream = venue->stream;
+	launch.captured = venue->captured;
 	launch.scratch = aq_pointer(scratch + staged_size + olds_size);
 	launch.report.tally = venue->ledger ? &venue->ledger->tally : nullptr;
 	launch.strategies = &strategies;
@@ -100,5 +101,6 @@ cudaError_t aq_bulk::launch(const struct aq_job *job, const struct aq_venue *ven
 	if (status || !venue->ledger)
 		return status;
 	parcel->strategies = strategies;
-	return aq_parcel_publish(parcel, venue->ledger, olds, venue->captured, venue->stream);
+	return aq_parcel_publish(&launch, parcel, venue->ledger, olds,
+				 job->summary.memories & ~AQ_MEM_ENGINE);
 }

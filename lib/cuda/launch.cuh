@@ -32,6 +32,7 @@ struct aq_report {
 struct aq_launch {
 	const struct aq_gpu *gpu;
 	cudaStream_t stream;
+	bool captured; /* into a graph */
 	void *scratch; /* aligned to 256 bytes, and holding anything */
 	struct aq_report report;
 	u64 *strategies; /* on the host: set the bit of each strategy that is chosen there */

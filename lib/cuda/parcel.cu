@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "parcel.cuh"
+#include "start.cuh"
 #include "wait.cuh"
 
 static constexpr u32 MAX_THREADS = 1024;
@@ -19,30 +20,44 @@ static __device__ void advance_version(struct aq_parcel *parcel, struct aq_ledge
 }
 
 static __global__ void __launch_bounds__(MAX_THREADS)
-	publish(struct aq_parcel *parcel, struct aq_ledger *ledger, const uint4 *__restrict__ olds,
-		u32 nr_olds, bool captured)
+	publish(struct aq_parcel *parcel, struct aq_ledger *ledger, const uint4 *olds, u32 nr_olds,
+		bool captured, bool shared)
 {
+	bool news = false;
+
+	aq_await_earlier_kernels();
 	if (captured)
 		advance_version(parcel, ledger);
 	if (!threadIdx.x) {
-		parcel->tally = ledger->tally;
-		ledger->tally = {};
+		const struct aq_tally tally = ledger->tally;
+
+		/* The host has cleared the parcel, but does not do so before a replay. */
+		news = captured || tally.skipped || tally.dropped || tally.strategies;
+		if (news) {
+			parcel->tally = tally;
+			ledger->tally = {};
+		}
 	}
 	for (u32 i = threadIdx.x; i < nr_olds; i += blockDim.x)
 		((uint4 *)parcel->olds())[i] = olds[i];
 	if (captured)
-		advance_version(parcel, ledger);
+		return advance_version(parcel, ledger);
+
+	/* The fence is slow, and needed only if the CPU has more to read than the flag. */
+	if (news || nr_olds || shared)
+		__threadfence_system();
+	__syncthreads();
+	if (!threadIdx.x)
+		*(volatile u32 *)&parcel->arrived = 1;
 }
 
-cudaError_t aq_parcel_publish(struct aq_parcel *parcel, struct aq_ledger *ledger,
-			      const struct atomicq_pkt_value *olds, bool captured,
-			      cudaStream_t stream)
+cudaError_t aq_parcel_publish(const struct aq_launch *launch, struct aq_parcel *parcel,
+			      struct aq_ledger *ledger, const struct atomicq_pkt_value *olds,
+			      bool shared)
 {
-	const u32 threads = std::clamp(parcel->nr_atomics, 1U, MAX_THREADS);
-
-	publish<<<1, threads, 0, stream>>>(parcel, ledger, (const uint4 *)olds, parcel->nr_atomics,
-					   captured);
-	return cudaGetLastError();
+	return aq_start_early(*launch, publish, 1, std::clamp(parcel->nr_atomics, 1U, MAX_THREADS),
+			      parcel, ledger, (const uint4 *)olds, parcel->nr_atomics,
+			      launch->captured, shared);
 }
 
 void aq_parcel_read(struct aq_parcel *parcel, struct aq_results *results)

@@ -18,6 +18,7 @@ struct alignas(16) aq_parcel {
 	/* Written by the GPU. */
 	struct aq_tally tally;
 	u64 version; /* if captured: 0 before the first replay, and odd while results arrive */
+	u32 arrived; /* if not: set last of all */
 
 	/* What the host found out as it launched the job. */
 	u64 dropped;
@@ -41,10 +42,19 @@ static inline size_t aq_parcel_size(u32 nr_atomics)
 	       nr_atomics * (sizeof(struct atomicq_pkt_value) + sizeof(struct aq_single));
 }
 
-/* The last launch of a job whose results are wanted. @olds is in device memory. */
-cudaError_t aq_parcel_publish(struct aq_parcel *parcel, struct aq_ledger *ledger,
-			      const struct atomicq_pkt_value *olds, bool captured,
-			      cudaStream_t stream);
+/*
+ * The last launch of a job whose results are wanted. @olds is in device memory.
+ * @shared says that the job names memory which the CPU can read too.
+ */
+cudaError_t aq_parcel_publish(const struct aq_launch *launch, struct aq_parcel *parcel,
+			      struct aq_ledger *ledger, const struct atomicq_pkt_value *olds,
+			      bool shared);
+
+/* For a job that was not captured. This tells of its end some microseconds before CUDA would. */
+static inline bool aq_parcel_arrived(const struct aq_parcel *parcel)
+{
+	return __atomic_load_n(&parcel->arrived, __ATOMIC_ACQUIRE);
+}
 
 /* Once the job has ended. */
 void aq_parcel_read(struct aq_parcel *parcel, struct aq_results *results);

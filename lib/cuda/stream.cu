@@ -180,7 +180,9 @@ static cudaError_t launch_in_turn(struct aq_stream *stream, const struct aq_job 
 				stream->handle);
 	cuda->turn_taker = stream;
 	recorded = cudaEventRecord(cuda->turn, stream->handle);
-	if (ticket && !recorded)
+	if (venue->ledger && !status)
+		ticket->will_arrive = true;
+	else if (ticket && !recorded)
 		recorded = cudaEventRecord(ticket->ended, stream->handle);
 	return status ? status : recorded;
 }

@@ -4,6 +4,16 @@
 
 static constexpr size_t SMALLEST_PARCEL = 512;
 static constexpr size_t SLAB_SIZE = 64 << 10;
+/* Looks at a parcel this often before it asks CUDA whether the job has failed. */
+static constexpr unsigned int QUICK_LOOKS = 1 << 15;
+
+static bool in_use(const struct aq_ticket *ticket)
+{
+	if (ticket->will_arrive)
+		return !aq_parcel_arrived(ticket->parcel);
+	/* Any other error is the context's, and the launch will report it. */
+	return ticket->ended && cudaEventQuery(ticket->ended) == cudaErrorNotReady;
+}
 
 struct aq_ticket *aq_ticket_pool::take_idle(size_t size)
 {
@@ -17,9 +27,9 @@ struct aq_ticket *aq_ticket_pool::take_idle(size_t size)
 
 		struct aq_ticket *ticket = &tickets.front();
 
-		/* Any other error is the context's, and the launch will report it. */
-		if (ticket->ended && cudaEventQuery(ticket->ended) == cudaErrorNotReady)
+		if (in_use(ticket))
 			continue;
+		ticket->will_arrive = false;
 		taken.splice(taken.end(), tickets, ticket->self);
 		return ticket;
 	}
@@ -77,9 +87,10 @@ void aq_ticket_pool::put(struct aq_ticket *ticket)
 {
 	const std::lock_guard<std::mutex> guard(lock);
 	std::list<aq_ticket> &tickets = idle.at(ticket->size);
+	const bool done = ticket->will_arrive && aq_parcel_arrived(ticket->parcel);
 
 	if (!ticket->captured)
-		tickets.splice(tickets.end(), taken, ticket->self);
+		tickets.splice(done ? tickets.begin() : tickets.end(), taken, ticket->self);
 }
 
 void aq_ticket_pool::put_unused(struct aq_ticket *ticket)
@@ -114,15 +125,27 @@ int aq_ticket_wait(struct aq_ticket *ticket, s64 timeout_ns, struct aq_results *
 			"the job was captured in a graph, and no replay has finished yet");
 	}
 
-	return aq_in_context(ticket->pool->cuda->context, error, [&] {
-		const cudaError_t status = aq_wait_event(ticket->ended, timeout_ns);
+	const struct aq_cuda *cuda = ticket->pool->cuda;
+	const auto arrives = [&] {
+		for (unsigned int i = 0; i < (timeout_ns ? QUICK_LOOKS : 1); i++)
+			if (aq_parcel_arrived(ticket->parcel))
+				return true;
+		return false;
+	};
+	/* The turn ends with this job or a later one. */
+	const auto query = [&] { return arrives() ? cudaSuccess : cudaEventQuery(cuda->turn); };
+	const auto wait = [&] {
+		const cudaError_t status = aq_poll(query, timeout_ns);
 
 		if (status == cudaErrorNotReady)
 			return aq_cuda_fail(error, -ETIMEDOUT, "the job has not ended yet");
-		if (!status)
-			aq_parcel_read(ticket->parcel, results);
 		return aq_cuda_check(error, status, "running a job");
-	});
+	};
+	const int err = arrives() ? 0 : aq_in_context(cuda->context, error, wait);
+
+	if (!err)
+		aq_parcel_read(ticket->parcel, results);
+	return err;
 }
 
 void aq_ticket_free(struct aq_ticket *ticket)

@@ -14,7 +14,9 @@ struct aq_ticket {
 	std::list<aq_ticket>::iterator self;
 	struct aq_parcel *parcel;
 	size_t size;
-	cudaEvent_t ended; /* follows the last uncaptured job that had it */
+	/* The last uncaptured job that had it ends when its parcel arrives, or else at the event. */
+	bool will_arrive;
+	cudaEvent_t ended;
 	bool captured; /* a graph may write the parcel at any time, so it is never used again */
 };
 
@@ -32,7 +34,7 @@ struct aq_ticket_pool {
 
 private:
 	std::mutex lock; /* guards @idle and @taken */
-	std::map<size_t, std::list<aq_ticket>> idle; /* by size, the longest idle first */
+	std::map<size_t, std::list<aq_ticket>> idle; /* by size, the likeliest to be free first */
 	std::list<aq_ticket> taken;
 	std::list<aq_block> slabs;
 

@@ -7,7 +7,7 @@
 #define AQ_CUDA_SCATTER_BATCH_CUH
 
 #include "core/ops.h"
-#include "lib/cuda/launch.cuh"
+#include "lib/cuda/start.cuh"
 #include "strategy.h"
 
 /* A target with more keys than this is covered one window at a time. */
@@ -116,20 +116,6 @@ AQ_FN u32 aq_div_up(u64 a, u64 b)
 static inline u32 aq_bit_length(u64 x)
 {
 	return x ? 64 - aq_leading_zeros(x) : 0;
-}
-
-/* Unlike <<<>>>, this yields the launch's own error, and not one that the caller left behind. */
-template <class... Params, class... Args>
-static cudaError_t aq_start(const aq_launch &launch, void (*kernel)(Params...), u32 blocks,
-			    u32 threads, size_t shared, const Args &...args)
-{
-	cudaLaunchConfig_t config = {};
-
-	config.gridDim = blocks;
-	config.blockDim = threads;
-	config.dynamicSmemBytes = shared;
-	config.stream = launch.stream;
-	return cudaLaunchKernelEx(&config, kernel, args...);
 }
 
 #endif /* AQ_CUDA_SCATTER_BATCH_CUH */

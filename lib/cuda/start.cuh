@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: MIT */
+/* Kernel launches. Unlike <<<>>>, they yield their own error, and not one left by the caller. */
+#ifndef AQ_CUDA_START_CUH
+#define AQ_CUDA_START_CUH
+
+#include "launch.cuh"
+
+template <class... Params, class... Args>
+static cudaError_t aq_start(const aq_launch &launch, void (*kernel)(Params...), u32 blocks,
+			    u32 threads, size_t shared, const Args &...args)
+{
+	const cudaLaunchConfig_t config = { blocks, threads, shared, launch.stream };
+
+	return cudaLaunchKernelEx(&config, kernel, args...);
+}
+
+/*
+ * On sm_90, lets @kernel start while the one before it is ending, which saves a
+ * microsecond or two. It must call aq_await_earlier_kernels() before it touches
+ * global memory, and before it ends.
+ */
+template <class... Params, class... Args>
+static cudaError_t aq_start_early(const aq_launch &launch, void (*kernel)(Params...), u32 blocks,
+				  u32 threads, const Args &...args)
+{
+	cudaLaunchAttribute early = { cudaLaunchAttributeProgrammaticStreamSerialization };
+	const cudaLaunchConfig_t config = { blocks, threads,
+					    0,	    launch.stream,
+					    &early, launch.gpu->sm90 && !launch.captured };
+
+	early.val.programmaticStreamSerializationAllowed = 1;
+	return cudaLaunchKernelEx(&config, kernel, args...);
+}
+
+static __device__ __forceinline__ void aq_await_earlier_kernels()
+{
+#if __CUDA_ARCH__ >= 900
+	cudaGridDependencySynchronize();
+#endif
+}
+
+#endif /* AQ_CUDA_START_CUH */
