@@ -6,43 +6,52 @@
  */
 #include "choose.cuh"
 #include "fold.cuh"
-#include "native.cuh"
+#include "vector.cuh"
 
 constexpr u32 THREADS = 256;
-constexpr u32 AHEAD = 4;
-#if __CUDA_ARCH__ >= 800
+constexpr u32 AHEAD = 2;
+
+/* All that fit: the kernel's pace is that of the loads which it keeps in flight. */
+#if __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000
+#define BLOCKS_PER_SM 8
+#elif __CUDA_ARCH__ > 800
 #define BLOCKS_PER_SM 6
 #else
-#define BLOCKS_PER_SM 4 /* all that fit */
+#define BLOCKS_PER_SM 4
 #endif
 
 static_assert(AQ_TAIL_PLACES % AHEAD == 0, "a tail starts between two rounds");
-
-template <u32 TYPE>
-AQ_DEVICE u32 add_word(u32 m, u32 v)
-{
-	if (TYPE == ATOMICQ_F32)
-		return aq_native_float<TYPE, false>(m, v);
-	return aq_native_float<TYPE, false>(m & 0xffff, v & 0xffff) |
-	       aq_native_float<TYPE, false>(m >> 16, v >> 16) << 16;
-}
 
 template <u32 TYPE>
 static __global__ __launch_bounds__(THREADS, BLOCKS_PER_SM) void row_fold_kernel(
 	const __grid_constant__ aq_batch batch, const aq_sorted sorted, const aq_vectors vectors)
 {
 	const aq_array &operands = batch.scatter.operand[0];
-	const u32 head = aq_thread() / vectors.per_row, flip = vectors.flip;
+	const u32 head = aq_thread() / vectors.per_row;
 	const u64 offset = aq_thread() % vectors.per_row * sizeof(uint4);
-	const u32 key = aq_key_at(batch, sorted, head);
 
-	if (key >= AQ_MAX_KEYS || (head && sorted.keys[head - 1] == key))
+	if (head >= batch.items)
+		return;
+
+	/* One round of loads serves a run of one place, which most are on a large table. */
+	const u32 key = sorted.keys[head], first = sorted.payload[head];
+	const u32 before = head ? sorted.keys[head - 1] : AQ_NO_KEY;
+	const u32 after = aq_key_at(batch, sorted, head + 1);
+
+	/* The last test never holds, but keeps that load from being put off. */
+	if ((key >= AQ_MAX_KEYS) | (before == key) | (first >= batch.items))
 		return;
 
 	uint4 *const target = aq_global<uint4>(aq_key_address(batch, key) + offset);
+	const auto addend = [&](u32 position) {
+		return aq_addend(vectors, __ldcs(aq_global<uint4>(
+						  aq_element(operands, position, 0) + offset)));
+	};
 	uint4 m = *target;
-	bool goes_on = true;
+	bool goes_on = after == key;
 
+	if (!goes_on)
+		m = aq_add_vectors<TYPE>(m, addend(first));
 	for (u32 round = head - head % AHEAD; goes_on; round += AHEAD) {
 		bool mine[AHEAD];
 		u32 position[AHEAD];
@@ -59,16 +68,12 @@ static __global__ __launch_bounds__(THREADS, BLOCKS_PER_SM) void row_fold_kernel
 #pragma unroll
 		for (u32 n = 0; n < AHEAD; n++) {
 			if (mine[n])
-				v[n] = __ldcs(aq_global<uint4>(
-					aq_element(operands, position[n], 0) + offset));
+				v[n] = addend(position[n]);
 		}
 #pragma unroll
 		for (u32 n = 0; n < AHEAD; n++) {
 			if (mine[n])
-				m = { add_word<TYPE>(m.x, v[n].x ^ flip),
-				      add_word<TYPE>(m.y, v[n].y ^ flip),
-				      add_word<TYPE>(m.z, v[n].z ^ flip),
-				      add_word<TYPE>(m.w, v[n].w ^ flip) };
+				m = aq_add_vectors<TYPE>(m, v[n]);
 		}
 	}
 	*target = m;
@@ -77,14 +82,10 @@ static __global__ __launch_bounds__(THREADS, BLOCKS_PER_SM) void row_fold_kernel
 static cudaError_t row_fold_launch(const aq_launch &launch, const aq_batch &batch)
 {
 	const aq_vectors vectors = aq_vectors_of(batch);
-	auto kernel = row_fold_kernel<ATOMICQ_F32>;
+	const auto kernel = AQ_VECTOR_KERNEL(row_fold_kernel, batch.type);
 	aq_sorted sorted;
 	cudaError_t err = aq_sort(launch, batch, &sorted);
 
-	if (batch.type == ATOMICQ_F16)
-		kernel = row_fold_kernel<ATOMICQ_F16>;
-	else if (batch.type == ATOMICQ_BF16)
-		kernel = row_fold_kernel<ATOMICQ_BF16>;
 	if (!err)
 		err = aq_start(launch, kernel, aq_div_up(vectors.count, THREADS), THREADS, 0, batch,
 			       sorted, vectors);
