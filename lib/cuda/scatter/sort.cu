@@ -2,6 +2,7 @@
 /* Each index is read once, into a key in the scratch: changing it later changes nothing. */
 #include <cub/device/device_radix_sort.cuh>
 
+#include "short_sort.cuh"
 #include "sort.cuh"
 
 constexpr u32 THREADS = 256;
@@ -14,7 +15,12 @@ constexpr u64 MAX_CARRIED = 1 << 26;
 constexpr u64 LARGE_TABLE = 256 << 20;
 constexpr u64 MAX_POSITIONS_LARGE = 1 << 25;
 
+/* With fewer, a pass costs no more than the launches that would save it. */
+constexpr u32 MIN_ITEMS_TO_CLOSE_GAPS = 1 << 20;
+
 struct sort_buffers {
+	aq_gaps *gaps;
+	aq_digit_counts *counts;
 	cub::DoubleBuffer<u32> keys;
 	cub::DoubleBuffer<u32> payload;
 	void *temp;
@@ -28,8 +34,8 @@ static bool carries(const aq_batch &batch)
 }
 
 static __global__
-__launch_bounds__(THREADS) void locate_kernel(const __grid_constant__ aq_batch batch, u32 *keys,
-					      u32 *payload, bool carried)
+__launch_bounds__(THREADS) void locate_kernel(const __grid_constant__ aq_batch batch,
+					      const aq_pairs pairs, bool carried, u32 *any_gaps)
 {
 	const u32 first = blockIdx.x * THREADS * ITEMS + threadIdx.x;
 	aq_bad_indices bad;
@@ -43,8 +49,10 @@ __launch_bounds__(THREADS) void locate_kernel(const __grid_constant__ aq_batch b
 		const u32 item = first + n * THREADS;
 
 		if (item < batch.items) {
-			keys[item] = key[n];
-			payload[item] = carried ? value[n] : item;
+			pairs.keys[item] = key[n];
+			pairs.payload[item] = carried ? value[n] : item;
+			if (key[n] >= AQ_MAX_KEYS && any_gaps)
+				*any_gaps = 1;
 		}
 	}
 	aq_skip_bad_keys<THREADS>(batch, first, key, bad);
@@ -61,24 +69,65 @@ static __global__ void zero_bad_rows_kernel(const __grid_constant__ aq_batch bat
 			 aq_b128{});
 }
 
-/* With no @temp, CUB only says how much it needs. */
-static cudaError_t radix_sort(const aq_batch &batch, sort_buffers &buffers, cudaStream_t stream)
+/* Enough to keep the low bits of AQ_BAD_KEY above every real key. */
+static u32 bits_with_gaps(const aq_batch &batch)
 {
-	/* Enough to keep the low bits of AQ_BAD_KEY above every real key. */
-	const int bits = aq_bit_length(batch.keys + 1);
+	return aq_bit_length(batch.keys + 1);
+}
 
+/*
+ * On a table of 256 rows, say, that extra bit costs a whole pass. If the items
+ * with no key come last already, and have all bits set, a stable sort needs none.
+ * Without a mask there are seldom any, and moving them there costs next to nothing.
+ */
+static u32 sort_bits(const aq_batch &batch)
+{
+	const u32 bits = max(aq_bit_length(batch.keys - 1), 1U);
+
+	if (batch.items < MIN_ITEMS_TO_CLOSE_GAPS || batch.scatter.mask.address ||
+	    aq_div_up(bits, AQ_DIGIT_BITS) == aq_div_up(bits_with_gaps(batch), AQ_DIGIT_BITS))
+		return bits_with_gaps(batch);
+	return bits;
+}
+
+/* With no @temp, CUB only says how much it needs. */
+static cudaError_t radix_sort(sort_buffers &buffers, u32 items, u32 bits, cudaStream_t stream)
+{
 	return cub::DeviceRadixSort::SortPairs(buffers.temp, buffers.temp_size, buffers.keys,
-					       buffers.payload, batch.items, 0, bits, stream);
+					       buffers.payload, items, 0, bits, stream);
+}
+
+static aq_pairs pairs_of(const sort_buffers &buffers, int which)
+{
+	return { buffers.keys.d_buffers[which], buffers.payload.d_buffers[which] };
+}
+
+static cudaError_t sort(const aq_launch &launch, sort_buffers &buffers, u32 items, u32 bits)
+{
+	int &side = buffers.keys.selector;
+	cudaError_t err = cudaSuccess;
+
+	/* CUB sorts a single tile in a single launch. */
+	if (items <= AQ_SHORT_SORT_TILE || items > AQ_SHORT_SORT_MAX_ITEMS)
+		return radix_sort(buffers, items, bits, launch.stream);
+	for (u32 shift = 0; shift < bits && !err; shift += AQ_DIGIT_BITS, side ^= 1)
+		err = aq_short_sort_pass(launch, buffers.counts, pairs_of(buffers, side),
+					 pairs_of(buffers, side ^ 1), items, shift);
+	buffers.payload.selector = side;
+	return err;
 }
 
 static cudaError_t carve(aq_carver &carver, const aq_batch &batch, sort_buffers &buffers)
 {
-	const cudaError_t err = radix_sort(batch, buffers, NULL);
+	const cudaError_t err = radix_sort(buffers, batch.items, bits_with_gaps(batch), NULL);
 
 	for (u32 n = 0; n < 2; n++) {
 		buffers.keys.d_buffers[n] = carver.take<u32>(batch.items);
 		buffers.payload.d_buffers[n] = carver.take<u32>(batch.items);
 	}
+	buffers.gaps = carver.take<aq_gaps>(1);
+	buffers.counts = carver.take<aq_digit_counts>(
+		aq_div_up(min(batch.items, AQ_SHORT_SORT_MAX_ITEMS), AQ_SHORT_SORT_TILE));
 	buffers.temp = carver.take<u8>(buffers.temp_size);
 	return err;
 }
@@ -103,20 +152,26 @@ size_t aq_sort_scratch(const aq_batch &batch)
 cudaError_t aq_sort(const aq_launch &launch, const aq_batch &batch, aq_sorted *sorted)
 {
 	const aq_scatter &scatter = batch.scatter;
+	const u32 bits = sort_bits(batch);
 	aq_carver carver = { aq_address(launch.scratch) };
 	sort_buffers buffers = {};
 	cudaError_t err = carve(carver, batch, buffers);
+	const aq_pairs pairs = pairs_of(buffers, 0), spare = pairs_of(buffers, 1);
+	u32 *const any_gaps = bits < bits_with_gaps(batch) ? &buffers.gaps->any : NULL;
 
+	if (!err && any_gaps)
+		err = cudaMemsetAsync(any_gaps, 0, sizeof(*any_gaps), launch.stream);
 	if (!err)
 		err = aq_start(launch, locate_kernel, aq_div_up(batch.items, THREADS * ITEMS),
-			       THREADS, 0, batch, buffers.keys.Current(), buffers.payload.Current(),
-			       carries(batch));
+			       THREADS, 0, batch, pairs, carries(batch), any_gaps);
 	if (!err && scatter.old.address && scatter.row > 1)
 		err = aq_start(launch, zero_bad_rows_kernel,
 			       aq_div_up(scatter.count * scatter.row, THREADS), THREADS, 0, batch,
-			       buffers.keys.Current());
+			       pairs.keys);
+	if (!err && any_gaps)
+		err = aq_close_gaps(launch, buffers.gaps, pairs, spare, batch.items);
 	if (!err)
-		err = radix_sort(batch, buffers, launch.stream);
+		err = sort(launch, buffers, batch.items, bits);
 	*sorted = { buffers.keys.Current(), buffers.payload.Current(), carries(batch) };
 	return err;
 }
