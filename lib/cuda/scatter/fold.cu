@@ -6,12 +6,16 @@
  *
  * A block owns the runs that start in the first seven eighths of its tile. The
  * last of them usually ends in the rest; if not, the block follows it to its end.
+ * Where the average run is several tiles long, a block owns one key instead.
  */
 #include "choose.cuh"
 #include "fold.cuh"
 #include "native.cuh"
 
 constexpr u32 THREADS = AQ_RUN_THREADS;
+
+/* Places where a tail could start. Few do, and only a block's last tail can be long. */
+constexpr u32 TAILS_PER_BLOCK = 8;
 
 /* T is u32 for elements of up to 4 bytes, else their own size. */
 template <class T>
@@ -278,45 +282,56 @@ AQ_DEVICE void for_each_element(const aq_batch &batch, const aq_sorted &sorted, 
 	}
 }
 
+/* What each block takes. */
+enum share {
+	BY_TILE,
+	BY_KEY,
+	BY_TAIL
+};
+
 template <class T>
-AQ_FN u32 tile_spacing(const aq_tiling &tiling, bool tails)
+AQ_FN u32 tile_spacing(const aq_tiling &tiling, share share)
 {
 	const u32 span = TILE<T> >> tiling.column_bits;
 
-	return tails ? AQ_TAIL_PLACES : span - span / AQ_RUN_WARPS;
+	return share == BY_TAIL ? TAILS_PER_BLOCK * AQ_TAIL_PLACES : span - span / AQ_RUN_WARPS;
 }
 
-/* Whether a run's tail starts at @place, and not before it. */
-AQ_DEVICE bool opens_tail(const aq_batch &batch, const aq_sorted &sorted, u32 place)
+/* A bit for each multiple of AQ_TAIL_PLACES, from @base on, where a run's tail starts. */
+AQ_DEVICE u32 find_tails(const aq_batch &batch, const aq_sorted &sorted, u32 base)
 {
-	const u32 key = sorted.keys[place];
+	const u32 place = base + aq_lane() * AQ_TAIL_PLACES;
+	const u32 key = aq_lane() < TAILS_PER_BLOCK ? aq_key_at(batch, sorted, place) : AQ_NO_KEY;
 
-	return key < AQ_MAX_KEYS && aq_in_tail(batch, sorted, place, key) &&
-	       (!place || sorted.keys[place - AQ_TAIL_PLACES] != key);
+	return __ballot_sync(AQ_ALL_LANES,
+			     key < AQ_MAX_KEYS && aq_in_tail(batch, sorted, place, key) &&
+				     (!place || sorted.keys[place - AQ_TAIL_PLACES] != key));
 }
 
+/* The first place whose key is at least @key. The whole block searches. */
+AQ_DEVICE u32 find_key(const aq_batch &batch, const aq_sorted &sorted, u32 key)
+{
+	u32 place = 0;
+
+	for (u32 step = THREADS * THREADS * THREADS; step; step /= THREADS) {
+		const u64 last = place + (threadIdx.x + 1ULL) * step - 1;
+
+		place += step * __syncthreads_count(last < batch.items && sorted.keys[last] < key);
+	}
+	return place;
+}
+
+/* Folds the runs that @tile owns or, with @resume, the rest of the one at its base. */
 template <class T>
-static __global__ __launch_bounds__(THREADS,
-				    4) void fold_kernel(const __grid_constant__ aq_batch batch,
-							const aq_sorted sorted,
-							const aq_tiling tiling, bool tails)
+AQ_DEVICE void fold_from(const aq_batch &batch, const aq_sorted &sorted, tile tile, bool resume)
 {
 	extern __shared__ aq_b128 shared[];
 	__shared__ u16 starts[TILE<T> + 1];
 	T *const stage = (T *)shared;
-	const u32 span = TILE<T> >> tiling.column_bits;
+	const u32 span = TILE<T> >> tile.column_bits;
 	const bool olds = batch.scatter.old.address;
-	tile tile;
 
-	tile.base = blockIdx.x / tiling.groups * tile_spacing<T>(tiling, tails);
-	tile.column_bits = tiling.column_bits;
-	tile.first_column = blockIdx.x % tiling.groups << tiling.column_bits;
-	tile.columns = batch.scatter.row - tile.first_column;
-	tile.pitch = span + 1;
-
-	if (tails && !opens_tail(batch, sorted, tile.base))
-		return;
-	for (bool resume = tails, one_run = false;; resume = true) {
+	for (bool one_run = false;; resume = true) {
 		u32 runs = 1;
 
 		if (one_run) {
@@ -375,20 +390,53 @@ static __global__ __launch_bounds__(THREADS,
 }
 
 template <class T>
+static __global__ __launch_bounds__(THREADS,
+				    4) void fold_kernel(const __grid_constant__ aq_batch batch,
+							const aq_sorted sorted,
+							const aq_tiling tiling, share share)
+{
+	const u32 number = blockIdx.x / tiling.groups;
+	u32 base = number * tile_spacing<T>(tiling, share), left = 1;
+	tile tile;
+
+	tile.column_bits = tiling.column_bits;
+	tile.first_column = blockIdx.x % tiling.groups << tiling.column_bits;
+	tile.columns = batch.scatter.row - tile.first_column;
+	tile.pitch = (TILE<T> >> tiling.column_bits) + 1;
+
+	if (share == BY_TAIL) {
+		left = find_tails(batch, sorted, base);
+	} else if (share == BY_KEY) {
+		base = find_key(batch, sorted, number);
+		left = aq_key_at(batch, sorted, base) == number;
+	}
+	for (; left; left &= left - 1) {
+		tile.base = base + (__ffs(left) - 1) * AQ_TAIL_PLACES;
+		fold_from<T>(batch, sorted, tile, share != BY_TILE);
+		__syncthreads();
+	}
+}
+
+template <class T>
 static cudaError_t start_fold(const aq_launch &launch, const aq_batch &batch,
-			      const aq_sorted &sorted, bool tails = false)
+			      const aq_sorted &sorted, share share = BY_TILE)
 {
 	const aq_tiling tiling = aq_tiling_of(batch);
-	const u32 tiles = aq_div_up(batch.items, tile_spacing<T>(tiling, tails));
+	u32 blocks = aq_div_up(batch.items, tile_spacing<T>(tiling, share));
 
-	return aq_start(launch, fold_kernel<T>, tiles * tiling.groups, THREADS,
+	/* The few blocks that find a run to follow would land unevenly on the multiprocessors. */
+	if (share == BY_TILE && batch.keys <= blocks / 4) {
+		share = BY_KEY;
+		blocks = batch.keys;
+	}
+	return aq_start(launch, fold_kernel<T>, blocks * tiling.groups, THREADS,
 			aq_op_operands(batch.op) * STAGE<T> * sizeof(T), batch, sorted, tiling,
-			tails);
+			share);
 }
 
 cudaError_t aq_fold_tails(const aq_launch &launch, const aq_batch &batch, const aq_sorted &sorted)
 {
-	return start_fold<u32>(launch, batch, sorted, true);
+	return start_fold<u32>(launch, batch, sorted, BY_TAIL);
 }
 
 static cudaError_t fold_launch(const aq_launch &launch, const aq_batch &batch)
