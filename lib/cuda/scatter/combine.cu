@@ -9,163 +9,30 @@
  *   that ask. While it misses it is emptied now and then, so that a key which
  *   grows hot later gets its turn.
  */
+#include "cache.cuh"
 #include "choose.cuh"
 #include "combine.cuh"
-#include "sink.cuh"
 
 constexpr u32 THREADS = 512;
 constexpr u32 BLOCKS_PER_SM = 2;
 constexpr u32 TILES_PER_EPOCH = 8;
 
-/* A small batch is spread thin over many blocks, since only its latency counts. */
-constexpr u32 MAX_THIN_ITEMS = 1 << 20;
-/* So few atomics take less time than the cache does, even if they contend. */
-constexpr u32 MAX_EAGER_ITEMS = 1 << 14;
-
-template <u32 ITEMS_, u32 CACHE_BITS_>
+template <u32 ITEMS_, u32 CACHE_BITS_, bool WARY_>
 struct shape {
 	static constexpr u32 ITEMS = ITEMS_; /* for each thread, in a tile */
 	static constexpr u32 CACHE_BITS = CACHE_BITS_;
+	static constexpr bool WARY = WARY_; /* a key gets no entry until it has asked twice */
 };
 
-typedef shape<1, 10> thin;
-typedef shape<8, 12> thick;
+/* Few items in flight, and so few regions of the table. */
+typedef shape<1, 10, false> regional;
+/* In a small batch, emptying a full cache at the end would be much of the time. */
+typedef shape<4, 10, true> thin;
+typedef shape<8, 12, false> thick;
 
-/* Joins each run of lanes that share a key into its last lane, and takes the others' keys away. */
-template <class M, class T = typename M::T>
-AQ_DEVICE void join_runs(u32 &key, T &value)
-{
-	const u32 lane = aq_lane();
-	const u32 heads = __ballot_sync(AQ_ALL_LANES, __shfl_up_sync(AQ_ALL_LANES, key, 1) != key) |
-			  1;
-	const u32 behind = __clz(heads << (AQ_WARP - 1 - lane));
-
-	for (u32 distance = 1; distance < AQ_WARP; distance *= 2) {
-		const T earlier = __shfl_up_sync(AQ_ALL_LANES, value, distance);
-
-		if (distance <= behind)
-			value = M::join(earlier, value);
-	}
-	if (lane < AQ_WARP - 1 && !(heads >> (lane + 1) & 1))
-		key = AQ_NO_KEY;
-}
-
-template <class M, class T = typename M::T>
-AQ_DEVICE void join_shared(T *entry, T value)
-{
-	if constexpr (M::kind == AQ_ADD && M::wide) {
-		/* Shared memory adds only 32 bits without a loop. */
-		const u32 low = value, before = atomicAdd((u32 *)entry, low);
-		const u32 high = (value >> 32) + (before + low < low);
-
-		if (high)
-			atomicAdd((u32 *)entry + 1, high);
-	} else if constexpr (M::kind == AQ_ADD) {
-		atomicAdd(entry, value);
-	} else if constexpr (M::kind == AQ_OR) {
-		atomicOr(entry, value);
-	} else if constexpr (M::kind == AQ_XOR) {
-		atomicXor(entry, value);
-	} else if constexpr (M::kind == AQ_MAX) {
-		atomicMax(entry, value);
-	} else if constexpr (M::kind == AQ_FADD && !M::wide) {
-		/* In shared memory this keeps subnormals. */
-		atomicAdd((float *)entry, __uint_as_float(value));
-	} else if constexpr (M::kind == AQ_FADD) {
-		atomicAdd((double *)entry, __longlong_as_double(value));
-	} else {
-		T seen = *(volatile T *)entry, expected;
-
-		do {
-			expected = seen;
-			seen = atomicCAS(entry, expected, M::join(expected, value));
-		} while (seen != expected);
-	}
-}
-
-/*
- * A table that fits needs no hashing: each key has 2^copy_bits entries side by
- * side, so that the lanes of a warp stay out of each other's way. Otherwise
- * copy_bits is negative, and a key hashes to a pair of entries.
- */
-template <class M, u32 CACHE_BITS, class T = typename M::T>
-struct cache {
-	static constexpr u32 ENTRIES = 1 << CACHE_BITS;
-
-	const aq_sink &sink;
-	T *values;
-	u32 *tags;
-	int copy_bits;
-	bool missed;
-
-	__device__ __forceinline__ void clear()
-	{
-		for (u32 entry = threadIdx.x; entry < ENTRIES; entry += THREADS) {
-			tags[entry] = AQ_NO_KEY;
-			values[entry] = M::identity;
-		}
-		__syncthreads();
-	}
-
-	__device__ __forceinline__ bool claim(u32 entry, u32 key)
-	{
-		const u32 owner = atomicCAS(&tags[entry], AQ_NO_KEY, key);
-
-		return owner == AQ_NO_KEY || owner == key;
-	}
-
-	__device__ __forceinline__ void join_dense(u32 key, T value)
-	{
-		const u32 entry = key << copy_bits | (threadIdx.x & ((1 << copy_bits) - 1));
-
-		tags[entry] = key;
-		join_shared<M>(&values[entry], value);
-	}
-
-	__device__ __forceinline__ void join_hashed(u32 key, T value)
-	{
-		u32 entry = aq_hash(key, CACHE_BITS - 1) * 2;
-		const u64 pair = *(volatile u64 *)&tags[entry];
-		const u32 first = pair, second = pair >> 32;
-		bool hit = first == key || second == key;
-
-		entry += second == key;
-		if (!hit && second == AQ_NO_KEY)
-			hit = claim(entry, key) || claim(++entry, key);
-		if (hit) {
-			join_shared<M>(&values[entry], value);
-		} else {
-			aq_sink_join<M>(sink, key, value);
-			missed = true;
-		}
-	}
-
-	__device__ __forceinline__ void join(u32 key, T value)
-	{
-		/* Only global memory's f64 add leaves a NaN untouched. */
-		if (M::kind == AQ_FADD && M::wide && aq_float_is_nan(ATOMICQ_F64, value))
-			aq_sink_join<M>(sink, key, value);
-		else if (copy_bits >= 0)
-			join_dense(key, value);
-		else
-			join_hashed(key, value);
-	}
-
-	/* After a barrier. Each thread reads the entries that it clears. */
-	__device__ __forceinline__ void flush()
-	{
-#pragma unroll 1
-		for (u32 entry = threadIdx.x; entry < ENTRIES; entry += THREADS) {
-			u32 key = tags[entry];
-			T value = values[entry];
-
-			if (copy_bits > 0)
-				join_runs<M>(key, value);
-			if (key != AQ_NO_KEY)
-				aq_sink_join<M>(sink, key, value);
-		}
-	}
-};
+/* Thin tiles leave a swap loop more rivals, so it gives them up sooner. */
+constexpr u32 MAX_THIN_ITEMS = 1 << 22;
+constexpr u32 MAX_THIN_SWAPS = 1 << 20;
 
 /* The same key in every lane, and each lane's own part of its result. */
 template <class M, class Cache, class T = typename M::T>
@@ -218,6 +85,35 @@ AQ_DEVICE void encode_operands(const aq_batch &batch, const aq_table &target, T 
 		value[n] = M::encode(target, value[n]);
 }
 
+/*
+ * Most operands of a max or an or leave a busy element as it is, and a load costs
+ * less than an atomic. Elements only grow, so even a stale one can vouch for that.
+ * Returns whether the warp dropped enough items to repay the loads.
+ */
+template <class M, u32 ITEMS, class T>
+AQ_DEVICE bool drop_idle(const aq_table &table, u32 (&key)[ITEMS], const T (&value)[ITEMS])
+{
+	T seen[ITEMS];
+	int gain = 0;
+
+#pragma unroll
+	for (u32 n = 0; n < ITEMS; n++) {
+		if (key[n] < AQ_MAX_KEYS)
+			seen[n] = __ldca(aq_global<T>(table.base + key[n] * table.unit));
+	}
+#pragma unroll
+	for (u32 n = 0; n < ITEMS; n++) {
+		const T held = seen[n] ^ (T)table.flip;
+
+		if (key[n] >= AQ_MAX_KEYS)
+			continue;
+		if (aq_suits_atomic<M>(value[n]) && M::join(held, value[n]) == held)
+			key[n] = AQ_NO_KEY;
+		gain += key[n] == AQ_NO_KEY ? 1 : -1;
+	}
+	return __popc(__ballot_sync(AQ_ALL_LANES, gain > 0)) >= AQ_WARP / 2;
+}
+
 /* While the blocks work on one region, each fetches a slice of the next, in whole lines. */
 struct lookahead {
 	u32 region_shift;
@@ -240,7 +136,7 @@ struct lookahead {
 struct plan {
 	const u32 *skip;
 	int copy_bits;
-	bool eager; /* what one atomic instruction can do does not wait in the cache */
+	bool peek; /* drop_idle() is worth a try */
 	struct lookahead lookahead;
 };
 
@@ -253,9 +149,13 @@ static __global__ __launch_bounds__(THREADS, BLOCKS_PER_SM) void combine_kernel(
 	constexpr u32 ITEMS = Shape::ITEMS, TILE = THREADS * ITEMS;
 	__shared__ T values[1 << Shape::CACHE_BITS];
 	__shared__ __align__(8) u32 tags[1 << Shape::CACHE_BITS];
-	cache<M, Shape::CACHE_BITS> cache = { sink, values, tags, plan.copy_bits };
+	__shared__ u32 askers[Shape::WARY ? 1 << Shape::CACHE_BITS : 1];
+	aq_cache<M, THREADS, Shape::CACHE_BITS> cache = {
+		sink, values, tags, Shape::WARY && sink.table.native ? askers : NULL, plan.copy_bits
+	};
 	hot_key<M, decltype(cache)> hot;
 	aq_bad_indices bad;
+	bool peeking = false;
 	u32 tiles = 0;
 
 	if (plan.skip && *plan.skip)
@@ -286,14 +186,16 @@ static __global__ __launch_bounds__(THREADS, BLOCKS_PER_SM) void combine_kernel(
 		if (has_runs(key[ITEMS / 2])) {
 #pragma unroll
 			for (u32 n = 0; n < ITEMS; n++)
-				join_runs<M>(key[n], value[n]);
+				aq_join_runs<M>(key[n], value[n]);
+		}
+		if constexpr (std::is_same_v<Shape, thick> &&
+			      (M::kind == AQ_MAX || M::kind == AQ_OR)) {
+			if (peeking || (plan.peek && tiles % TILES_PER_EPOCH == 2))
+				peeking = drop_idle<M>(sink.table, key, value);
 		}
 #pragma unroll
 		for (u32 n = 0; n < ITEMS; n++) {
-			if (key[n] < AQ_MAX_KEYS && ITEMS == 1 && plan.eager &&
-			    aq_suits_atomic<M>(value[n]))
-				aq_join_natively<M>(sink.table, key[n], value[n]);
-			else if (key[n] < AQ_MAX_KEYS)
+			if (key[n] < AQ_MAX_KEYS)
 				cache.join(key[n], value[n]);
 			__syncwarp();
 		}
@@ -333,7 +235,7 @@ static cudaError_t combine(const aq_launch &launch, const aq_batch &batch, const
 
 	plan.skip = pass.skip;
 	plan.copy_bits = min((int)Shape::CACHE_BITS - (int)aq_bit_length(batch.keys - 1), 5);
-	plan.eager = batch.items <= MAX_EAGER_ITEMS && sink.table.native;
+	plan.peek = plan.copy_bits < 0 && sink.table.native && batch.items / 4 >= batch.keys;
 	plan.lookahead = plan_lookahead(batch, pass.region_shift, tiles);
 
 	/* Blocks that loop get more from their caches, but would drift many regions apart. */
@@ -351,8 +253,9 @@ cudaError_t aq_combine(const aq_launch &launch, const aq_batch &batch, const aq_
 	const bool paired = launch.gpu->sm90 && aq_monoid_of(batch) == AQ_FADD && table.size == 2;
 	const aq_sink sink = { table, aq_target_table(batch), paired };
 
-	/* Thin tiles keep fewer regions in flight, but would leave a swap loop many more rivals. */
-	if (batch.items <= MAX_THIN_ITEMS || (pass.region_shift && table.native))
+	if (pass.region_shift && table.native)
+		return combine<regional>(launch, batch, sink, pass);
+	if (batch.items <= (table.native ? MAX_THIN_ITEMS : MAX_THIN_SWAPS))
 		return combine<thin>(launch, batch, sink, pass);
 	return combine<thick>(launch, batch, sink, pass);
 }

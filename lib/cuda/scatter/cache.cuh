@@ -1,0 +1,152 @@
+/* SPDX-License-Identifier: MIT */
+/* A block's partial results, in shared memory. What finds no room there goes to the sink. */
+#ifndef AQ_CUDA_SCATTER_CACHE_CUH
+#define AQ_CUDA_SCATTER_CACHE_CUH
+
+#include "sink.cuh"
+
+/* Joins each run of lanes that share a key into its last lane, and takes the others' keys away. */
+template <class M, class T = typename M::T>
+AQ_DEVICE void aq_join_runs(u32 &key, T &value)
+{
+	const u32 lane = aq_lane();
+	const u32 heads = __ballot_sync(AQ_ALL_LANES, __shfl_up_sync(AQ_ALL_LANES, key, 1) != key) |
+			  1;
+	const u32 behind = __clz(heads << (AQ_WARP - 1 - lane));
+
+	for (u32 distance = 1; distance < AQ_WARP; distance *= 2) {
+		const T earlier = __shfl_up_sync(AQ_ALL_LANES, value, distance);
+
+		if (distance <= behind)
+			value = M::join(earlier, value);
+	}
+	if (lane < AQ_WARP - 1 && !(heads >> (lane + 1) & 1))
+		key = AQ_NO_KEY;
+}
+
+template <class M, class T = typename M::T>
+AQ_DEVICE void aq_join_shared(T *entry, T value)
+{
+	if constexpr (M::kind == AQ_ADD && M::wide) {
+		/* Shared memory adds only 32 bits without a loop. */
+		const u32 low = value, before = atomicAdd((u32 *)entry, low);
+		const u32 high = (value >> 32) + (before + low < low);
+
+		if (high)
+			atomicAdd((u32 *)entry + 1, high);
+	} else if constexpr (M::kind == AQ_ADD) {
+		atomicAdd(entry, value);
+	} else if constexpr (M::kind == AQ_OR) {
+		atomicOr(entry, value);
+	} else if constexpr (M::kind == AQ_XOR) {
+		atomicXor(entry, value);
+	} else if constexpr (M::kind == AQ_MAX) {
+		atomicMax(entry, value);
+	} else if constexpr (M::kind == AQ_FADD && !M::wide) {
+		/* In shared memory this keeps subnormals. */
+		atomicAdd((float *)entry, __uint_as_float(value));
+	} else if constexpr (M::kind == AQ_FADD) {
+		atomicAdd((double *)entry, __longlong_as_double(value));
+	} else {
+		T seen = *(volatile T *)entry, expected;
+
+		do {
+			expected = seen;
+			seen = atomicCAS(entry, expected, M::join(expected, value));
+		} while (seen != expected);
+	}
+}
+
+/*
+ * A table that fits needs no hashing: each key has 2^copy_bits entries side by
+ * side, so that the lanes of a warp stay out of each other's way. Otherwise
+ * copy_bits is negative, and a key hashes to a pair of entries.
+ */
+template <class M, u32 THREADS, u32 CACHE_BITS, class T = typename M::T>
+struct aq_cache {
+	static constexpr u32 ENTRIES = 1 << CACHE_BITS;
+
+	const aq_sink &sink;
+	T *values;
+	u32 *tags;
+	u32 *askers; /* optional: the last key to ask for each entry. It must ask twice */
+	int copy_bits;
+	bool missed;
+
+	__device__ __forceinline__ void clear()
+	{
+		for (u32 entry = threadIdx.x; entry < ENTRIES; entry += THREADS) {
+			tags[entry] = AQ_NO_KEY;
+			values[entry] = M::identity;
+			if (askers)
+				askers[entry] = AQ_NO_KEY;
+		}
+		__syncthreads();
+	}
+
+	__device__ __forceinline__ bool admits(u32 key)
+	{
+		return !askers || atomicExch(&askers[aq_hash(key, CACHE_BITS)], key) == key;
+	}
+
+	__device__ __forceinline__ bool claim(u32 entry, u32 key)
+	{
+		const u32 owner = atomicCAS(&tags[entry], AQ_NO_KEY, key);
+
+		return owner == AQ_NO_KEY || owner == key;
+	}
+
+	__device__ __forceinline__ void join_dense(u32 key, T value)
+	{
+		const u32 entry = key << copy_bits | (threadIdx.x & ((1 << copy_bits) - 1));
+
+		tags[entry] = key;
+		aq_join_shared<M>(&values[entry], value);
+	}
+
+	__device__ __forceinline__ void join_hashed(u32 key, T value)
+	{
+		u32 entry = aq_hash(key, CACHE_BITS - 1) * 2;
+		const u64 pair = *(volatile u64 *)&tags[entry];
+		const u32 first = pair, second = pair >> 32;
+		bool hit = first == key || second == key;
+
+		entry += second == key;
+		if (!hit && second == AQ_NO_KEY && admits(key))
+			hit = claim(entry, key) || claim(++entry, key);
+		if (hit) {
+			aq_join_shared<M>(&values[entry], value);
+		} else {
+			aq_sink_join<M>(sink, key, value);
+			missed = true;
+		}
+	}
+
+	__device__ __forceinline__ void join(u32 key, T value)
+	{
+		/* Only global memory's f64 add leaves a NaN untouched. */
+		if (M::kind == AQ_FADD && M::wide && aq_float_is_nan(ATOMICQ_F64, value))
+			aq_sink_join<M>(sink, key, value);
+		else if (copy_bits >= 0)
+			join_dense(key, value);
+		else
+			join_hashed(key, value);
+	}
+
+	/* After a barrier. Each thread reads the entries that it clears. */
+	__device__ __forceinline__ void flush()
+	{
+#pragma unroll 1
+		for (u32 entry = threadIdx.x; entry < ENTRIES; entry += THREADS) {
+			u32 key = tags[entry];
+			T value = values[entry];
+
+			if (copy_bits > 0)
+				aq_join_runs<M>(key, value);
+			if (key != AQ_NO_KEY)
+				aq_sink_join<M>(sink, key, value);
+		}
+	}
+};
+
+#endif /* AQ_CUDA_SCATTER_CACHE_CUH */
