@@ -17,15 +17,16 @@ constexpr u32 BLOCKS_PER_SM = 2;
 /* Fewer regions make longer writes, but each should be a small part of the L2 cache. */
 constexpr u32 MIN_REGION_BITS = 7;
 constexpr u32 MAX_REGION_BITS = 9;
-constexpr u64 REGION_BYTES = 8 << 20;
+constexpr u64 REGION_BYTES = 16 << 20;
 constexpr u32 REGIONS = 1 << MAX_REGION_BITS;
 constexpr u32 MAX_ITEMS = 1 << 26;
+constexpr u32 NOWHERE = UINT32_MAX;
 
 static_assert(REGIONS == THREADS, "each thread keeps the books of one region");
 
 /* So that a tile fits in 48 KiB of shared memory. */
-template <class T>
-constexpr u32 ITEMS = sizeof(T) == 8 ? 6 : 10;
+constexpr u32 ITEMS = 10;
+constexpr u32 TILE = THREADS * ITEMS;
 
 struct verdict {
 	u32 spread;
@@ -82,7 +83,6 @@ AQ_DEVICE u32 region_of(const layout &layout, u32 key)
 	return min(key >> layout.shift, REGIONS - 1);
 }
 
-template <u32 N>
 static __global__
 __launch_bounds__(THREADS, BLOCKS_PER_SM) void count_kernel(const __grid_constant__ aq_batch batch,
 							    const layout layout)
@@ -93,13 +93,13 @@ __launch_bounds__(THREADS, BLOCKS_PER_SM) void count_kernel(const __grid_constan
 		return;
 	counts[threadIdx.x] = 0;
 	__syncthreads();
-	for (u32 first = blockIdx.x * THREADS * N + threadIdx.x; first < batch.items;
-	     first += gridDim.x * THREADS * N) {
-		u32 key[N];
+	for (u32 first = blockIdx.x * TILE + threadIdx.x; first < batch.items;
+	     first += gridDim.x * TILE) {
+		u32 key[ITEMS];
 
 		aq_load_keys<THREADS>(batch, first, key);
 #pragma unroll
-		for (u32 n = 0; n < N; n++) {
+		for (u32 n = 0; n < ITEMS; n++) {
 			if (first + n * THREADS < batch.items)
 				atomicAdd(&counts[region_of(layout, key[n])], 1);
 		}
@@ -109,29 +109,30 @@ __launch_bounds__(THREADS, BLOCKS_PER_SM) void count_kernel(const __grid_constan
 }
 
 /*
- * Each block groups a tile in shared memory, and appends each group to its
- * region. The indices may have changed since they were counted, so what does not
- * fit is left out.
+ * Each block groups a tile in shared memory, keys and then operands, and appends
+ * each group to its region. The indices may have changed since they were counted,
+ * so what does not fit is left out.
  */
 template <class T>
 static __global__
 __launch_bounds__(THREADS, BLOCKS_PER_SM) void move_kernel(const __grid_constant__ aq_batch batch,
 							   const layout layout)
 {
-	constexpr u32 N = ITEMS<T>, TILE = THREADS * N;
 	typedef cub::BlockScan<u64, THREADS, cub::BLOCK_SCAN_WARP_SCANS> scan;
 	__shared__ typename scan::TempStorage scan_storage;
 	__shared__ u32 groups[REGIONS]; /* their sizes, and then their starts */
-	__shared__ uint2
-		routes[REGIONS]; /* from a place in the tile to one in the region; its end */
-	__shared__ u32 tile_keys[TILE];
-	__shared__ T tile_values[TILE];
+	/* From a place in the tile to one in the region; and the region's end. */
+	__shared__ uint2 routes[REGIONS];
+	__shared__ union {
+		u32 keys[TILE];
+		T values[TILE];
+	} tile;
 	const u32 first = blockIdx.x * TILE + threadIdx.x, region = threadIdx.x;
 	const u32 size = min(batch.items - blockIdx.x * TILE, TILE);
 	verdict *const verdict = layout.verdict;
 	aq_bad_indices bad;
-	u32 key[N], rank[N];
-	T value[N];
+	u32 key[ITEMS], place[ITEMS];
+	T value[ITEMS];
 	u64 starts;
 
 	if (verdict->local)
@@ -146,9 +147,9 @@ __launch_bounds__(THREADS, BLOCKS_PER_SM) void move_kernel(const __grid_constant
 	aq_report_bad(batch.report, bad);
 	__syncthreads();
 #pragma unroll
-	for (u32 n = 0; n < N; n++) {
+	for (u32 n = 0; n < ITEMS; n++) {
 		if (threadIdx.x + n * THREADS < size)
-			rank[n] = atomicAdd(&groups[region_of(layout, key[n])], 1);
+			place[n] = atomicAdd(&groups[region_of(layout, key[n])], 1);
 	}
 	__syncthreads();
 
@@ -164,26 +165,39 @@ __launch_bounds__(THREADS, BLOCKS_PER_SM) void move_kernel(const __grid_constant
 		verdict->starts[region] = region_start;
 	__syncthreads();
 #pragma unroll
-	for (u32 n = 0; n < N; n++) {
+	for (u32 n = 0; n < ITEMS; n++) {
 		if (threadIdx.x + n * THREADS < size) {
-			const u32 place = groups[region_of(layout, key[n])] + rank[n];
-
-			tile_keys[place] = key[n];
-			tile_values[place] = value[n];
+			place[n] += groups[region_of(layout, key[n])];
+			tile.keys[place[n]] = key[n];
 		}
 	}
 	routes[region] = { region_start + before - group_start, region_start + total };
 	__syncthreads();
-#pragma unroll N
-	for (u32 place = threadIdx.x; place < size; place += THREADS) {
-		const u32 moved_key = tile_keys[place];
-		const uint2 route = routes[region_of(layout, moved_key)];
-		const u32 to = route.x + place;
 
-		if (to < route.y)
-			layout.keys[to] = moved_key;
-		if (to < route.y && batch.scatter.operand[0].address)
-			((T *)layout.values)[to] = tile_values[place];
+	u32 to[ITEMS];
+
+#pragma unroll
+	for (u32 n = 0; n < ITEMS; n++) {
+		const u32 from = threadIdx.x + n * THREADS, moved_key = tile.keys[from];
+		const uint2 route = routes[region_of(layout, moved_key)];
+
+		to[n] = from < size && route.x + from < route.y ? route.x + from : NOWHERE;
+		if (to[n] != NOWHERE)
+			layout.keys[to[n]] = moved_key;
+	}
+	if (!batch.scatter.operand[0].address)
+		return;
+	__syncthreads();
+#pragma unroll
+	for (u32 n = 0; n < ITEMS; n++) {
+		if (threadIdx.x + n * THREADS < size)
+			tile.values[place[n]] = value[n];
+	}
+	__syncthreads();
+#pragma unroll
+	for (u32 n = 0; n < ITEMS; n++) {
+		if (to[n] != NOWHERE)
+			((T *)layout.values)[to[n]] = tile.values[threadIdx.x + n * THREADS];
 	}
 }
 
@@ -251,10 +265,10 @@ static cudaError_t partition(const aq_launch &launch, const aq_batch &batch)
 	if (!err)
 		err = aq_combine(launch, batch, table, { &layout.verdict->spread });
 	if (!err)
-		err = aq_start(launch, count_kernel<ITEMS<T>>, blocks, THREADS, 0, batch, layout);
+		err = aq_start(launch, count_kernel, blocks, THREADS, 0, batch, layout);
 	if (!err)
-		err = aq_start(launch, move_kernel<T>, aq_div_up(batch.items, THREADS * ITEMS<T>),
-			       THREADS, 0, batch, layout);
+		err = aq_start(launch, move_kernel<T>, aq_div_up(batch.items, TILE), THREADS, 0,
+			       batch, layout);
 	if (!err)
 		err = aq_start(launch, pad_kernel, REGIONS, THREADS, 0, layout);
 	if (!err)
