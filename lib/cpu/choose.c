@@ -11,15 +11,22 @@ enum strategy {
 	SLICES,
 	OWNERS,
 	TABLES,
+	BUCKETS,
 	DENSE
 };
 
 const char *const aq_cpu_strategies[] = {
-	[PLAIN] = "plain",     [FLAT] = "flat",
-	[BATCHED] = "batched", [LINEAR] = "linear",
-	[WIDENED] = "widened", [SLICES] = "slices",
-	[OWNERS] = "owners",   [TABLES] = "tables",
-	[DENSE] = "dense",     NULL,
+	[PLAIN] = "plain",
+	[FLAT] = "flat",
+	[BATCHED] = "batched",
+	[LINEAR] = "linear",
+	[WIDENED] = "widened",
+	[SLICES] = "slices",
+	[OWNERS] = "owners",
+	[TABLES] = "tables",
+	[BUCKETS] = "buckets",
+	[DENSE] = "dense",
+	NULL,
 };
 
 /* Elements. Fewer are done sooner than a strategy is set up. */
@@ -32,6 +39,10 @@ const char *const aq_cpu_strategies[] = {
 #define MAX_TABLE (8 << 20)
 /* Elements whose f32 copies a core's own cache holds. */
 #define MAX_WIDENED (1 << 16)
+/* Filling buckets about doubles the work, so fewer threads would gain little. */
+#define MIN_BUCKET_THREADS 4
+/* Bytes of target. A smaller one stays in a core's own cache, where one thread is quick. */
+#define MIN_BUCKET_TARGET (2 << 20)
 #define CACHE_LINE 64
 #define SAMPLES 256
 
@@ -82,9 +93,21 @@ static bool worth_widening(const struct aq_task *task)
 {
 	const struct aq_scatter *scatter = &task->scatter;
 
-	return task->op == ATOMICQ_OP_ADD && aq_type_in(task->type, AQ_ON(F16) | AQ_ON(BF16)) &&
-	       scatter->operand[0].stride == 2 && scatter->size[0] <= MAX_WIDENED &&
-	       scatter->size[0] * 16 <= scatter->count;
+	return task->op == ATOMICQ_OP_ADD &&
+	       aq_type_in(task->type, AQ_ON(F16) | AQ_ON(BF16) | AQ_ON(F32)) &&
+	       scatter->operand[0].stride == aq_type_size(task->type) &&
+	       scatter->size[0] <= MAX_WIDENED && scatter->size[0] * 16 <= scatter->count;
+}
+
+/* An integer op takes less time than putting it in a bucket does. */
+static bool suits_buckets(const struct aq_task *task, unsigned int threads)
+{
+	const u64 rows = task->scatter.size[0];
+
+	return task->serial == aq_run_flat && aq_type_is_float(task->type) &&
+	       threads >= MIN_BUCKET_THREADS && rows <= INT32_MAX &&
+	       rows * aq_type_size(task->type) >= MIN_BUCKET_TARGET &&
+	       aq_buckets_are_even(task, threads);
 }
 
 /* PLAIN if threads would not pay. */
@@ -105,16 +128,13 @@ static enum strategy choose_parallel(const struct aq_task *task, unsigned int th
 	/* Owners would fight over the cache lines of single old values. */
 	if (row_bytes >= 2 * CACHE_LINE || (!scatter->old.address && misses_cache(scatter)))
 		return OWNERS;
-	return PLAIN;
+	return suits_buckets(task, threads) ? BUCKETS : PLAIN;
 }
 
 static enum strategy run_tuned(struct aq_task *task, unsigned int threads)
 {
 	const struct aq_scatter *scatter = &task->scatter;
 	enum strategy serial = choose_serial(task), parallel;
-
-	if (serial == FLAT && worth_widening(task) && aq_run_widened(task))
-		return WIDENED;
 
 	task->serial = serial == FLAT	? aq_run_flat :
 		       serial == LINEAR ? aq_run_linear :
@@ -125,13 +145,20 @@ static enum strategy run_tuned(struct aq_task *task, unsigned int threads)
 
 	if (parallel == SLICES) {
 		aq_run_slices(task, threads);
-	} else if (parallel == OWNERS) {
-		aq_run_owners(task, threads);
-	} else if (parallel != TABLES || !aq_run_tables(task, threads)) {
-		task->serial(task);
-		return serial;
+		return SLICES;
 	}
-	return parallel;
+	if (parallel == OWNERS) {
+		aq_run_owners(task, threads);
+		return OWNERS;
+	}
+	if (parallel == TABLES && aq_run_tables(task, threads))
+		return TABLES;
+	if (parallel == BUCKETS && aq_run_buckets(task, threads))
+		return BUCKETS;
+	if (serial == FLAT && worth_widening(task) && aq_run_widened(task))
+		return WIDENED;
+	task->serial(task);
+	return serial;
 }
 
 /* Returns PLAIN, having done nothing, if no strategy suits. */

@@ -20,6 +20,8 @@
  * @loops: for those two
  * @serial: the strategy that each thread of a parallel one follows
  * @start: the position in the whole scatter of this part's first
+ * @number: which of the slices this part is
+ * @buckets: what the parts of aq_run_buckets() share
  * @own_start: aq_run_batched() applies only the rows from this address...
  * @own_size: ...within this many bytes, and sees to the misses if it is the first owner
  * @misses: the result
@@ -31,6 +33,8 @@ struct aq_task {
 	const struct aq_loops *loops;
 	void (*serial)(struct aq_task *task);
 	u64 start;
+	unsigned int number;
+	struct aq_buckets *buckets;
 	u64 own_start;
 	u64 own_size;
 	struct aq_misses misses;
@@ -46,6 +50,11 @@ void aq_run_slices(struct aq_task *task, unsigned int threads);
 void aq_run_owners(struct aq_task *task, unsigned int threads);
 /* Returns false, having done nothing, if there is no memory for them. */
 bool aq_run_tables(struct aq_task *task, unsigned int threads);
+
+/* These two are for floats that suit aq_run_flat(), in a target of under 2^31 elements. */
+bool aq_buckets_are_even(const struct aq_task *task, unsigned int threads);
+/* Returns false, having done nothing, if there is no memory for them. */
+bool aq_run_buckets(struct aq_task *task, unsigned int threads);
 
 /* The bytes of scratch that the second needs. */
 u64 aq_dense_size(const struct aq_task *task);
@@ -65,6 +74,7 @@ static inline u64 aq_row_starts(const struct aq_scatter *scatter)
 
 /* How many threads a scatter may use: $ATOMICQ_CPU_THREADS, or the CPUs that we may run on. */
 unsigned int aq_thread_limit(void);
+void aq_task_cut(const struct aq_task *task, struct aq_task *part, u64 start, u64 count);
 /* Cuts @task by position into @count parts that follow each other. */
 void aq_task_slice(const struct aq_task *task, struct aq_task *parts, unsigned int count);
 /* Runs each part's serial strategy, side by side, and adds their misses to @task's. */

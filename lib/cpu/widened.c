@@ -7,6 +7,7 @@
  * f16 is scaled so that its largest exponent is f32's: then it overflows when f32
  * does. Its subnormals need no care, since a sum that small is exact. A NaN stays
  * one under that rounding, so it is enough to look for them at the end.
+ * That alone makes the copy worth while for f32 too.
  */
 #include <stdlib.h>
 
@@ -28,7 +29,7 @@ AQ_FOLD AVX2 __m256 widen(unsigned int type, const void *eight)
 
 AQ_FOLD AVX2 float widen_one(unsigned int type, u64 address)
 {
-	u16 eight[8] = { aq_element_load(type, address).lo };
+	u32 eight[8] = { aq_element_load(type, address).lo };
 
 	return widen(type, eight)[0];
 }
@@ -41,7 +42,7 @@ AQ_FOLD AVX2 u64 narrow(unsigned int type, float x)
 		return aq_float_nan(type);
 	if (type == ATOMICQ_F16)
 		return ((__v8hu)_mm_cvtps_ph(lane * 0x1p-112F, _MM_FROUND_TO_NEAREST_INT))[0];
-	return ((__v8hu)lane)[1];
+	return type == ATOMICQ_F32 ? ((__v4su)lane)[0] : ((__v8hu)lane)[1];
 }
 
 AQ_FOLD AVX2 __m128 add(unsigned int type, __m128 m, const float *v)
@@ -49,7 +50,8 @@ AQ_FOLD AVX2 __m128 add(unsigned int type, __m128 m, const float *v)
 	const unsigned int excess = 23 - aq_float_fraction_bits(type);
 	__v4su bits = (__v4su)_mm_add_ss(m, _mm_load_ss(v));
 
-	bits += ((1U << (excess - 1)) - 1) + (bits >> excess & 1);
+	if (excess)
+		bits += ((1U << (excess - 1)) - 1) + (bits >> excess & 1);
 	return (__m128)(bits & ~0U << excess);
 }
 
@@ -65,7 +67,8 @@ AQ_FOLD bool is_run(const void *index, bool wide, u64 i, u64 k)
 AQ_FOLD AVX2 void add_all(struct aq_task *task, unsigned int type, bool wide, float *table)
 {
 	const void *index = aq_pointer(task->scatter.index[0].address);
-	const u16 *operands = aq_pointer(task->scatter.operand[0].address);
+	const u64 size = aq_type_size(type);
+	const u8 *operands = aq_pointer(task->scatter.operand[0].address);
 	u64 i, count = task->scatter.count, rows = task->scatter.size[0];
 	float v[BLOCK];
 
@@ -73,7 +76,7 @@ AQ_FOLD AVX2 void add_all(struct aq_task *task, unsigned int type, bool wide, fl
 		u64 k = aq_flat_index(index, wide, i);
 
 		for (u64 n = 0; n < BLOCK; n += 8)
-			_mm256_storeu_ps(v + n, widen(type, operands + i + n));
+			_mm256_storeu_ps(v + n, widen(type, operands + (i + n) * size));
 		/* Or the compiler would pick lanes out of registers, which is slower than loading. */
 		asm volatile("" : "+m"(v));
 
@@ -99,7 +102,7 @@ AQ_FOLD AVX2 void add_all(struct aq_task *task, unsigned int type, bool wide, fl
 	for (; i < count; i++) {
 		u64 k = aq_flat_index(index, wide, i);
 
-		v[0] = widen_one(type, aq_address(operands + i));
+		v[0] = widen_one(type, aq_address(operands + i * size));
 		if (k < rows)
 			_mm_store_ss(table + k, add(type, _mm_load_ss(table + k), v));
 		else
@@ -109,10 +112,11 @@ AQ_FOLD AVX2 void add_all(struct aq_task *task, unsigned int type, bool wide, fl
 
 AQ_FOLD AVX2 bool run_as(struct aq_task *task, unsigned int type, float *table)
 {
+	const u64 size = aq_type_size(type);
 	u64 target = task->scatter.target, rows = task->scatter.size[0];
 
 	for (u64 k = 0; k < rows; k++) {
-		table[k] = widen_one(type, target + 2 * k);
+		table[k] = widen_one(type, target + k * size);
 		/* Whether it keeps its payload depends on whether an index names it. */
 		if (__builtin_isnan(table[k]))
 			return false;
@@ -122,7 +126,7 @@ AQ_FOLD AVX2 bool run_as(struct aq_task *task, unsigned int type, float *table)
 	else
 		add_all(task, type, false, table);
 	for (u64 k = 0; k < rows; k++)
-		aq_element_store(type, target + 2 * k, aq_value(narrow(type, table[k]), 0));
+		aq_element_store(type, target + k * size, aq_value(narrow(type, table[k]), 0));
 	return true;
 }
 
@@ -135,8 +139,10 @@ AVX2 bool aq_run_widened(struct aq_task *task)
 		return false;
 	if (task->type == ATOMICQ_F16)
 		done = run_as(task, ATOMICQ_F16, table);
-	else
+	else if (task->type == ATOMICQ_BF16)
 		done = run_as(task, ATOMICQ_BF16, table);
+	else
+		done = run_as(task, ATOMICQ_F32, table);
 	free(table);
 	return done;
 }

@@ -158,23 +158,27 @@ static void check_widened(FIXTURE_DATA(cpu) * self, unsigned int type, int round
 			       .harsh = 1 };
 	struct job job = { 0 };
 	const struct atomicq_pkt_scatter *scatter = job_add_scatter(&job, &self->rng, &shape);
-	u16 *m = job_buffer(&job, scatter->target.slot);
-	u16 *v = job_buffer(&job, scatter->operand[0].slot);
-	u64 size = value_harsh(&self->rng, type);
+	u64 m = aq_address(job_buffer(&job, scatter->target.slot));
+	u64 v = aq_address(job_buffer(&job, scatter->operand[0].slot));
+	u64 size = value_harsh(&self->rng, type), width = aq_type_size(type);
 
-	for (u64 k = 0; k < shape.rows; k++)
-		m[k] = aq_float_is_nan(type, m[k]) ? 0 : m[k];
-	for (u64 i = 0; round % 7 && i < shape.count; i++) {
-		v[i] = value_near(&self->rng, type, size);
-		if (round % 5 && aq_float_abs(type, v[i]) > aq_float_abs(type, size))
-			v[i] &= 0x8001;
+	for (u64 k = 0; k < shape.rows; k++, m += width) {
+		if (aq_float_is_nan(type, aq_element_load(type, m).lo))
+			aq_element_store(type, m, aq_value(0, 0));
+	}
+	for (u64 i = 0; round % 7 && i < shape.count; i++, v += width) {
+		u64 bits = value_near(&self->rng, type, size);
+
+		if (round % 5 && aq_float_abs(type, bits) > aq_float_abs(type, size))
+			bits &= aq_type_sign(type) | 1;
+		aq_element_store(type, v, aq_value(bits, 0));
 	}
 	compare_job(self, &job, "widened");
 }
 
 TEST_F_TIMEOUT(cpu, widened, 600)
 {
-	for_each_type(type, AQ_ON(F16) | AQ_ON(BF16)) {
+	for_each_type(type, AQ_ON(F16) | AQ_ON(BF16) | AQ_ON(F32)) {
 		for (int round = 0; round < (test_long() ? 1000000 : 20000); round++)
 			check_widened(self, type, round);
 	}
@@ -210,6 +214,23 @@ TEST_F_TIMEOUT(cpu, owners, 120)
 			.harsh = 1000);
 	EXPECT_STRATEGY("owners", ATOMICQ_OP_EXCHANGE, ATOMICQ_I32, .count = LARGE / 33 + 1,
 			.row = 33, .rows = 2, .loose = true, .bad = 100);
+}
+
+/* Several rounds and a short last one, on four threads of the five allowed. */
+TEST_F_TIMEOUT(cpu, buckets, 300)
+{
+	const u64 count = (5 << 19) + 77;
+
+	aq_cpu_executor.close(self->executor);
+	setenv("ATOMICQ_CPU_THREADS", "5", true);
+	self->executor = open_executor();
+
+	EXPECT_STRATEGY("buckets", ATOMICQ_OP_ADD, ATOMICQ_BF16, .count = count, .rows = 1 << 20,
+			.index_type = ATOMICQ_INDEX_I32, .bad = 1000);
+	EXPECT_STRATEGY("buckets", ATOMICQ_OP_MUL, ATOMICQ_F32, .count = count, .rows = 1 << 20,
+			.index_type = ATOMICQ_INDEX_I64, .bad = count / 2, .harsh = 1000);
+	EXPECT_STRATEGY("buckets", ATOMICQ_OP_SUB, ATOMICQ_F64, .count = count, .rows = 300001,
+			.constant = true);
 }
 
 /* A mask that leaves some elements unnamed, and others named by one thread only. */
