@@ -40,7 +40,8 @@ static const struct target cpu_targets[] = {
 	{ "plain", ANY_SKEW, { .count = 9, .rows = 5 }, { OP(ADD, U32), OP(ADD, F32) } },
 	{ "flat", ANY_SKEW, { .count = K(8), .rows = 1000 },
 	  { OP(ADD, I32), OP(ADD, F32), OP(ADD, F16), OP(ADD, BF16), OP(MAX, I8) } },
-	{ "widened", ANY_SKEW, { .count = K(8), .rows = 500 }, { OP(ADD, F16), OP(ADD, BF16) } },
+	{ "widened", ANY_SKEW, { .count = K(8), .rows = 500 },
+	  { OP(ADD, F16), OP(ADD, BF16), OP(ADD, F32) } },
 	{ "batched", ANY_SKEW, { .count = K(8), .rows = 500, .olds = true, .masked = true },
 	  { OP(ADD, U64), OP(MUL, F64), OP(ADD, BF16) } },
 	{ "batched", ANY_SKEW, { .count = 300, .row = 37, .rows = 50 },
@@ -59,6 +60,7 @@ static const struct target cpu_thread_targets[] = {
 	{ "owners", ONLY(ZIPF), { .count = K(40), .row = 40, .rows = 999, .olds = true },
 	  { OP(ADD, F32) } },
 	{ "owners", ONLY(UNIFORM), { .count = M(1), .rows = K(2200) }, { OP(ADD, F64) } },
+	{ "buckets", ONLY(HALF_HOT), { .count = M(2), .rows = M(1) }, { OP(ADD, F16) } },
 };
 
 static const struct target cuda_atomic_targets[] = {
@@ -81,6 +83,11 @@ static const struct target cuda_atomic_targets[] = {
 	  { OP(ADD, U32), OP(ADD, F32) } },
 	{ "combine", ONLY(LATE_HOT), { UNORDERED, .count = M(10), .rows = M(1) },
 	  { OP(ADD, U32) } },
+	/* Long enough for a block to start dropping the operands that would change nothing. */
+	{ "combine", ONLY(UNIFORM), { UNORDERED, .count = M(6), .rows = K(200) },
+	  { OP(MAX, I32), OP(MIN, U64), OP(AND, U32), OP(OR, U64) } },
+	{ "shadow", ONLY(ZIPF), { UNORDERED, .count = M(6), .rows = K(200) },
+	  { OP(MAX, F32), OP(MINIMUM, BF16), OP(MIN, F64) } },
 	{ "shadow", ANY_SKEW, { UNORDERED, .count = K(200), .rows = K(20) },
 	  { OP(ADD, I8), OP(SUB, U16), OP(ADD, F16), OP(ADD, BF16), OP(MAXIMUM, F32), OP(MIN, F64),
 	    OP(MAX, BF16), OP(MINIMUM, F16), OP(MIN, I8), OP(AND, U16) } },
@@ -93,6 +100,9 @@ static const struct target cuda_atomic_targets[] = {
 static const struct target cuda_row_targets[] = {
 	{ "rows", ANY_SKEW, { UNORDERED, .count = K(2), .row = 128, .rows = 500, .aligned = true },
 	  { OP(ADD, F32), OP(SUB, F32), OP(ADD, F16), OP(ADD, BF16), OP(SUB, BF16) } },
+	/* Enough for the widest strips, of which the last is partly empty. */
+	{ "rows", ONLY(ZIPF), { UNORDERED, .count = K(120), .row = 168, .rows = K(9), .aligned = true },
+	  { OP(ADD, F32), OP(ADD, BF16) } },
 };
 
 static const struct target cuda_sort_targets[] = {
@@ -106,6 +116,13 @@ static const struct target cuda_sort_targets[] = {
 	{ "row_fold", ANY_SKEW, { .count = K(3), .row = 128, .rows = 200, .aligned = true },
 	  { OP(ADD, F32), OP(SUB, F16), OP(ADD, BF16) } },
 	{ "fold", ONLY(ZIPF), { .count = M(9), .rows = M(1), .olds = true }, { OP(ADD, F32) } },
+	/* Keys that fill the sort's digits, so that a bad index has no bit to mark it. */
+	{ "fold", ANY_SKEW, { .count = M(1), .rows = 256, .bad = 3 }, { OP(ADD, F32) } },
+	{ "fold", ONLY(UNIFORM), { .count = M(1), .rows = 255, .bad = 100000 }, { OP(ADD, F16) } },
+	{ "scan", ONLY(UNIFORM), { .count = M(2), .rows = 1 << 16, .bad = 50, .olds = true },
+	  { OP(ADD, U32) } },
+	{ "exact", ONLY(UNIFORM), { EXACT, .count = M(1), .rows = 256, .bad = 50 },
+	  { OP(ADD, F64) } },
 	{ "exact", ANY_SKEW, { EXACT, .count = K(300), .rows = K(30) },
 	  { OP(ADD, F16), OP(ADD, BF16), OP(ADD, F32), OP(ADD, F64) } },
 	{ "exact", ONLY(UNIFORM), { EXACT, .count = K(600), .rows = 256 },
@@ -141,7 +158,8 @@ static void reach(struct scene *scene, const char *strategy, struct plan plan)
 	if (!strcmp(strategy, "widened"))
 		plan.values = VALUES_TAME;
 	/* With no index array, a bad index changes the shape. */
-	plan.bad = plan.pattern != PATTERN_IDENTITY && rng_one_in(&scene->rng, 2) ? 10000 : 0;
+	if (!plan.bad && plan.pattern != PATTERN_IDENTITY && rng_one_in(&scene->rng, 2))
+		plan.bad = 10000;
 	if (!order_shows)
 		plan_settle(&plan, &scene->rng);
 	generate_scatter(scene, &plan);
@@ -181,7 +199,7 @@ TEST_F_SLOW(cpu_strategies, on_one_thread)
 
 TEST_F_SLOW(cpu_strategies, on_several)
 {
-	setenv("ATOMICQ_CPU_THREADS", "3", 1);
+	setenv("ATOMICQ_CPU_THREADS", "4", 1);
 	rig_allow_fallback(&self->rig);
 	EXPECT_EQ(0, REACH_ALL(cpu_thread_targets, 48));
 }
@@ -223,7 +241,7 @@ TEST_F_SLOW(cuda_strategies, rows)
 	ASSERT_EQ(0, scene_finish(scene));
 	if (!offered)
 		TEST_SKIP(return, "the strategy was not chosen; it needs a GPU and code for sm_90");
-	EXPECT_EQ(0, REACH_ALL(cuda_row_targets, 4));
+	EXPECT_EQ(0, REACH_ALL(cuda_row_targets, 160));
 }
 
 TEST_F_SLOW(cuda_strategies, sorts)
