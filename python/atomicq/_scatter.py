@@ -32,24 +32,23 @@ def _queue(gpu: int | None, stream: int) -> ctypes.c_void_p:
 os.register_at_fork(after_in_child=_commands.clear)
 
 
-def _identify(argument: Any, torch: Any) -> Hashable:
-    """All that a command takes from the argument."""
-    if argument is None:
-        return None
-    if torch and isinstance(argument, torch.Tensor):
-        if argument.requires_grad and torch.is_grad_enabled():
-            raise ValueError("atomicq records no gradients; detach the tensor, or use no_grad()")
-        return (
-            argument.data_ptr(),
-            argument.shape,
-            argument.stride(),
-            argument.dtype,
-            argument.is_neg(),
-        )
-    if hasattr(argument, "__dlpack__"):
-        return view_of(argument)
-    # Unlike ==, this tells 0.0 from -0.0. NumPy 1 prints a float32 as it does a float.
-    return type(argument), repr(argument)
+def _identify(arguments: tuple[Any, ...], torch: Any) -> tuple[Hashable, ...]:
+    """All that a command takes from the arguments. A small job's time is largely spent here."""
+    tensor = torch.Tensor if torch else ()
+    facts: list[Hashable] = []
+    for each in arguments:
+        if each is None:
+            facts.append(None)
+        elif isinstance(each, tensor):
+            if each.requires_grad and torch.is_grad_enabled():
+                raise ValueError("atomicq records no gradients; detach the tensor, or use no_grad()")
+            facts.append((each.data_ptr(), each.shape, each.stride(), each.dtype, each.is_neg()))
+        elif hasattr(each, "__dlpack__"):
+            facts.append(view_of(each))
+        else:
+            # Unlike ==, this tells 0.0 from -0.0. NumPy 1 prints a float32 as it does a float.
+            facts.append((type(each), repr(each)))
+    return tuple(facts)
 
 
 def _current_stream(torch: Any, gpu: int) -> int:
@@ -89,7 +88,7 @@ def scatter(
     torch = sys.modules.get("torch")
     indices = index if isinstance(index, tuple) else () if index is None else (index,)
     arguments = (target, old, mask, *indices, *operands)
-    key = (op, mode, bounds, len(indices), *[_identify(each, torch) for each in arguments])
+    key = (op, mode, bounds, len(indices), _identify(arguments, torch))
 
     command = _commands.get(key)
     if command is None:
