@@ -73,7 +73,11 @@ def make_values(work: Work, elements: int, device: str) -> torch.Tensor:
     if not dtype.is_floating_point:
         return torch.randint(-(1 << 31), 1 << 31, (elements,), device=device).to(dtype)
     if work.mode == "unordered" and work.op != "maximum":
-        return (torch.randint(0, 2, (elements,), device=device) * 2 - 1).to(dtype)
+        signs = (torch.randint(0, 2, (elements,), device=device) * 2 - 1).to(dtype)
+        if work.op == "add":
+            return signs
+        # So near 1 that no product leaves the range. On 1 itself, swap loops would seldom retry.
+        return signs * torch.exp((torch.rand(elements, device=device) - 0.5) / 512)
     # On this grid, sums are exact in f64, and bf16's also in the f32 that they round through.
     grid = 128 if work.type == "bf16" and work.mode == "exact" else 1 << 24
     return (torch.randint(-grid, grid + 1, (elements,), device=device) / grid).to(dtype)
@@ -107,7 +111,12 @@ def is_right(work: Work, result: torch.Tensor, index: torch.Tensor, values: torc
         expected = torch.full_like(result, work.initial, dtype=wide.dtype)
         expected.scatter_reduce_(0, index, wide, "amax")
     elif work.op == "mul":
-        expected = 1 - sums((values < 0).int()) % 2 * 2
+        # The sign is exact. The roundings are a random walk, allowed 8 standard deviations,
+        # with a slight drift because floats are spaced differently on the two sides of 1.
+        expected = (1 - sums((values < 0).int()) % 2 * 2) * sums(values.double().abs().log()).exp()
+        factors = sums(torch.ones_like(values, dtype=torch.int32))
+        slack = torch.finfo(result.dtype).eps * (8 * factors.sqrt() + factors / 128)
+        return bool(((result / expected - 1).abs() <= slack).all())
     elif not values.is_floating_point():
         expected = sums(values.long())
     elif work.mode == "ordered":

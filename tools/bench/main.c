@@ -12,8 +12,8 @@
 
 static const char help[] =
 	"Usage: atomicq bench [OPTION]...\n"
-	"Time a backend beside a peer, on the same data, and check every result. The peer is\n"
-	"plain CUDA for cuda, a plain C loop for cpu, and the cpu backend for kernel.\n"
+	"Time a backend beside a peer, on the same data, and check a sample of each result.\n"
+	"The peer is plain CUDA for cuda, a plain C loop for cpu, the cpu backend for kernel.\n"
 	"\n" CLI_DEVICE_HELP
 	"  --suite LIST    copy, scatter, rows, sizes, floor, mixed, latency, idle; or '*'\n"
 	"                  (default: all but sizes and floor)\n"
