@@ -96,9 +96,11 @@ TEST(a_contended_scatter_resumes_without_loss)
 	ASSERT_EQ(0, pthread_join(thread, NULL));
 
 	test_log("%llu races lost", lost);
-	EXPECT_EQ((u32)added, row[0]);
-	EXPECT_EQ((u32)(added + rival.added), row[1]);
+	ASSERT_EQ((u32)added, row[0]);
+	ASSERT_EQ((u32)(added + rival.added), row[1]);
 	job_free(&job);
+	if (!lost)
+		TEST_SKIP(return, "the two threads never ran at once");
 }
 
 TEST_HARNESS_MAIN
