@@ -350,7 +350,9 @@ TEST_F(charged, past_the_cgroups_limit)
 	job_count(&self->job, &shape, NULL)->target.slot = job_local_slot(&self->job, 2 * CHARGE);
 	EXPECT_EQ(-ENOMEM, try_submit(&self->job));
 
-	EXPECT_EQ(0, try_buffer_create(&self->client, ATOMICQ_MEMORY_HOST, CHARGE / 2, &buffer));
+	/* Newer kernels give back the pages of a failed vmalloc() from a workqueue. */
+	EXPECT_TRUE(eventually(
+		!try_buffer_create(&self->client, ATOMICQ_MEMORY_HOST, CHARGE / 2, &buffer)));
 }
 
 TEST_F(charged, commands)
