@@ -2,8 +2,6 @@
 #include "courier.cuh"
 #include "wait.cuh"
 
-/* Looks at the mailbox this often before it asks CUDA whether the kernel has failed. */
-static constexpr unsigned int QUICK_LOOKS = 1 << 15;
 static constexpr u32 LAST_SEQUENCE = UINT32_MAX - 4;
 
 void aq_courier_dismiss(struct aq_courier *courier)
@@ -79,7 +77,7 @@ int aq_courier_exchange(struct aq_courier *courier, union aq_message *message,
 	u32 next = 0;
 
 	const auto look = [&] {
-		for (unsigned int i = 0; i < QUICK_LOOKS && !unattended(courier); i++)
+		for (unsigned int i = 0; i < AQ_QUICK_LOOKS && !unattended(courier); i++)
 			if (collect(courier, message, &next, nr_cells))
 				return true;
 		return false;

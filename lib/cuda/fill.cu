@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "fill.cuh"
+#include "start.cuh"
 #include "wait.cuh"
 
 static constexpr unsigned int THREADS = 256;
@@ -41,9 +42,8 @@ cudaError_t aq_fill_launch(const struct aq_launch *launch, const struct aq_fill 
 	const unsigned int blocks =
 		std::min<u64>(fill->size / 16 / THREADS + 1, launch->gpu->sms * BLOCKS_PER_SM);
 
-	fill_bytes<<<blocks, THREADS, 0, launch->stream>>>(fill->dst, fill->dst + fill->size,
-							   aq_fill_pattern(fill));
-	return cudaGetLastError();
+	return aq_start(*launch, fill_bytes, blocks, THREADS, 0, fill->dst, fill->dst + fill->size,
+			aq_fill_pattern(fill));
 }
 
 cudaError_t aq_fill_on_host(const struct aq_launch *launch, const struct aq_fill *fill)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Kernel launches. Unlike <<<>>>, they yield their own error, and not one left by the caller. */
+/* Starts a command's kernels, on its stream. */
 #ifndef AQ_CUDA_START_CUH
 #define AQ_CUDA_START_CUH
 

@@ -4,8 +4,6 @@
 
 static constexpr size_t SMALLEST_PARCEL = 512;
 static constexpr size_t SLAB_SIZE = 64 << 10;
-/* Looks at a parcel this often before it asks CUDA whether the job has failed. */
-static constexpr unsigned int QUICK_LOOKS = 1 << 15;
 
 static bool in_use(const struct aq_ticket *ticket)
 {
@@ -126,14 +124,15 @@ int aq_ticket_wait(struct aq_ticket *ticket, s64 timeout_ns, struct aq_results *
 	}
 
 	const struct aq_cuda *cuda = ticket->pool->cuda;
-	const auto arrives = [&] {
-		for (unsigned int i = 0; i < (timeout_ns ? QUICK_LOOKS : 1); i++)
-			if (aq_parcel_arrived(ticket->parcel))
-				return true;
-		return false;
-	};
+	bool arrived = false;
+
+	for (unsigned int i = 0; timeout_ns && i < AQ_QUICK_LOOKS && !arrived; i++)
+		arrived = aq_parcel_arrived(ticket->parcel);
+
 	/* The turn ends with this job or a later one. */
-	const auto query = [&] { return arrives() ? cudaSuccess : cudaEventQuery(cuda->turn); };
+	const auto query = [&] {
+		return aq_parcel_arrived(ticket->parcel) ? cudaSuccess : cudaEventQuery(cuda->turn);
+	};
 	const auto wait = [&] {
 		const cudaError_t status = aq_poll(query, timeout_ns);
 
@@ -141,7 +140,7 @@ int aq_ticket_wait(struct aq_ticket *ticket, s64 timeout_ns, struct aq_results *
 			return aq_cuda_fail(error, -ETIMEDOUT, "the job has not ended yet");
 		return aq_cuda_check(error, status, "running a job");
 	};
-	const int err = arrives() ? 0 : aq_in_context(cuda->context, error, wait);
+	const int err = arrived ? 0 : aq_in_context(cuda->context, error, wait);
 
 	if (!err)
 		aq_parcel_read(ticket->parcel, results);

@@ -9,6 +9,9 @@
 
 #include "context.cuh"
 
+/* Pinned memory is looked at this often before CUDA is asked whether the GPU has failed. */
+constexpr unsigned int AQ_QUICK_LOOKS = 1 << 15;
+
 /*
  * Calls @query until it stops returning cudaErrorNotReady, or @timeout_ns has
  * passed, unless that is negative. A sleep adds at most about 2% to the wait.
@@ -40,9 +43,9 @@ static inline cudaError_t aq_wait_stream(cudaStream_t stream)
 	return aq_poll([&] { return cudaStreamQuery(stream); });
 }
 
-static inline cudaError_t aq_wait_event(cudaEvent_t event, s64 timeout_ns = -1)
+static inline cudaError_t aq_wait_event(cudaEvent_t event)
 {
-	return aq_poll([&] { return cudaEventQuery(event); }, timeout_ns);
+	return aq_poll([&] { return cudaEventQuery(event); });
 }
 
 #endif /* AQ_CUDA_WAIT_CUH */

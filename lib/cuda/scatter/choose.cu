@@ -10,7 +10,7 @@
 constexpr u32 SHADOW_MIN_ITEMS = 1 << 16;
 constexpr u32 PARTITION_MIN_ITEMS = 1 << 21;
 constexpr u32 SCAN_MIN_ITEMS = 1 << 13;
-/* A smaller table is better off in the combining kernel's cache. */
+/* A smaller table is better off in the combining kernel's larger cache. */
 constexpr u32 ROWS_MIN_KEYS = 4097;
 
 static bool may_regroup(const atomicq_pkt_op &op)

@@ -30,9 +30,9 @@ typedef shape<1, 10, false> regional;
 typedef shape<4, 10, true> thin;
 typedef shape<8, 12, false> thick;
 
-/* Thin tiles leave a swap loop more rivals, so it gives them up sooner. */
 constexpr u32 MAX_THIN_ITEMS = 1 << 22;
-constexpr u32 MAX_THIN_SWAPS = 1 << 20;
+/* Where the small cache costs more: for swap loops, and a table that just the large one holds. */
+constexpr u32 MAX_THIN_CROWDED = 1 << 20;
 
 /* The same key in every lane, and each lane's own part of its result. */
 template <class M, class Cache, class T = typename M::T>
@@ -103,10 +103,11 @@ AQ_DEVICE bool drop_idle(const aq_table &table, u32 (&key)[ITEMS], const T (&val
 	}
 #pragma unroll
 	for (u32 n = 0; n < ITEMS; n++) {
-		const T held = seen[n] ^ (T)table.flip;
-
 		if (key[n] >= AQ_MAX_KEYS)
 			continue;
+
+		const T held = seen[n] ^ (T)table.flip;
+
 		if (aq_suits_atomic<M>(value[n]) && M::join(held, value[n]) == held)
 			key[n] = AQ_NO_KEY;
 		gain += key[n] == AQ_NO_KEY ? 1 : -1;
@@ -252,10 +253,12 @@ cudaError_t aq_combine(const aq_launch &launch, const aq_batch &batch, const aq_
 {
 	const bool paired = launch.gpu->sm90 && aq_monoid_of(batch) == AQ_FADD && table.size == 2;
 	const aq_sink sink = { table, aq_target_table(batch), paired };
+	const bool crowded = !table.native || (batch.keys > 1 << thin::CACHE_BITS &&
+					       batch.keys <= 1 << thick::CACHE_BITS);
 
 	if (pass.region_shift && table.native)
 		return combine<regional>(launch, batch, sink, pass);
-	if (batch.items <= (table.native ? MAX_THIN_ITEMS : MAX_THIN_SWAPS))
+	if (batch.items <= (crowded ? MAX_THIN_CROWDED : MAX_THIN_ITEMS))
 		return combine<thin>(launch, batch, sink, pass);
 	return combine<thick>(launch, batch, sink, pass);
 }

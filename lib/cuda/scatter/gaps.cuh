@@ -3,18 +3,13 @@
 #ifndef AQ_CUDA_SCATTER_GAPS_CUH
 #define AQ_CUDA_SCATTER_GAPS_CUH
 
-#include "batch.cuh"
+#include "sort.cuh"
 
 constexpr u32 AQ_GAP_CHUNKS = 1024;
 
 struct aq_gaps {
 	u32 any; /* set by the caller's kernel. If 0, there is nothing to do */
 	u32 kept[AQ_GAP_CHUNKS];
-};
-
-struct aq_pairs {
-	u32 *keys;
-	u32 *payload;
 };
 
 /* The places that are left at the end of @pairs get AQ_NO_KEY, and keep some item's payload. */

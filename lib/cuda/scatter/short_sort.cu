@@ -3,7 +3,6 @@
 #include <cub/block/block_radix_rank.cuh>
 #include <cub/block/block_scan.cuh>
 
-#include "items.cuh"
 #include "short_sort.cuh"
 
 constexpr u32 THREADS = 512;

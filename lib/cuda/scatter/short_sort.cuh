@@ -6,7 +6,7 @@
 #ifndef AQ_CUDA_SCATTER_SHORT_SORT_CUH
 #define AQ_CUDA_SCATTER_SHORT_SORT_CUH
 
-#include "gaps.cuh"
+#include "sort.cuh"
 
 /* Both sorts go by this many bits in a pass. */
 constexpr u32 AQ_DIGIT_BITS = 8;

@@ -2,6 +2,7 @@
 /* Each index is read once, into a key in the scratch: changing it later changes nothing. */
 #include <cub/device/device_radix_sort.cuh>
 
+#include "gaps.cuh"
 #include "short_sort.cuh"
 #include "sort.cuh"
 
@@ -78,7 +79,7 @@ static u32 bits_with_gaps(const aq_batch &batch)
 /*
  * On a table of 256 rows, say, that extra bit costs a whole pass. If the items
  * with no key come last already, and have all bits set, a stable sort needs none.
- * Without a mask there are seldom any, and moving them there costs next to nothing.
+ * Moving them there costs two copies, but only if there are any: without a mask, seldom.
  */
 static u32 sort_bits(const aq_batch &batch)
 {

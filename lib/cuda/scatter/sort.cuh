@@ -15,6 +15,12 @@ struct aq_sorted {
 	bool carried;
 };
 
+/* The same arrays, while they are being sorted. */
+struct aq_pairs {
+	u32 *keys;
+	u32 *payload;
+};
+
 u64 aq_sort_max_count(const aq_batch &whole);
 size_t aq_sort_scratch(const aq_batch &batch);
 
