@@ -104,7 +104,7 @@ static bool suits_buckets(const struct aq_task *task, unsigned int threads)
 {
 	const u64 rows = task->scatter.size[0];
 
-	return task->serial == aq_run_flat && aq_type_is_float(task->type) &&
+	return task->serial == aq_run_flat && aq_fpu_loops(task->op, task->type) &&
 	       threads >= MIN_BUCKET_THREADS && rows <= INT32_MAX &&
 	       rows * aq_type_size(task->type) >= MIN_BUCKET_TARGET &&
 	       aq_buckets_are_even(task, threads);

@@ -1,13 +1,12 @@
 // SPDX-License-Identifier: MIT
 /*
- * f16 and bf16 add on a small target. Converting each element to and fro would cost
- * more than the add, so the target is widened to f32 once, and each sum is rounded
- * where it lies, by clearing the bits that the narrow type lacks.
+ * f16, bf16 and f32 add on a small target. Converting each element to and fro, and
+ * looking for a NaN, would cost more than the add. So the target is copied to f32
+ * once, and each sum is rounded where it lies, by clearing the bits that its type
+ * lacks. A NaN stays one under that rounding, so it is mended at the end.
  *
  * f16 is scaled so that its largest exponent is f32's: then it overflows when f32
- * does. Its subnormals need no care, since a sum that small is exact. A NaN stays
- * one under that rounding, so it is enough to look for them at the end.
- * That alone makes the copy worth while for f32 too.
+ * does. Its subnormals need no care, since a sum that small is exact.
  */
 #include <stdlib.h>
 
