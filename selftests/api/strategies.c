@@ -73,12 +73,15 @@ static const struct target cuda_atomic_targets[] = {
 	    OP(MUL, U8), OP(XOR, U64), OP(MUL, BF16) } },
 	{ "combine", ANY_SKEW, { UNORDERED, .count = K(500), .rows = K(300) },
 	  { OP(ADD, U32), OP(ADD, U64), OP(SUB, F32), OP(ADD, F64), OP(MIN, I64), OP(MUL, F64) } },
-	{ "combine", ONLY(ZIPF), { UNORDERED, .count = K(1100), .rows = K(30) },
+	{ "combine", ONLY(ZIPF), { UNORDERED, .count = M(4), .rows = K(30) },
 	  { OP(ADD, U32), OP(MUL, U32), OP(AND, U32), OP(XOR, U32), OP(MAX, U32), OP(ADD, F32),
 	    OP(MUL, F32) } },
-	{ "combine", ONLY(HALF_HOT), { UNORDERED, .count = K(1100), .rows = K(30) },
+	{ "combine", ONLY(HALF_HOT), { UNORDERED, .count = M(4), .rows = K(30) },
 	  { OP(ADD, U64), OP(MUL, U64), OP(AND, U64), OP(XOR, U64), OP(MAX, U64), OP(ADD, F64),
 	    OP(MUL, F64) } },
+	{ "combine", ONLY(UNIFORM), { UNORDERED, .count = M(4), .rows = 256 },
+	  { OP(ADD, U32), OP(ADD, F32), OP(ADD, F64) } },
+	{ "combine", ONLY(UNIFORM), { UNORDERED, .count = M(1), .rows = 3000 }, { OP(ADD, U64) } },
 	{ "combine", ONLY(ZIPF), { UNORDERED, .count = M(10), .rows = M(1) },
 	  { OP(ADD, U32), OP(ADD, F32) } },
 	{ "combine", ONLY(LATE_HOT), { UNORDERED, .count = M(10), .rows = M(1) },
@@ -100,9 +103,11 @@ static const struct target cuda_atomic_targets[] = {
 static const struct target cuda_row_targets[] = {
 	{ "rows", ANY_SKEW, { UNORDERED, .count = K(2), .row = 128, .rows = 500, .aligned = true },
 	  { OP(ADD, F32), OP(SUB, F32), OP(ADD, F16), OP(ADD, BF16), OP(SUB, BF16) } },
-	/* Enough for the widest strips, of which the last is partly empty. */
+	/* Enough for the widest pieces, of which the last is partly empty. */
 	{ "rows", ONLY(ZIPF), { UNORDERED, .count = K(120), .row = 168, .rows = K(9), .aligned = true },
 	  { OP(ADD, F32), OP(ADD, BF16) } },
+	{ "rows", ONLY(UNIFORM), { UNORDERED, .count = 7, .row = 40000, .rows = 3, .aligned = true },
+	  { OP(ADD, F32) } },
 };
 
 static const struct target cuda_sort_targets[] = {
@@ -116,6 +121,11 @@ static const struct target cuda_sort_targets[] = {
 	{ "row_fold", ANY_SKEW, { .count = K(3), .row = 128, .rows = 200, .aligned = true },
 	  { OP(ADD, F32), OP(SUB, F16), OP(ADD, BF16) } },
 	{ "fold", ONLY(ZIPF), { .count = M(9), .rows = M(1), .olds = true }, { OP(ADD, F32) } },
+	/* Runs of several tiles, for which each key gets a block. */
+	{ "fold", ANY_SKEW, { .count = M(4), .rows = 256 }, { OP(ADD, BF16) } },
+	{ "fold", ONLY(SORTED), { .count = M(17), .rows = 256 }, { OP(ADD, F32) } },
+	{ "fold", ONLY(ZIPF), { .count = K(300), .rows = 30, .olds = true }, { OP(ADD, F64) } },
+	{ "fold", ANY_SKEW, { .count = K(3), .row = 37, .rows = 3 }, { OP(ADD, F32) } },
 	/* Keys that fill the sort's digits, so that a bad index has no bit to mark it. */
 	{ "fold", ANY_SKEW, { .count = M(1), .rows = 256, .bad = 3 }, { OP(ADD, F32) } },
 	{ "fold", ONLY(UNIFORM), { .count = M(1), .rows = 255, .bad = 100000 }, { OP(ADD, F16) } },
@@ -129,13 +139,13 @@ static const struct target cuda_sort_targets[] = {
 	  { OP(ADD, F32), OP(ADD, BF16) } },
 };
 
-/* Tables of twice the L2 cache, which is 60 MiB at most so far. */
+/* Tables of twice the L2 cache, if that is 128 MiB at most. */
 static const struct target cuda_partition_targets[] = {
-	{ "partition", ONLY(UNIFORM), { UNORDERED, .count = M(3), .rows = M(32) },
+	{ "partition", ONLY(UNIFORM), { UNORDERED, .count = M(3), .rows = M(64) },
 	  { OP(ADD, U32), OP(SUB, F32), OP(MAXIMUM, F32) } },
-	{ "partition", ONLY(UNIFORM), { UNORDERED, .count = M(3), .rows = M(16) }, { OP(MAX, I64) } },
-	{ "partition", ONLY(UNIFORM), { UNORDERED, .count = M(3), .rows = M(64) }, { OP(ADD, BF16) } },
-	{ "combine", ONLY(HALF_HOT), { UNORDERED, .count = M(3), .rows = M(16) }, { OP(ADD, U64) } },
+	{ "partition", ONLY(UNIFORM), { UNORDERED, .count = M(3), .rows = M(32) }, { OP(MAX, I64) } },
+	{ "partition", ONLY(UNIFORM), { UNORDERED, .count = M(3), .rows = M(128) }, { OP(ADD, BF16) } },
+	{ "combine", ONLY(HALF_HOT), { UNORDERED, .count = M(3), .rows = M(32) }, { OP(ADD, U64) } },
 };
 /* clang-format on */
 
@@ -246,12 +256,12 @@ TEST_F_SLOW(cuda_strategies, rows)
 
 TEST_F_SLOW(cuda_strategies, sorts)
 {
-	EXPECT_EQ(0, REACH_ALL(cuda_sort_targets, 160));
+	EXPECT_EQ(0, REACH_ALL(cuda_sort_targets, 220));
 }
 
 TEST_F_SLOW(cuda_strategies, partitions)
 {
-	EXPECT_EQ(0, REACH_ALL(cuda_partition_targets, 200));
+	EXPECT_EQ(0, REACH_ALL(cuda_partition_targets, 330));
 }
 
 static void add_single_ops(struct scene *scene, enum place place, unsigned int count)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Queues on the caller's CUDA streams, and graphs captured from them. */
 #include <errno.h>
+#include <pthread.h>
 
 #include <kselftest_harness.h>
 
@@ -130,7 +131,7 @@ TEST_F(stream, jobs_take_turns_across_queues)
 }
 
 /* A job that nobody holds must keep its operands until it has run. */
-TEST_F(stream, forgotten_jobs_run_as_submitted)
+static void submit_and_forget(FIXTURE_DATA(stream) * self, bool ask_for_job)
 {
 	enum {
 		JOBS = 300
@@ -142,13 +143,63 @@ TEST_F(stream, forgotten_jobs_run_as_submitted)
 	for (uint32_t n = 1; n <= JOBS; n++) {
 		struct atomicq_cmdbuf *cmdbuf =
 			word_op(&self->rig, self->buffer, ATOMICQ_OP_ADD, n);
+		struct atomicq_job *job = NULL;
 
-		MUST(atomicq_queue_submit(self->queue, cmdbuf, NULL, NULL));
+		MUST(atomicq_queue_submit(self->queue, cmdbuf, NULL, ask_for_job ? &job : NULL));
+		atomicq_job_destroy(job);
 		atomicq_cmdbuf_destroy(forget(cmdbuf));
 	}
 	gpu_gate_open(gate);
 	gpu_stream_wait(self->stream);
-	EXPECT_EQ(JOBS * (JOBS + 1) / 2, gpu_read_u32(self->word));
+	REQUIRE(gpu_read_u32(self->word) == JOBS * (JOBS + 1) / 2);
+}
+
+TEST_F(stream, forgotten_jobs_run_as_submitted)
+{
+	submit_and_forget(self, false);
+}
+
+TEST_F(stream, destroyed_jobs_run_as_submitted)
+{
+	submit_and_forget(self, true);
+}
+
+/* With no CUDA call between the job's end and the load. */
+TEST_F(stream, the_cpu_sees_pinned_memory_as_the_job_ends)
+{
+	volatile uint32_t *word = gpu_alloc(GPU_PINNED, sizeof(*word));
+	struct atomicq_buffer *table = wrap(&self->rig, (void *)word, sizeof(*word));
+	struct atomicq_cmdbuf *cmdbuf = new_cmdbuf(self->rig.device);
+
+	append_count(cmdbuf, table, wrap(&self->rig, self->indices, 1000 * sizeof(*word)), 1000);
+	for (uint32_t n = 1; n <= 2000; n++) {
+		MUST(atomicq_queue_run(self->queue, cmdbuf, NULL));
+		ASSERT_EQ(1000 * n, *word);
+	}
+}
+
+static void *count_on_own_stream(void *argument)
+{
+	FIXTURE_DATA(stream) *self = argument;
+	struct atomicq_queue *queue;
+
+	MUST(atomicq_queue_create_on_stream(self->rig.device, gpu_stream_create(), &queue));
+	for (int n = 0; n < 200; n++)
+		MUST(atomicq_queue_run(queue, self->count, NULL));
+	atomicq_queue_destroy(queue);
+	return NULL;
+}
+
+TEST_F(stream, threads_wait_side_by_side)
+{
+	pthread_t threads[3];
+
+	warm_up(self);
+	for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
+		ASSERT_EQ(0, pthread_create(&threads[i], NULL, count_on_own_stream, self));
+	for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
+		ASSERT_EQ(0, pthread_join(threads[i], NULL));
+	EXPECT_EQ(ARRAY_SIZE(threads) * 200 * (COUNT + 1), gpu_read_u32(self->word));
 }
 
 TEST_F(stream, reserved_scratch_is_enough_and_is_reused)
