@@ -41,7 +41,7 @@ def _identify(arguments: tuple[Any, ...], torch: Any) -> tuple[Hashable, ...]:
             facts.append(None)
         elif isinstance(each, tensor):
             if each.requires_grad and torch.is_grad_enabled():
-                raise ValueError("atomicq records no gradients; detach the tensor, or use no_grad()")
+                raise ValueError("atomicq records no gradients; use detach() or no_grad()")
             facts.append((each.data_ptr(), each.shape, each.stride(), each.dtype, each.is_neg()))
         elif hasattr(each, "__dlpack__"):
             facts.append(view_of(each))

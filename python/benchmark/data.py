@@ -102,6 +102,19 @@ def _matches_a_loop(result: torch.Tensor, index: torch.Tensor, values: torch.Ten
     return bool(torch.equal(before, after.roll(1, 0)) and torch.equal(result, expected))
 
 
+def _counts_a_sample(result: torch.Tensor, index: torch.Tensor, values: torch.Tensor) -> bool:
+    """A long 16-bit sum may round to almost anything, so the same shape runs once more.
+
+    About 64 operands for each slot are 1 and the rest are 0, which no grouping can round.
+    """
+    share = 64 / torch.bincount(index)[index].view(-1, *[1] * (values.ndim - 1))
+    ones = torch.rand_like(values, dtype=torch.float32) < share
+    counted = torch.zeros_like(result)
+    atomicq.scatter(counted, index, ones.to(values.dtype), mode="unordered")
+    expected = torch.zeros_like(result, dtype=torch.int32).index_add_(0, index, ones.int())
+    return bool(torch.equal(counted, expected.to(result.dtype)))
+
+
 def is_right(work: Work, result: torch.Tensor, index: torch.Tensor, values: torch.Tensor) -> bool:
     def sums(terms: torch.Tensor) -> torch.Tensor:
         return torch.zeros_like(result, dtype=terms.dtype).index_add_(0, index, terms)
@@ -130,5 +143,7 @@ def is_right(work: Work, result: torch.Tensor, index: torch.Tensor, values: torc
         expected = sums(values.int())
         if 8 * math.sqrt(len(index)) >= exact_up_to:
             reach = 8 * sums(torch.ones_like(values, dtype=torch.int32)).sqrt()
-            return bool(((result.float() - expected).abs() <= reach * (reach >= exact_up_to)).all())
+            slack = reach * (reach >= exact_up_to)
+            near = ((result.float() - expected).abs() <= slack).all()
+            return bool(near) and (not slack.any() or _counts_a_sample(result, index, values))
     return bool(torch.equal(result, expected.to(result.dtype)))

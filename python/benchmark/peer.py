@@ -64,13 +64,19 @@ def plain_cuda(work: Work, target: torch.Tensor, index: torch.Tensor, values: to
         raise RuntimeError(f"the plain CUDA kernel failed on {work}")
 
 
+@functools.cache
+def _stream() -> Any:
+    """Waiting on it is some microseconds quicker than torch.cuda.synchronize()."""
+    return torch.cuda.current_stream()
+
+
 def pytorch(work: Work, target: torch.Tensor, index: torch.Tensor, values: torch.Tensor) -> None:
     if work.row > 1:
         target.index_add_(0, index, values)
     else:
         target.scatter_reduce_(0, index, values, _REDUCTIONS[work.op])
     if target.is_cuda:
-        torch.cuda.synchronize()
+        _stream().synchronize()
 
 
 def numpy(work: Work, target: torch.Tensor, index: torch.Tensor, values: torch.Tensor) -> None:

@@ -18,7 +18,7 @@ enum values work_values(const struct work *work)
 	case ATOMICQ_OP_SUB:
 		return is_float(work) && order_unknown ? VALUES_SIGNS : VALUES_RANDOM;
 	case ATOMICQ_OP_MUL:
-		/* Any other factors would soon leave 0 or infinity. */
+		/* Other factors would round, and the check is exact. */
 		return is_float(work) ? VALUES_SIGNS : VALUES_RANDOM;
 	case ATOMICQ_OP_MIN:
 	case ATOMICQ_OP_MAX:
