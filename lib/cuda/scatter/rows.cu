@@ -163,6 +163,9 @@ __launch_bounds__(THREADS, BLOCKS_PER_SM) void rows_kernel(const __grid_constant
 		for (u32 n = 0; n < AHEAD; n++) {
 			if (vector < next[n].vectors)
 				v[n] = __ldcs(aq_global<uint4>(next[n].operands + offset));
+			/* An atomic that misses the L2 cache holds up far more than a load does. */
+			if (vector < next[n].vectors && offset % 64 == 0)
+				aq_prefetch(next[n].target + offset);
 		}
 #pragma unroll
 		for (u32 n = 0; n < AHEAD; n++) {
