@@ -170,4 +170,45 @@ TEST_F(unordered, regrouping_has_limits)
 	EXPECT_EQ(0, scene_finish(scene));
 }
 
+/* Every operand is @v, so that the order cannot show, on elements that a zero may change. */
+static void sprinkle(struct scene *scene, enum atomicq_type type, uint64_t v, uint64_t row)
+{
+	const uint64_t sign = float_format(type)->sign;
+	const uint64_t kinds[] = { 0, sign, 1, sign | 1, sign - 2, ~0ULL, number(type, 3).lo };
+	const uint64_t count = 2 * most_elements(scene->rig) / row, rows = count / 4;
+	const unsigned int width = aq_type_size(type);
+	struct region target = scene_alloc(scene, PLACE_DEVICE, rows * row * width, 256);
+	struct region index = scene_alloc(scene, PLACE_DEVICE, count * 4, 256);
+	struct region operand = scene_alloc(scene, PLACE_DEVICE, count * row * width, 256);
+
+	for (uint64_t i = 0; i < rows * row; i++)
+		value_store(region_before(target) + i * width, bits(kinds[i % ARRAY_SIZE(kinds)]),
+			    width);
+	for (uint64_t i = 0; i < count; i++)
+		value_store(region_before(index) + i * 4, bits(rng_below(&scene->rng, rows)), 4);
+	for (uint64_t i = 0; i < count * row; i++)
+		value_store(region_before(operand) + i * width, bits(v), width);
+	scene_scatter(scene, &(struct atomicq_scatter){
+				     ATOMICQ_OP_ADD, type, ATOMICQ_MODE_UNORDERED, .count = count,
+				     .row = row, .rows = rows, .target = region_array(target),
+				     .index = { region_array(index) },
+				     .operand = { region_array(operand) } });
+	scene_check(scene);
+	scene_clear(scene);
+}
+
+TEST_F_SLOW(unordered, zero_and_tiny_operands_leave_their_mark)
+{
+	struct scene *scene = create(&self->rig);
+
+	for_each_float_type(type) {
+		for (uint64_t row = 1; row <= 32; row *= 32) {
+			sprinkle(scene, type, 0, row);
+			sprinkle(scene, type, float_format(type)->sign, row);
+			sprinkle(scene, type, 1, row);
+		}
+	}
+	EXPECT_EQ(0, scene_finish(scene));
+}
+
 PATH_MAIN

@@ -12,6 +12,7 @@
 #include "cache.cuh"
 #include "choose.cuh"
 #include "combine.cuh"
+#include "idle.cuh"
 
 constexpr u32 THREADS = 512;
 constexpr u32 BLOCKS_PER_SM = 2;
@@ -85,36 +86,6 @@ AQ_DEVICE void encode_operands(const aq_batch &batch, const aq_table &target, T 
 		value[n] = M::encode(target, value[n]);
 }
 
-/*
- * Most operands of a max or an or leave a busy element as it is, and a load costs
- * less than an atomic. Elements only grow, so even a stale one can vouch for that.
- * Returns whether the warp dropped enough items to repay the loads.
- */
-template <class M, u32 ITEMS, class T>
-AQ_DEVICE bool drop_idle(const aq_table &table, u32 (&key)[ITEMS], const T (&value)[ITEMS])
-{
-	T seen[ITEMS];
-	int gain = 0;
-
-#pragma unroll
-	for (u32 n = 0; n < ITEMS; n++) {
-		if (key[n] < AQ_MAX_KEYS)
-			seen[n] = __ldca(aq_global<T>(table.base + key[n] * table.unit));
-	}
-#pragma unroll
-	for (u32 n = 0; n < ITEMS; n++) {
-		if (key[n] >= AQ_MAX_KEYS)
-			continue;
-
-		const T held = seen[n] ^ (T)table.flip;
-
-		if (aq_suits_atomic<M>(value[n]) && M::join(held, value[n]) == held)
-			key[n] = AQ_NO_KEY;
-		gain += key[n] == AQ_NO_KEY ? 1 : -1;
-	}
-	return __popc(__ballot_sync(AQ_ALL_LANES, gain > 0)) >= AQ_WARP / 2;
-}
-
 /* While the blocks work on one region, each fetches a slice of the next, in whole lines. */
 struct lookahead {
 	u32 region_shift;
@@ -137,7 +108,7 @@ struct lookahead {
 struct plan {
 	const u32 *skip;
 	int copy_bits;
-	bool peek; /* drop_idle() is worth a try */
+	bool peek; /* aq_drop_absorbed() is worth a try */
 	struct lookahead lookahead;
 };
 
@@ -192,7 +163,11 @@ static __global__ __launch_bounds__(THREADS, BLOCKS_PER_SM) void combine_kernel(
 		if constexpr (std::is_same_v<Shape, thick> &&
 			      (M::kind == AQ_MAX || M::kind == AQ_OR)) {
 			if (peeking || (plan.peek && tiles % TILES_PER_EPOCH == 2))
-				peeking = drop_idle<M>(sink.table, key, value);
+				peeking = aq_drop_absorbed<M>(sink.table, key, value);
+		}
+		if constexpr (ITEMS > 1 && M::kind == AQ_FADD && !M::wide) {
+			if (plan.copy_bits < 0 && sink.table.native)
+				aq_drop_tiny<M>(sink, key, value);
 		}
 #pragma unroll
 		for (u32 n = 0; n < ITEMS; n++) {
