@@ -27,7 +27,7 @@ struct shape {
 
 /* Few items in flight, and so few regions of the table. */
 typedef shape<1, 10, false> regional;
-/* In a small batch, emptying a full cache at the end would be much of the time. */
+/* For blocks with few tiles, where emptying a full cache would be much of the time. */
 typedef shape<4, 10, true> thin;
 typedef shape<8, 12, false> thick;
 
@@ -123,7 +123,8 @@ static __global__ __launch_bounds__(THREADS, BLOCKS_PER_SM) void combine_kernel(
 	__shared__ __align__(8) u32 tags[1 << Shape::CACHE_BITS];
 	__shared__ u32 askers[Shape::WARY ? 1 << Shape::CACHE_BITS : 1];
 	aq_cache<M, THREADS, Shape::CACHE_BITS> cache = {
-		sink, values, tags, Shape::WARY && sink.table.native ? askers : NULL, plan.copy_bits
+		sink, values, tags,
+		Shape::WARY && (sink.table.native || sink.paired) ? askers : NULL, plan.copy_bits
 	};
 	hot_key<M, decltype(cache)> hot;
 	aq_bad_indices bad;
@@ -227,13 +228,15 @@ cudaError_t aq_combine(const aq_launch &launch, const aq_batch &batch, const aq_
 		       const aq_pass &pass)
 {
 	const bool paired = launch.gpu->sm90 && aq_monoid_of(batch) == AQ_FADD && table.size == 2;
+	const bool swaps = !table.native && !paired;
 	const aq_sink sink = { table, aq_target_table(batch), paired };
-	const bool crowded = !table.native || (batch.keys > 1 << thin::CACHE_BITS &&
-					       batch.keys <= 1 << thick::CACHE_BITS);
+	const bool crowded = swaps || (batch.keys > 1 << thin::CACHE_BITS &&
+				       batch.keys <= 1 << thick::CACHE_BITS);
 
 	if (pass.region_shift && table.native)
 		return combine<regional>(launch, batch, sink, pass);
-	if (batch.items <= (crowded ? MAX_THIN_CROWDED : MAX_THIN_ITEMS))
+	if ((pass.region_shift && paired) ||
+	    batch.items <= (crowded ? MAX_THIN_CROWDED : MAX_THIN_ITEMS))
 		return combine<thin>(launch, batch, sink, pass);
 	return combine<thick>(launch, batch, sink, pass);
 }
