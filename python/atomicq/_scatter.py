@@ -2,9 +2,10 @@
 """scatter(). Recording a command costs more than a small job, so commands are kept for reuse."""
 
 import ctypes
+import functools
 import os
 import sys
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Any, Literal, Protocol
 
 from ._command import Command, open_device
@@ -33,7 +34,7 @@ os.register_at_fork(after_in_child=_commands.clear)
 
 
 def _identify(arguments: tuple[Any, ...], torch: Any) -> tuple[Hashable, ...]:
-    """All that a command takes from the arguments. A small job's time is largely spent here."""
+    """All that a command takes from the arguments."""
     tensor = torch.Tensor if torch else ()
     facts: list[Hashable] = []
     for each in arguments:
@@ -51,11 +52,22 @@ def _identify(arguments: tuple[Any, ...], torch: Any) -> tuple[Hashable, ...]:
     return tuple(facts)
 
 
-def _current_stream(torch: Any, gpu: int) -> int:
+def _identify_three(target: Any, index: Any, values: Any) -> tuple[Hashable, ...] | None:
+    """The same for the commonest call, with no loop. Much of a small job's time goes on this."""
+    if target.requires_grad or values.requires_grad:
+        return None
+    return (
+        target.data_ptr(), target.shape, target.stride(), target.dtype, target.is_neg(),
+        values.data_ptr(), values.shape, values.stride(), values.dtype, values.is_neg(),
+        index.data_ptr(), index.shape, index.stride(), index.dtype,
+    )  # fmt: skip
+
+
+@functools.cache
+def _stream_getter(torch: Any) -> Callable[[int], int]:
     # The documented call builds a Stream object, which takes about as long as a launch.
     raw = getattr(torch._C, "_cuda_getCurrentRawStream", None)
-    stream: int = raw(gpu) if raw else torch.cuda.current_stream(gpu).cuda_stream
-    return stream
+    return raw or (lambda gpu: torch.cuda.current_stream(gpu).cuda_stream)
 
 
 def scatter(
@@ -86,9 +98,18 @@ def scatter(
             a call on PyTorch's CUDA tensors only queues work on the current stream.
     """
     torch = sys.modules.get("torch")
+    tensor = torch.Tensor if torch else ()
     indices = index if isinstance(index, tuple) else () if index is None else (index,)
-    arguments = (target, old, mask, *indices, *operands)
-    key = (op, mode, bounds, len(indices), _identify(arguments, torch))
+    facts = None
+    if (
+        old is None
+        and mask is None
+        and len(operands) == 1
+        and type(target) is type(index) is type(operands[0]) is tensor
+    ):
+        facts = _identify_three(target, index, operands[0])
+    facts = facts or _identify((target, old, mask, *indices, *operands), torch)
+    key = (op, mode, bounds, len(indices), facts)
 
     command = _commands.get(key)
     if command is None:
@@ -107,8 +128,8 @@ def scatter(
         _commands[key] = command
 
     gpu, stream, wait = command.gpu, 0, True
-    if gpu is not None and torch and isinstance(target, torch.Tensor):
-        stream, wait = _current_stream(torch, gpu), bounds != "drop"
+    if gpu is not None and isinstance(target, tensor):
+        stream, wait = _stream_getter(torch)(gpu), bounds != "drop"
     if wait:
         check(lib.atomicq_queue_run(_queue(gpu, stream), command.handle, None))
     else:

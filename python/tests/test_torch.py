@@ -41,12 +41,26 @@ def test_a_bad_index_leaves_the_device_usable(device: str) -> None:
     assert (target + 1).tolist() == [1, 2.5]
 
 
+@on_each_device
+def test_views_of_one_address_are_told_apart(device: str) -> None:
+    target, values = torch.zeros(4, device=device), torch.arange(1.0, 5.0, device=device)
+    index = torch.tensor([0, 1, 1, 1], device=device)
+    atomicq.scatter(target, index[:2], values[:2])
+    atomicq.scatter(target, index[:2], values[::2])
+    atomicq.scatter(target[::2], index[:2], values[:2])
+    atomicq.scatter(target, index[:3], values[:3])
+    atomicq.scatter(target, index.view(torch.int32)[:2], values[:2])
+    assert target.tolist() == [7, 10, 2, 0]
+
+
 def test_gradients_are_not_lost_silently() -> None:
     weights = torch.zeros(2, requires_grad=True)
     with torch.no_grad():
         atomicq.scatter(weights, None, 1)
     with pytest.raises(ValueError, match="no gradients"):
         atomicq.scatter(weights, None, 1)
+    with pytest.raises(ValueError, match="no gradients"):
+        atomicq.scatter(torch.zeros(2), torch.tensor([0, 1]), weights)
     assert weights.tolist() == [1, 1]
 
 
