@@ -16,6 +16,8 @@
 /* Of its bytes. With narrower stripes, cores prefetch each other's lines. */
 #define STRIPE_BITS 10
 #define SAMPLES 256
+/* A thread that owns more of them would take about as long as one that did it all. */
+#define MAX_OWNED (SAMPLES * 2 / 5)
 
 struct bucket {
 	u32 *keys;
@@ -48,7 +50,7 @@ bool aq_buckets_are_even(const struct aq_task *task, unsigned int threads)
 		u64 position = (n * 0x9e3779b97f4a7c15ULL >> 16) % scatter->count;
 		u64 owner = (aq_scatter_index(scatter, 0, position) >> shift) % round_down(threads);
 
-		if (++owned[owner] > SAMPLES * 3 / 4)
+		if (++owned[owner] > MAX_OWNED)
 			return false;
 	}
 	return true;

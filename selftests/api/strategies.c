@@ -60,7 +60,7 @@ static const struct target cpu_thread_targets[] = {
 	{ "owners", ONLY(ZIPF), { .count = K(40), .row = 40, .rows = 999, .olds = true },
 	  { OP(ADD, F32) } },
 	{ "owners", ONLY(UNIFORM), { .count = M(1), .rows = K(2200) }, { OP(ADD, F64) } },
-	{ "buckets", ONLY(HALF_HOT), { .count = M(2), .rows = M(1) }, { OP(ADD, F16) } },
+	{ "buckets", ONLY(SORTED), { .count = M(2), .rows = M(1) }, { OP(ADD, F16) } },
 };
 
 static const struct target cuda_atomic_targets[] = {
