@@ -124,7 +124,7 @@ int aq_ticket_wait(struct aq_ticket *ticket, s64 timeout_ns, struct aq_results *
 	}
 
 	const struct aq_cuda *cuda = ticket->pool->cuda;
-	bool arrived = false;
+	bool arrived = aq_parcel_arrived(ticket->parcel);
 
 	for (unsigned int i = 0; timeout_ns && i < AQ_QUICK_LOOKS && !arrived; i++)
 		arrived = aq_parcel_arrived(ticket->parcel);
