@@ -59,7 +59,7 @@ def _identify_three(target: Any, index: Any, values: Any) -> tuple[Hashable, ...
     return (
         target.data_ptr(), target.shape, target.stride(), target.dtype, target.is_neg(),
         values.data_ptr(), values.shape, values.stride(), values.dtype, values.is_neg(),
-        index.data_ptr(), index.shape, index.stride(), index.dtype,
+        index.data_ptr(), index.shape, index.stride(), index.dtype, index.is_neg(),
     )  # fmt: skip
 
 

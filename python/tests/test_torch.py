@@ -44,13 +44,24 @@ def test_a_bad_index_leaves_the_device_usable(device: str) -> None:
 @on_each_device
 def test_views_of_one_address_are_told_apart(device: str) -> None:
     target, values = torch.zeros(4, device=device), torch.arange(1.0, 5.0, device=device)
-    index = torch.tensor([0, 1, 1, 1], device=device)
+    index = torch.tensor([0, 1, 1, 3], device=device)
     atomicq.scatter(target, index[:2], values[:2])
     atomicq.scatter(target, index[:2], values[::2])
     atomicq.scatter(target[::2], index[:2], values[:2])
     atomicq.scatter(target, index[:3], values[:3])
     atomicq.scatter(target, index.view(torch.int32)[:2], values[:2])
-    assert target.tolist() == [7, 10, 2, 0]
+    atomicq.scatter(target, index[::3], values[:2])
+    assert target.tolist() == [8, 10, 2, 2]
+    with pytest.raises(TypeError):
+        atomicq.scatter(target.view(torch.int32), index[:2], values[:2])
+
+
+def test_a_lazy_negation_is_refused() -> None:
+    target, index, z = torch.zeros(2), torch.tensor([0, 1]), torch.tensor([1j, 2j])
+    atomicq.scatter(target, index, z.imag)
+    with pytest.raises(ValueError, match="negation"):
+        atomicq.scatter(target, index, z.conj().imag)
+    assert target.tolist() == [1, 2]
 
 
 def test_gradients_are_not_lost_silently() -> None:
