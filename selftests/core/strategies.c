@@ -216,6 +216,19 @@ TEST_F_TIMEOUT(cpu, owners, 120)
 			.row = 33, .rows = 2, .loose = true, .bad = 100);
 }
 
+/* An f32 sum whose first @hot indices are all the same. */
+static void check_skewed(FIXTURE_DATA(cpu) * self, u64 count, u64 hot, const char *strategy)
+{
+	struct shape shape = {
+		.op = { ATOMICQ_OP_ADD, ATOMICQ_F32 }, .count = count, .row = 1, .rows = 1 << 20
+	};
+	struct job job = { 0 };
+	u32 *index = job_buffer(&job, job_add_scatter(&job, &self->rng, &shape)->index[0].slot);
+
+	memset(index, 0, hot * sizeof(*index));
+	compare_job(self, &job, strategy);
+}
+
 /* Several rounds and a short last one, on four threads of the five allowed. */
 TEST_F_TIMEOUT(cpu, buckets, 300)
 {
@@ -231,6 +244,10 @@ TEST_F_TIMEOUT(cpu, buckets, 300)
 			.index_type = ATOMICQ_INDEX_I64, .bad = count / 2, .harsh = 1000);
 	EXPECT_STRATEGY("buckets", ATOMICQ_OP_SUB, ATOMICQ_F64, .count = count, .rows = 300001,
 			.constant = true);
+	EXPECT_STRATEGY("flat", ATOMICQ_OP_EXCHANGE, ATOMICQ_F32, .count = count, .rows = 1 << 20);
+	/* Enough to fill one bucket to the brim, and then too many for one owner. */
+	check_skewed(self, 2 * count, 1 << 18, "buckets");
+	check_skewed(self, count, count / 2, "flat");
 }
 
 /* A mask that leaves some elements unnamed, and others named by one thread only. */

@@ -176,6 +176,14 @@ TEST_F(stream, the_cpu_sees_pinned_memory_as_the_job_ends)
 		MUST(atomicq_queue_run(self->queue, cmdbuf, NULL));
 		ASSERT_EQ(1000 * n, *word);
 	}
+	/* A scatter's result is copied back, but a fill's kernel stores to the word itself. */
+	for (uint32_t n = 1; n <= 2000; n++) {
+		atomicq_cmdbuf_reset(cmdbuf);
+		MUST(atomicq_cmdbuf_fill(cmdbuf, table, 0, sizeof(*word), ATOMICQ_U32,
+					 (struct atomicq_value){ n }));
+		MUST(atomicq_queue_run(self->queue, cmdbuf, NULL));
+		ASSERT_EQ(n, *word);
+	}
 }
 
 static void *count_on_own_stream(void *argument)
