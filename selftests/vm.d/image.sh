@@ -86,7 +86,7 @@ image_make_job() {
 		done
 		echo "export ATOMICQ_VM=$kernel ATOMICQ_VM_RING=$ring"
 		echo "export ATOMICQ_VM_MODULE_ARGS=$(quote "$module_args")"
-		echo "time_limit=$timeout"
+		echo "time_limit=$timeout cpus=$cpus"
 		echo "set -- $(quote "${command[@]}")"
 	} >"$root/etc/job"
 	archive_folder "$root" >"$1"

@@ -15,7 +15,10 @@ machine_options() {
 
 	cmdline+=" cryptomgr.notests printk.devkmsg=on console_msg_format=syslog"
 	cmdline+=" loglevel=$([[ $log ]] && echo 8 || echo 5) ATOMICQ_VM_BOOT=$1"
-	[[ $accel == tcg ]] || cpu=host
+	# Under emulation, a CPU that runs code while another patches it can keep a stale translation
+	# of the int3 that the kernel put there, and oops. Booting patches the scheduler's hottest
+	# paths, so it is done on one CPU, and init starts the others.
+	[[ $accel == tcg ]] && cmdline+=" maxcpus=1 noreplace-smp" || cpu=host
 	options=(
 		-nodefaults -no-user-config -no-reboot -display none -machine q35,sata=off,smbus=off
 		-accel "$accel" -cpu "$cpu" -smp "$cpus" -m "$memory"
