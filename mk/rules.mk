@@ -75,8 +75,11 @@ $(O)/obj/cu.flags: FORCE
 $(O)/obj/%.c.o: %.c $(O)/obj/c.flags
 	$(call step,CC) $(CCACHE) $(CC) $(AQ_CPPFLAGS) $(AQ_CFLAGS) -MD -MP -c $< -o $@
 
+# The kernel's asm/ headers serve both word sizes. Debian's gcc-multilib would link them into
+# /usr/include, but it cannot be installed beside any cross compiler.
+M32 := -m32 -idirafter /usr/include/x86_64-linux-gnu
 $(O)/obj32/%.c.o: %.c $(O)/obj/c.flags
-	$(call step,CC32) $(CCACHE) $(CC) -m32 $(AQ_CPPFLAGS) $(AQ_CFLAGS) -MD -MP -c $< -o $@
+	$(call step,CC32) $(CCACHE) $(CC) $(M32) $(AQ_CPPFLAGS) $(AQ_CFLAGS) -MD -MP -c $< -o $@
 
 $(O)/obj/%.cu.o: %.cu $(O)/obj/cu.flags
 	$(call step,NVCC) $(CCACHE) $(NVCC) $(AQ_CPPFLAGS) $(AQ_NVCCFLAGS) \
