@@ -1,8 +1,9 @@
 # SPDX-License-Identifier: MIT
 # The selftests. Each selftests/SUITE/NAME.c is a program; selftests/common/ and
-# selftests/SUITE/lib/ hold what programs share.
+# selftests/SUITE/lib/ hold what programs share. selftests/tests.list says where each one runs.
 
 SUITES := api core driver ring cuda
+BITS := 64 $(if $(filter x86_64-%,$(shell $(CC) -dumpmachine 2>/dev/null)),32)
 programs = $(addprefix $(O)/,$(basename $(wildcard selftests/$1)))
 
 TESTS_api := $(call programs,api/*.c)
@@ -10,8 +11,8 @@ TESTS_core := $(call programs,core/*.c)
 TESTS_driver := $(call programs,driver/*.c)
 TESTS_ring := $(call programs,ring/*.c)
 TESTS_cuda := $(call programs,cuda/*.c)
-TESTS_32 := $(patsubst %.c,$(O)/%-32,\
-	$(shell grep -ls 'Also built for 32 bits' selftests/driver/*.c))
+TESTS_32 := $(if $(filter 32,$(BITS)),$(sort $(addprefix $(O)/selftests/,\
+	$(filter %-32,$(shell selftests/run.d/plan 32 2>/dev/null)))))
 FUZZERS := $(call programs,fuzz/*.c)
 
 .PHONY: tests host-tests asan-tests tsan-tests fuzzers
@@ -83,7 +84,7 @@ fuzzer-%: FORCE
 	@$(FUZZ_MAKE) $(O)/fuzz/selftests/fuzz/$*
 
 $(O)/selftests/plan: FORCE
-	@selftests/run.d/stage $(@D)
+	@selftests/run.d/stage $(@D) $(BITS)
 
 RUN_TESTS = ATOMICQ_BUILD=$(O) selftests/run
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Buffers: what they start as, who can reach them, and how long they live. Also built for 32 bits. */
+/* Buffers: what they start as, who can reach them, and how long they live. */
 #include <fcntl.h>
 
 #include "lib/fixture.h"

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * Clients that crowd, race, hog and die, with the CPU engine and with the ring.
- * Also runs on the ivshmem aperture.
  */
 #include <sys/param.h>
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * Makes each allocation and user copy of each ioctl fail in turn. A call that
- * fails must leave nothing behind. Needs the debug kernel.
+ * fails must leave nothing behind.
  */
 #include <fcntl.h>
 

@@ -2,7 +2,6 @@
 /*
  * The real engine is killed, frozen and restarted at seeded moments, under a load
  * whose every result is known. ATOMICQ_TEST_FAULTS sets how many times.
- * Also runs on the ivshmem aperture.
  */
 #include <inttypes.h>
 #include <signal.h>

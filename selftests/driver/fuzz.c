@@ -3,7 +3,6 @@
  * Seeded ioctls: valid calls with a few words spoilt, from two threads on one
  * file, while the real engine comes and goes. Every error must be a documented one,
  * every job must end, and a bystander's memory must stay as it was.
- * Also runs on the ivshmem aperture.
  */
 #include <inttypes.h>
 #include <signal.h>

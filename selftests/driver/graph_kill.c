@@ -2,7 +2,7 @@
 /*
  * The graph example prints the same, checksum included, if its engine is killed
  * while it runs. ATOMICQ_TEST_GRAPH names an edge list to use instead of the
- * example's own. Also runs on the ivshmem aperture.
+ * example's own.
  */
 #include <inttypes.h>
 #include <signal.h>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The small ioctls: parameters, buffers and queues. Also built for 32 bits. */
+/* The small ioctls: parameters, buffers and queues. */
 #include <sys/ioctl.h>
 
 #include "lib/fixture.h"

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The PCI device, and the host's engine behind it. Needs the ivshmem aperture. */
+/* The PCI device, and the host's engine behind it. */
 #include <fcntl.h>
 #include <glob.h>
 #include <signal.h>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Lending an aperture: who may, and what it must look like. Also built for 32 bits. */
+/* Lending an aperture: who may, and what it must look like. */
 #include "lib/fixture.h"
 
 CLIENT_FIXTURE(lend, NEED_FREE_RING, mock_init(&self->mock))

@@ -2,7 +2,6 @@
 /*
  * Which jobs wait for which, and what cancels them. Each test holds a first job
  * behind a gate, so a job that failed to wait would be seen to overtake it.
- * Also built for 32 bits.
  */
 #include <poll.h>
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* What submit refuses, and what it reports. Also built for 32 bits. */
+/* What submit refuses, and what it reports. */
 #include "lib/fixture.h"
 
 #define WHOLE_JOB DRM_ATOMICQ_NO_COMMAND
