@@ -2,6 +2,8 @@
 /* Where a job runs, the reason that it gives, and the jobs that can run nowhere. */
 #include <kselftest_harness.h>
 
+#include <signal.h>
+
 #include "lib/effort.h"
 #include "lib/expect.h"
 #include "lib/generate.h"
@@ -156,8 +158,8 @@ ON_ONE_PATH(ring, kernel_ring, PATH_KERNEL_RING);
 /* The smaller the heap, the less there is to copy. An engine that is not ours stays. */
 static uint64_t shrink_heap(struct rig *rig)
 {
-	test_engine_stop(&rig->server);
-	REQUIRE(!test_engine_start(&rig->server, 1 << 20));
+	engine_stop(SIGTERM);
+	REQUIRE(rig_start_engine(1 << 20));
 	return query(rig->device, ATOMICQ_PARAM_STAGING_SIZE);
 }
 
@@ -239,11 +241,10 @@ TEST_F(engines, come_and_go)
 {
 	struct atomicq_cmdbuf *on_host, *on_early, *on_remote;
 	struct atomicq_buffer *host, *early, *remote;
-	struct test_engine *engine = &self->rig.server;
 	struct atomicq_device *device;
 	uint64_t word;
 
-	if (test_ring_ready(self->rig.device))
+	if (engine_attached())
 		TEST_SKIP(return, "an engine that is not this test's serves the ring");
 	rig_allow_fallback(&self->rig);
 	device = self->rig.device;
@@ -258,20 +259,20 @@ TEST_F(engines, come_and_go)
 	}
 	EXPECT_FAILS(-ENODEV, "atomicq engine", submit_to(&self->rig, on_host, RING, NULL));
 
-	if (test_engine_start(engine, 0))
-		TEST_SKIP(return, "%s", engine->why);
+	if (!rig_start_engine(ENGINE_APERTURE_SIZE))
+		TEST_SKIP(return, "starting an engine needs root");
 	remote = new_buffer(device, ATOMICQ_MEMORY_DEVICE, 8);
 	on_remote = one_word_op(device, ATOMICQ_OP_ADD, remote, 1);
 	EXPECT_ROUTE(on_host, AUTO, RING, DEFAULT);
 	EXPECT_ROUTE(on_remote, AUTO, RING, DEFAULT);
 	EXPECT_ROUTE(on_early, AUTO, CPU, CPU_BUFFER);
 
-	test_engine_kill(engine);
+	engine_stop(SIGKILL);
 	word_op(on_remote, ATOMICQ_OP_ADD, host, 0, 100);
 	EXPECT_ROUTE(on_host, AUTO, CPU, ENGINE_LOST);
 	EXPECT_FAILS(-ENODEV, "lost", submit_to(&self->rig, on_remote, AUTO, NULL));
 
-	ASSERT_EQ(0, test_engine_start(engine, 0));
+	ASSERT_TRUE(rig_start_engine(ENGINE_APERTURE_SIZE));
 	EXPECT_ROUTE(on_host, AUTO, RING, DEFAULT);
 	EXPECT_FAILS(-ENODEV, "lost", submit_to(&self->rig, on_remote, AUTO, NULL));
 	EXPECT_FAILS(-ENODEV, "lost", atomicq_buffer_read(remote, 0, &word, 8));

@@ -63,7 +63,7 @@ TEST_F_SLOW(sharing, processes_count_into_one_table)
 		}
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(children); i++) {
-		EXPECT_TRUE(child_succeeded(children[i]));
+		EXPECT_EQ(0, child_wait(children[i]));
 	}
 	for (unsigned int bin = 0; bin < BINS; bin++) {
 		EXPECT_EQ(ARRAY_SIZE(children) * rounds, bins[bin]);
@@ -85,7 +85,7 @@ TEST_F(sharing, a_shared_buffer_orders_jobs_across_processes)
 				 one_word_op(self->rig.device, ATOMICQ_OP_MUL, buffer, 3), NULL));
 		_exit(EXIT_SUCCESS);
 	}
-	EXPECT_TRUE(child_succeeded(child));
+	EXPECT_EQ(0, child_wait(child));
 	EXPECT_EQ(3 * count, read_word(buffer, 0));
 	close(dma_buf);
 }
@@ -111,7 +111,7 @@ TEST_F(sharing, each_kind_of_fence_orders_jobs_across_processes)
 			REQUIRE(*counter == count);
 			_exit(EXIT_SUCCESS);
 		}
-		EXPECT_TRUE(child_succeeded(child)) TH_LOG("with fence kind %d", kind);
+		EXPECT_EQ(0, child_wait(child)) TH_LOG("with fence kind %d", kind);
 		EXPECT_EQ(0, close(fence));
 	}
 }

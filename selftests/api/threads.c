@@ -174,7 +174,7 @@ TEST_F(threads, a_forked_child_fails_cleanly_and_can_start_afresh)
 		start_afresh(&self->rig);
 		_exit(EXIT_SUCCESS);
 	}
-	EXPECT_TRUE(child_succeeded(child));
+	EXPECT_EQ(0, child_wait(child));
 	EXPECT_EQ(0, rig_wait(&self->rig, job, NULL));
 	EXPECT_EQ(0, rig_run(&self->rig, slow, NULL));
 	EXPECT_EQ(2 * count, read_word(buffer, 0));

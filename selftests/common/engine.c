@@ -1,159 +1,112 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "engine.h"
 
-#include <errno.h>
-#include <fcntl.h>
+#include <inttypes.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
-#include <unistd.h>
+#include <string.h>
 
-#include "must.h"
+#include "node.h"
+#include "process.h"
+#include "test.h"
 
-#define RING_WAIT_NS 20000000000LL
-/* Room for a buffer past 4 GiB, of which a test touches little. */
-#define MAX_MEMORY (5ULL << 30)
+static pid_t child;
+static FILE *child_output;
 
-/* What the child tells its parent once it has tried to attach. */
-struct report {
-	int error;
-	char why[sizeof(((struct test_engine *)0)->why)];
-};
-
-static struct atomicq_server *server;
-
-static void stop_serving(int signal)
+const char *engine_backend(void)
 {
-	atomicq_server_stop(server);
+	return getenv("ATOMICQ_TEST_SERVER") ?: "cpu";
 }
 
-static void __attribute__((noreturn)) serve(uint64_t size, int report_fd)
+bool engine_on_host(void)
 {
-	const struct atomicq_device_desc cpu = { .backend = ATOMICQ_BACKEND_CPU };
-	const struct atomicq_server_desc desc = { .size = size, .max_memory = MAX_MEMORY };
-	const struct sigaction stop = { .sa_handler = stop_serving };
-	struct atomicq_device *device;
-	struct report report = { 0 };
+	const char *ring = getenv("ATOMICQ_VM_RING");
 
-	REQUIRE(!prctl(PR_SET_PDEATHSIG, SIGKILL));
-	MUST(atomicq_device_open(&cpu, &device));
-	report.error = atomicq_server_create(device, &desc, &server);
-	if (report.error)
-		snprintf(report.why, sizeof(report.why), "%s", atomicq_last_error());
-	REQUIRE(!sigaction(SIGTERM, &stop, NULL));
-	REQUIRE(write(report_fd, &report, sizeof(report)) == sizeof(report));
-
-	if (!report.error) {
-		MUST(atomicq_server_run(server));
-		atomicq_server_destroy(server);
-	}
-	atomicq_device_close(device);
-	_exit(EXIT_SUCCESS);
+	return ring && strcmp(ring, "none") != 0;
 }
 
-static int open_module(struct atomicq_device **device)
+static bool ring_ready(int fd)
 {
-	const struct atomicq_device_desc desc = { .backend = ATOMICQ_BACKEND_KERNEL };
-
-	return atomicq_device_open(&desc, device);
+	return node_param(fd, ATOMICQ_PARAM_RING_STATE) == ATOMICQ_RING_READY;
 }
 
-bool test_ring_ready(struct atomicq_device *device)
+bool engine_attached(void)
 {
-	uint64_t state;
+	int fd = try_open_device();
+	bool ready = ring_ready(fd);
 
-	MUST(atomicq_device_query(device, ATOMICQ_PARAM_RING_STATE, &state));
-	return state == ATOMICQ_RING_READY;
+	close(fd);
+	return ready;
 }
 
-bool test_ring_wait(struct atomicq_device *device, bool ready)
+static void wait_for_ring(bool ready)
 {
-	int64_t deadline = test_now_ns() + RING_WAIT_NS;
+	int fd = try_open_device();
 
-	while (test_ring_ready(device) != ready) {
-		if (test_now_ns() > deadline)
-			return false;
-		usleep(2000);
-	}
-	return true;
-}
-
-static void wait_for_module(bool ready)
-{
-	struct atomicq_device *device;
-
-	MUST(open_module(&device));
-	if (!test_ring_wait(device, ready))
+	if (!eventually(ring_ready(fd) == ready))
 		TEST_FAIL("the module has not seen the engine %s", ready ? "come" : "go");
-	atomicq_device_close(device);
+	close(fd);
 }
 
-static int spawn(struct test_engine *engine, uint64_t size)
+static bool ask_host(const char *request)
 {
-	struct report report;
-	int fds[2];
-
-	REQUIRE(!pipe2(fds, O_CLOEXEC));
-	engine->pid = fork();
-	REQUIRE(engine->pid >= 0);
-	if (!engine->pid)
-		serve(size, fds[1]);
-
-	close(fds[1]);
-	REQUIRE(read(fds[0], &report, sizeof(report)) == sizeof(report));
-	close(fds[0]);
-	if (report.error) {
-		waitpid(engine->pid, NULL, 0);
-		engine->pid = 0;
-		snprintf(engine->why, sizeof(engine->why), "%s", report.why);
-		return report.error;
-	}
-	wait_for_module(true);
-	return 0;
+	return !child_wait(child_exec((const char *[]){ "host-engine", request, NULL }, NULL));
 }
 
-int test_engine_start(struct test_engine *engine, uint64_t size)
+static void start_child(uint64_t size, uint64_t max_memory)
 {
-	struct atomicq_device *device;
-	bool attached;
-	int error;
+	char size_option[40], memory_option[40];
+	const char *argv[] = { "atomicq",   "engine",	   "--backend", engine_backend(),
+			       size_option, memory_option, NULL };
 
-	engine->pid = 0;
-	error = open_module(&device);
-	if (error) {
-		snprintf(engine->why, sizeof(engine->why), "%s", atomicq_last_error());
-		return error;
-	}
-	attached = test_ring_ready(device);
-	atomicq_device_close(device);
-
-	return attached ? 0 : spawn(engine, size ? size : TEST_APERTURE_SIZE);
+	snprintf(size_option, sizeof(size_option), "--size=%" PRIu64, size);
+	snprintf(memory_option, sizeof(memory_option), "--max-memory=%" PRIu64, max_memory);
+	child = child_exec(argv, &child_output);
+	if (fgetc(child_output) == EOF)
+		TEST_FAIL("the engine ended with status %d before it was ready", child_wait(child));
 }
 
-static void end(struct test_engine *engine, int signal)
+void engine_start_sized(uint64_t size, uint64_t max_memory)
 {
-	int status;
+	/* A test that failed may have left it frozen. */
+	if (engine_on_host())
+		REQUIRE(ask_host("start") || ask_host("cont"));
+	else if (!child)
+		start_child(size, max_memory);
+	wait_for_ring(true);
+}
 
-	if (!engine->pid)
+static void signal_child(int signal)
+{
+	REQUIRE(child && !kill(child, signal));
+	if (signal == SIGSTOP || signal == SIGCONT)
 		return;
-	REQUIRE(!kill(engine->pid, signal));
 	/* The test may have frozen it. */
-	kill(engine->pid, SIGCONT);
-	REQUIRE(waitpid(engine->pid, &status, 0) == engine->pid);
-	engine->pid = 0;
-	if (status && !(WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL))
-		TEST_FAIL("the engine ended with wait status %#x", status);
-	wait_for_module(false);
+	kill(child, SIGCONT);
+	REQUIRE(child_wait(child) == (signal == SIGKILL ? 128 + SIGKILL : 0));
+	fclose(child_output);
+	child = 0;
 }
 
-void test_engine_stop(struct test_engine *engine)
+void engine_signal(int signal)
 {
-	end(engine, SIGTERM);
+	static const char *const requests[] = {
+		[SIGKILL] = "kill",
+		[SIGTERM] = "term",
+		[SIGSTOP] = "stop",
+		[SIGCONT] = "cont",
+	};
+
+	if (engine_on_host())
+		REQUIRE(ask_host(requests[signal]));
+	else
+		signal_child(signal);
 }
 
-void test_engine_kill(struct test_engine *engine)
+void engine_stop(int signal)
 {
-	end(engine, SIGKILL);
+	if (!child)
+		return;
+	signal_child(signal);
+	wait_for_ring(false);
 }

@@ -1,35 +1,38 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* A CPU-backed engine in a child process, which lends the module its aperture. */
+/*
+ * The engine behind the module's ring, which is `atomicq engine`. It runs on the host if
+ * selftests/vm serves the ring through ivshmem. Otherwise it is a child that lends the module
+ * an aperture, needs root, and dies with the thread that started it.
+ */
 #ifndef SELFTESTS_ENGINE_H
 #define SELFTESTS_ENGINE_H
 
 #include <stdbool.h>
 #include <stdint.h>
-#include <sys/types.h>
 
-#include <atomicq.h>
+/* Small, because under emulation every page that is lent takes time. */
+#define ENGINE_APERTURE_SIZE (4 << 20)
 
-#define TEST_APERTURE_SIZE (16 << 20)
-
-struct test_engine {
-	pid_t pid; /* 0: the engine is someone else's, or there is none */
-	char why[256]; /* why it did not start */
-};
+/* The backend of the engines that tests start: ATOMICQ_TEST_SERVER, or cpu. */
+const char *engine_backend(void);
+bool engine_on_host(void);
+/* Whether the module has an engine, whoever started it. */
+bool engine_attached(void);
 
 /*
- * Returns 0 once the module's ring is ready, or a negative errno. An engine that
- * is attached already is used as it is. @size is the aperture's, or 0 for
- * TEST_APERTURE_SIZE. The child dies with the thread that started it.
+ * Starts the engine unless it is running, and waits until the module has attached it.
+ * @size and @max_memory are the command's options, and apply only to a child.
  */
-int test_engine_start(struct test_engine *engine, uint64_t size);
-/* Ends the child, if there is one, and waits until the module has noticed. */
-void test_engine_stop(struct test_engine *engine);
-/* The same, with no chance to say goodbye. */
-void test_engine_kill(struct test_engine *engine);
+void engine_start_sized(uint64_t size, uint64_t max_memory);
 
-/* Of a device of the kernel backend. */
-bool test_ring_ready(struct atomicq_device *device);
-/* Waits for test_ring_ready() to be @ready; false if that takes too long. */
-bool test_ring_wait(struct atomicq_device *device, bool ready);
+static inline void engine_start(void)
+{
+	engine_start_sized(ENGINE_APERTURE_SIZE, 0);
+}
+
+/* SIGKILL, SIGTERM, SIGSTOP or SIGCONT. After the first two the engine is gone. */
+void engine_signal(int signal);
+/* Ends the child, if there is one, and waits until the module has noticed. */
+void engine_stop(int signal);
 
 #endif /* SELFTESTS_ENGINE_H */

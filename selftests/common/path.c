@@ -2,6 +2,7 @@
 #include "path.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,8 +11,10 @@
 #endif
 
 #define MAX_ARGS 256
-/* Each test lends its own aperture, and under emulation every page of it takes time. */
-#define GUEST_APERTURE_SIZE (4 << 20)
+/* Room for a buffer past 4 GiB, of which a test touches little. */
+#define ENGINE_MAX_MEMORY (5ULL << 30)
+/* Outside the emulator, an aperture can afford to be larger. */
+#define NATIVE_APERTURE_SIZE (16 << 20)
 
 static const struct {
 	const char *name;
@@ -45,6 +48,16 @@ static bool lacks(struct rig *rig, int error, const char *why)
 	return false;
 }
 
+bool rig_start_engine(uint64_t size)
+{
+	if (engine_attached())
+		return true;
+	if (geteuid())
+		return false;
+	engine_start_sized(size, ENGINE_MAX_MEMORY);
+	return true;
+}
+
 bool rig_open(struct rig *rig, enum test_path path)
 {
 	int error;
@@ -53,14 +66,12 @@ bool rig_open(struct rig *rig, enum test_path path)
 	/* The user's choice of a backend is not the test's. */
 	unsetenv("ATOMICQ_BACKEND");
 
-	if (path == PATH_KERNEL_RING) {
-		error = test_engine_start(&rig->server, test_in_vm() ? GUEST_APERTURE_SIZE : 0);
-		if (error)
-			return lacks(rig, error, rig->server.why);
-	}
 	error = open_device(path, &rig->device);
 	if (error)
 		return lacks(rig, error, atomicq_last_error());
+	if (path == PATH_KERNEL_RING &&
+	    !rig_start_engine(test_in_vm() ? ENGINE_APERTURE_SIZE : NATIVE_APERTURE_SIZE))
+		return lacks(rig, -EPERM, "no engine is attached, and starting one needs root");
 
 	REQUIRE(atomicq_device_backend(rig->device) == paths[path].backend);
 	MUST(atomicq_queue_create(rig->device, &rig->queue));
@@ -73,7 +84,8 @@ void rig_close(struct rig *rig)
 	atomicq_device_close(rig->device);
 	rig->queue = NULL;
 	rig->device = NULL;
-	test_engine_stop(&rig->server);
+	if (rig_is_kernel(rig))
+		engine_stop(SIGTERM);
 }
 
 void rig_teardown(struct rig *rig)

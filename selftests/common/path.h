@@ -20,7 +20,6 @@ struct rig {
 	enum atomicq_engine engine; /* where this path's jobs run */
 	struct atomicq_device *device;
 	struct atomicq_queue *queue;
-	struct test_engine server;
 	char why[512]; /* what the machine lacks, if rig_open() failed */
 };
 
@@ -29,6 +28,9 @@ bool rig_open(struct rig *rig, enum test_path path);
 void rig_close(struct rig *rig);
 /* The same after destroy_made(). Under AddressSanitizer, a leak then fails the test. */
 void rig_teardown(struct rig *rig);
+
+/* Starts an engine with an aperture of @size, unless one is attached. False if that needs root. */
+bool rig_start_engine(uint64_t size);
 
 /* Another device, opened as the rig's was. */
 struct atomicq_device *rig_open_device(const struct rig *rig);

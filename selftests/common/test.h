@@ -8,6 +8,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <unistd.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -28,6 +29,28 @@ uint64_t test_env_number(const char *name, uint64_t fallback);
 
 /* CLOCK_MONOTONIC. */
 int64_t test_now_ns(void);
+
+/* For what must happen soon: long enough for an emulated guest on a busy host. */
+#define WAIT_LIMIT_MS 25000
+/* How long to watch for something that must not happen. */
+#define BRIEF_WAIT_MS 100
+
+static inline uint64_t now_ms(void)
+{
+	return test_now_ns() / 1000000;
+}
+
+/* Whether @condition came to hold within WAIT_LIMIT_MS. It is tried every @us microseconds. */
+#define eventually_every(us, condition)                                \
+	({                                                             \
+		uint64_t deadline_ = now_ms() + WAIT_LIMIT_MS;         \
+		bool held_;                                            \
+                                                                       \
+		while (!(held_ = (condition)) && now_ms() < deadline_) \
+			usleep(us);                                    \
+		held_;                                                 \
+	})
+#define eventually(condition) eventually_every(1000, condition)
 
 /* Prints one TAP comment line. */
 void test_log(const char *format, ...) __attribute__((format(printf, 1, 2)));

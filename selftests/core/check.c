@@ -3,7 +3,7 @@
 #include <kselftest_harness.h>
 
 #include "core/job.h"
-#include "selftests/common/test.h"
+#include "selftests/common/packets.h"
 
 #define SIZE 4096
 #define HUGE (1ULL << 63)
@@ -46,8 +46,7 @@ static void start(unsigned int kind, size_t size)
 					     .size = SIZE,
 					     .memory = AQ_MEM_HOST };
 	memset(&p, 0, sizeof(p));
-	p.first =
-		(struct atomicq_pkt_fill){ { ATOMICQ_PKT_FILL, sizeof(p.first) }, OLD, .width = 1 };
+	p.first = packet_fill(OLD, 1, 0);
 	p.header = (struct atomicq_pkt_header){ kind, size };
 	max_work = ~0ULL;
 	missing = 0;

@@ -9,34 +9,31 @@
 
 static void add_atomic(struct job *job, struct rng *rng, u32 slot)
 {
-	struct atomicq_pkt_atomic atomic = {
-		.slot = slot,
-		.op = { .op = ATOMICQ_OP_XOR, .type = ATOMICQ_U32, .bounds = ATOMICQ_BOUNDS_DROP },
-		.offset = 4 * rng_below(rng, BYTES / 3),
-		.operand = { { (u32)rng_next(rng) } },
-	};
+	u64 offset = 4 * rng_below(rng, BYTES / 3);
+	struct atomicq_pkt_atomic atomic =
+		packet_atomic(ATOMICQ_OP_XOR, slot, offset, rng_next(rng));
 
-	JOB_ADD(job, ATOMICQ_PKT_ATOMIC, atomic);
+	atomic.op.bounds = ATOMICQ_BOUNDS_DROP;
+	JOB_ADD(job, atomic);
 }
 
 static struct atomicq_pkt_copy *add_copy(struct job *job, struct rng *rng, u32 dst, u32 src)
 {
-	struct atomicq_pkt_copy copy = { .dst_slot = dst, .src_slot = src };
+	struct atomicq_pkt_copy copy = packet_copy(dst, src, rng_below(rng, BYTES + 1));
 
-	copy.size = rng_below(rng, BYTES + 1);
 	copy.dst_offset = rng_below(rng, BYTES - copy.size + 1);
 	copy.src_offset = rng_below(rng, BYTES - copy.size + 1);
-	return JOB_ADD(job, ATOMICQ_PKT_COPY, copy);
+	return JOB_ADD(job, copy);
 }
 
 static struct atomicq_pkt_fill *add_fill(struct job *job, struct rng *rng, u32 slot)
 {
-	struct atomicq_pkt_fill fill = { .slot = slot, .width = 1U << rng_below(rng, 5) };
+	struct atomicq_pkt_fill fill = packet_fill(slot, 1U << rng_below(rng, 5), 0);
 
 	rng_fill(rng, &fill.value, fill.width);
 	fill.size = fill.width * rng_below(rng, BYTES / fill.width + 1);
 	fill.offset = fill.width * rng_below(rng, (BYTES - fill.size) / fill.width + 1);
-	return JOB_ADD(job, ATOMICQ_PKT_FILL, fill);
+	return JOB_ADD(job, fill);
 }
 
 static u32 add_noise(struct job *job, struct rng *rng)

@@ -5,7 +5,6 @@
 #include <sys/param.h>
 
 #include "lib/fixture.h"
-#include "lib/real.h"
 #include "selftests/common/rng.h"
 
 #define CROWD 64
@@ -29,11 +28,11 @@ FIXTURE_VARIANT_ADD(clients, ring) { ATOMICQ_ENGINE_RING };
 
 FIXTURE_SETUP(clients)
 {
-	SKIP_UNLESS(variant->engine == ATOMICQ_ENGINE_RING ? real_engine_needs() : 0);
+	SKIP_UNLESS(variant->engine == ATOMICQ_ENGINE_RING ? engine_needs() : 0);
 	client_open(&self->client);
 	self->buffer = host_buffer(&self->client, PAGE);
 	if (variant->engine == ATOMICQ_ENGINE_RING)
-		real_engine_start(&self->client);
+		engine_start();
 }
 
 FIXTURE_TEARDOWN(clients)
@@ -104,7 +103,7 @@ static _Noreturn void work_until_killed(int pair_fd, enum atomicq_engine engine,
 
 		job_init(&job, &client, engine);
 		job_atomic(&job, ATOMICQ_OP_ADD, &pair, 0, 1);
-		job_grind(&job, &own, &zero, 20000);
+		job_count_first(&job, &own, &zero, 20000);
 		job_atomic(&job, ATOMICQ_OP_ADD, &pair, 1, 1);
 		job_submit(&job);
 		buffer_close(&client, &passing);
@@ -230,7 +229,7 @@ static void run_newcomer(struct client *client)
 	struct job job;
 
 	job_init(&job, client, ATOMICQ_ENGINE_CPU);
-	job_grind(&job, &target, &zero, 4096 + 1);
+	job_count_first(&job, &target, &zero, 4096 + 1);
 	REQUIRE(!job_run(&job));
 }
 
@@ -251,7 +250,7 @@ TEST_F_TIMEOUT(hog, backlog_does_not_starve_others, SLOW_TIMEOUT)
 		struct buffer target = host_buffer(&hog, 4);
 
 		job_init(&backlog[i], &hog, ATOMICQ_ENGINE_CPU);
-		job_grind(&backlog[i], &target, &zero, 1 << 20);
+		job_count_first(&backlog[i], &target, &zero, 1 << 20);
 		backlog[i].args.queue = queue_create(&hog);
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(backlog); i++)
@@ -293,7 +292,7 @@ TEST_F_TIMEOUT(hog, huge_jobs_neither_starve_others_nor_hold_up_an_exit, LONG_TI
 			zero = host_buffer(&hog, 4);
 			target = buffer_share(&self->client, &progress[i], &hog);
 			job_init(&self->job, &hog, ATOMICQ_ENGINE_CPU);
-			job_grind(&self->job, &target, &zero, count);
+			job_count_first(&self->job, &target, &zero, count);
 			job_submit(&self->job);
 		}
 		pause();

@@ -262,7 +262,7 @@ static int submit(struct client *client, enum atomicq_engine engine)
 		REQUIRE(eventually(usage(client) == before));
 		job_submit(&job);
 	}
-	REQUIRE(!job_wait(&job) && !try_syncobj_wait(client, timeline, 2, PATIENCE_MS));
+	REQUIRE(!job_wait(&job) && !try_syncobj_wait(client, timeline, 2, WAIT_LIMIT_MS));
 	REQUIRE(target.words[0] == 1);
 
 	if (holder) {

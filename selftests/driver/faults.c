@@ -7,7 +7,6 @@
 #include <signal.h>
 
 #include "lib/fixture.h"
-#include "lib/real.h"
 #include "selftests/common/rng.h"
 
 #define CHAINS 2
@@ -145,25 +144,25 @@ static void inject(const struct client *client, enum fault fault, struct rng *rn
 
 	switch (fault) {
 	case RESTART:
-		real_engine_signal(SIGKILL);
+		engine_signal(SIGKILL);
 		break;
 	case KILL:
 	case TERMINATE:
-		real_engine_signal(fault == KILL ? SIGKILL : SIGTERM);
+		engine_signal(fault == KILL ? SIGKILL : SIGTERM);
 		await_loss(client, lost);
 		break;
 	case BLINK:
 		/* Some thaw just as the module gives up. */
-		real_engine_signal(SIGSTOP);
+		engine_signal(SIGSTOP);
 		usleep(rng_below(rng, SHORT_LOSS_MS * 1000));
-		real_engine_signal(SIGCONT);
+		engine_signal(SIGCONT);
 		return;
 	default:
-		real_engine_signal(SIGSTOP);
+		engine_signal(SIGSTOP);
 		await_loss(client, lost);
-		real_engine_signal(fault == FREEZE ? SIGCONT : SIGKILL);
+		engine_signal(fault == FREEZE ? SIGCONT : SIGKILL);
 	}
-	real_engine_start(client);
+	engine_start();
 }
 
 /* A job that was on the ring before the fault may be counted after it, so wait for more. */
@@ -174,7 +173,7 @@ static void await_ring_work(const struct tally *tally)
 	REQUIRE(eventually(tally->on_ring >= enough));
 }
 
-CLIENT_FIXTURE(faults, real_engine_needs(), )
+CLIENT_FIXTURE(faults, engine_needs(), )
 
 TEST_F_TIMEOUT(faults, every_job_is_applied_exactly_once, LONG_TIMEOUT)
 {
@@ -187,7 +186,7 @@ TEST_F_TIMEOUT(faults, every_job_is_applied_exactly_once, LONG_TIMEOUT)
 	pid_t workers[CHAINS + 1];
 
 	module_set("heartbeat_timeout_ms", SHORT_LOSS_MS);
-	real_engine_start(&self->client);
+	engine_start();
 	for (size_t i = 0; i < ARRAY_SIZE(workers); i++) {
 		struct rng own = { rng_next(&rng) };
 
@@ -218,7 +217,7 @@ TEST_F_TIMEOUT(faults, every_job_is_applied_exactly_once, LONG_TIMEOUT)
 		ASSERT_EQ((uint32_t)tally->counted, table.words[i]);
 
 	TH_LOG("seed %" PRIu64 ", %s aperture: %" PRIu64 " faults, %" PRIu64 " engines lost",
-	       test_seed(), module_has_host_engine() ? "ivshmem" : "lent", nr_faults,
+	       test_seed(), engine_on_host() ? "ivshmem" : "lent", nr_faults,
 	       client_param(&self->client, ATOMICQ_PARAM_ENGINES_LOST) - lost);
 	TH_LOG("%llu jobs on the ring, %llu on the CPU; %llu tied to the ring gave ENODEV",
 	       tally->on_ring, tally->on_cpu, tally->refused);
@@ -230,8 +229,8 @@ TEST_F(faults, frozen_engine_is_noticed_within_five_seconds)
 {
 	uint64_t start, took;
 
-	real_engine_start(&self->client);
-	real_engine_signal(SIGSTOP);
+	engine_start();
+	engine_signal(SIGSTOP);
 	start = now_ms();
 	job_start(&self->job, &self->client, ATOMICQ_ENGINE_AUTO, ATOMICQ_OP_ADD, &self->buffer, 1);
 	EXPECT_RAN(&self->job, ATOMICQ_ENGINE_CPU, ATOMICQ_REASON_ENGINE_LOST);
@@ -239,8 +238,8 @@ TEST_F(faults, frozen_engine_is_noticed_within_five_seconds)
 	TH_LOG("the job ended after %" PRIu64 " ms", took);
 	EXPECT_GE(5000, took);
 
-	real_engine_signal(SIGCONT);
-	real_engine_start(&self->client);
+	engine_signal(SIGCONT);
+	engine_start();
 	job_start(&self->job, &self->client, ATOMICQ_ENGINE_RING, ATOMICQ_OP_ADD, &self->buffer, 1);
 	EXPECT_EQ(0, job_wait(&self->job));
 	EXPECT_EQ(2, self->buffer.words[0]);

@@ -9,7 +9,6 @@
 
 #include "lib/fixture.h"
 #include "lib/quota.h"
-#include "lib/real.h"
 #include "selftests/common/rng.h"
 
 /* Handles and ids are small numbers, so the threads keep hitting each other's. */
@@ -136,9 +135,7 @@ static void add_command(struct job *job)
 		job_copy(job, &a, &b);
 		break;
 	case 2:
-		fill = job_packet(job, ATOMICQ_PKT_FILL, sizeof(*fill));
-		fill->slot = job_slot(job, &a);
-		fill->width = 1 << rng_below(&rng, 5);
+		fill = JOB_ADD(job, packet_fill(job_slot(job, &a), 1 << rng_below(&rng, 5), 0));
 		fill->size = rng_below(&rng, a.size / fill->width + 1) * fill->width;
 		fill->value.lo = rng_below(&rng, 3);
 		break;
@@ -170,7 +167,7 @@ static void fuzz_submit(struct client *client, uint32_t timeline, struct tally *
 	if (!call(client, DRM_IOCTL_ATOMICQ_SUBMIT, &job.args, tally)) {
 		tally->jobs++;
 		if (++point % 8 == 0)
-			REQUIRE(!try_syncobj_wait(client, timeline, point, PATIENCE_MS));
+			REQUIRE(!try_syncobj_wait(client, timeline, point, WAIT_LIMIT_MS));
 	}
 	syncobj_destroy(client, job_syncobj(&job));
 }
@@ -241,7 +238,7 @@ static void await_calls(const struct tally *tally, uint64_t calls)
 			TEST_FAIL("stuck after %" PRIu64 " calls", seen);
 }
 
-CLIENT_FIXTURE(ioctls, real_engine_needs(), )
+CLIENT_FIXTURE(ioctls, engine_needs(), )
 
 TEST_F_TIMEOUT(ioctls, seeded, LONG_TIMEOUT)
 {
@@ -257,7 +254,7 @@ TEST_F_TIMEOUT(ioctls, seeded, LONG_TIMEOUT)
 	memset(self->buffer.words, 0x3c, PAGE);
 	client_open(&fuzzed);
 	before = quota_headroom(&fuzzed);
-	real_engine_start(&fuzzed);
+	engine_start();
 
 	for (size_t i = 0; i < ARRAY_SIZE(fuzzers); i++) {
 		fuzzers[i] = (struct fuzzer){ .client = fuzzed,
@@ -268,9 +265,9 @@ TEST_F_TIMEOUT(ioctls, seeded, LONG_TIMEOUT)
 	}
 	for (uint64_t next = LAP; next <= calls; next += LAP) {
 		await_calls(tally, next - LAP * 3 / 4);
-		real_engine_signal(SIGKILL);
+		engine_signal(SIGKILL);
 		await_calls(tally, next);
-		real_engine_start(&fuzzed);
+		engine_start();
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(fuzzers); i++)
 		EXPECT_EQ(0, pthread_join(fuzzers[i].thread, NULL));

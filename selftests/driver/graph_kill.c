@@ -8,7 +8,6 @@
 #include <signal.h>
 
 #include "lib/fixture.h"
-#include "lib/real.h"
 
 #define FELL_BACK (ATOMICQ_PARAM_JOBS_BY_REASON + ATOMICQ_REASON_ENGINE_LOST)
 #define ATTEMPTS 5
@@ -36,7 +35,7 @@ static void graph_finish(struct run *run)
 	REQUIRE(strstr(run->text, "rank_checksum "));
 }
 
-CLIENT_FIXTURE(graph, real_engine_needs(), module_set("heartbeat_timeout_ms", 1000))
+CLIENT_FIXTURE(graph, engine_needs(), module_set("heartbeat_timeout_ms", 1000))
 
 TEST_F_TIMEOUT(graph, survives_its_engine, LONG_TIMEOUT)
 {
@@ -44,7 +43,7 @@ TEST_F_TIMEOUT(graph, survives_its_engine, LONG_TIMEOUT)
 	uint64_t on_ring, on_cpu = 0, jobs;
 	struct run whole, cut;
 
-	real_engine_start(client);
+	engine_start();
 	jobs = client_param(client, ATOMICQ_PARAM_JOBS_RING);
 	graph_start(&whole, "kernel", "ring");
 	graph_finish(&whole);
@@ -55,13 +54,13 @@ TEST_F_TIMEOUT(graph, survives_its_engine, LONG_TIMEOUT)
 	for (int attempt = 0; attempt < ATTEMPTS && !on_cpu; attempt++) {
 		uint64_t wanted = jobs >> (2 + attempt) ?: 1;
 
-		real_engine_start(client);
+		engine_start();
 		on_ring = client_param(client, ATOMICQ_PARAM_JOBS_RING);
 		on_cpu = client_param(client, FELL_BACK);
 		graph_start(&cut, "kernel", "auto");
 		ASSERT_TRUE(eventually(client_param(client, ATOMICQ_PARAM_JOBS_RING) >=
 				       on_ring + wanted));
-		real_engine_signal(SIGKILL);
+		engine_signal(SIGKILL);
 		graph_finish(&cut);
 		ASSERT_STREQ(whole.text, cut.text);
 		on_ring = client_param(client, ATOMICQ_PARAM_JOBS_RING) - on_ring;
@@ -71,7 +70,7 @@ TEST_F_TIMEOUT(graph, survives_its_engine, LONG_TIMEOUT)
 		test_log("%s", line);
 	test_log("%" PRIu64 " jobs on the ring, then %" PRIu64 " on the CPU", on_ring, on_cpu);
 	EXPECT_LT(0, on_cpu);
-	real_engine_start(client);
+	engine_start();
 }
 
 TEST_HARNESS_MAIN

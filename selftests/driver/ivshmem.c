@@ -6,7 +6,6 @@
 #include <sys/stat.h>
 
 #include "lib/fixture.h"
-#include "lib/real.h"
 #include "selftests/common/rng.h"
 
 #define DRIVER "/sys/bus/pci/drivers/atomicq/"
@@ -50,8 +49,7 @@ static void *map_aperture(size_t *size)
 	return bar;
 }
 
-CLIENT_FIXTURE(ivshmem, NEED_HOST_ENGINE | NEED_MODULE_FILE, find_device();
-	       real_engine_start(&self->client))
+CLIENT_FIXTURE(ivshmem, NEED_HOST_ENGINE | NEED_MODULE_FILE, find_device(); engine_start())
 
 static void expect_ring_works(struct __test_metadata *_metadata, struct client *client)
 {
@@ -78,12 +76,12 @@ TEST_F(ivshmem, unbind_with_things_outstanding)
 	struct buffer device = device_buffer(&self->client, PAGE);
 	struct job tied;
 
-	real_engine_signal(SIGSTOP);
+	engine_signal(SIGSTOP);
 	job_start(&self->job, &self->client, ATOMICQ_ENGINE_AUTO, ATOMICQ_OP_ADD, &self->buffer, 5);
 	job_start(&tied, &self->client, ATOMICQ_ENGINE_AUTO, ATOMICQ_OP_ADD, &device, 1);
 	EXPECT_TRUE(job_pending(&self->job));
 	unbind_device();
-	real_engine_signal(SIGCONT);
+	engine_signal(SIGCONT);
 	EXPECT_RAN(&self->job, ATOMICQ_ENGINE_CPU, ATOMICQ_REASON_ENGINE_LOST);
 	EXPECT_FAILED(&tied, -ENODEV);
 
@@ -140,7 +138,7 @@ TEST_F(ivshmem, memory_without_the_magic_is_left_alone)
 	void *bar;
 
 	unbind_device();
-	real_engine_signal(SIGTERM);
+	engine_signal(SIGTERM);
 	bar = map_aperture(&size);
 	memset(bar, 0x5a, watched);
 	munmap(bar, size);
@@ -153,13 +151,13 @@ TEST_F(ivshmem, memory_without_the_magic_is_left_alone)
 
 	/* Blank memory is watched for an engine, but not written. */
 	bind_device();
-	usleep(GLANCE_MS * 1000);
+	usleep(BRIEF_WAIT_MS * 1000);
 	unbind_device();
 	bar = map_aperture(&size);
 	EXPECT_TRUE(all_bytes(bar, watched, 0));
 	munmap(bar, size);
 	bind_device();
-	real_engine_start(&self->client);
+	engine_start();
 	expect_ring_works(_metadata, &self->client);
 }
 

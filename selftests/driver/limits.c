@@ -273,7 +273,7 @@ TEST_F(limits, device_buffer_that_takes_longer_than_the_gap_between_signals)
 		if (!mock_try_take(mock, &request))
 			continue;
 		ASSERT_GT(8, ++requests);
-		usleep(GLANCE_MS * 1000);
+		usleep(BRIEF_WAIT_MS * 1000);
 		mock_answer(mock, &request);
 	}
 	EXPECT_EQ(0, status);

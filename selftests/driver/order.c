@@ -157,7 +157,7 @@ TEST_F(order, timeline)
 	job_init(&held, &self->client, ATOMICQ_ENGINE_CPU);
 	job_signals(&held, timeline, 1ULL << 40);
 	job_submit(&held);
-	EXPECT_EQ(0, try_syncobj_wait(&self->client, timeline, 1, PATIENCE_MS));
+	EXPECT_EQ(0, try_syncobj_wait(&self->client, timeline, 1, WAIT_LIMIT_MS));
 	EXPECT_EQ(-ETIME, try_syncobj_wait(&self->client, timeline, 2, 0));
 
 	init_on_new_queue(&early, &self->client);
@@ -168,7 +168,7 @@ TEST_F(order, timeline)
 	job_after(&late, timeline, 1ULL << 40);
 	job_signals(&late, timeline, 1ULL << 41);
 	expect_it_waits(_metadata, &self->gate, &late);
-	EXPECT_EQ(0, try_syncobj_wait(&self->client, timeline, 1ULL << 41, PATIENCE_MS));
+	EXPECT_EQ(0, try_syncobj_wait(&self->client, timeline, 1ULL << 41, WAIT_LIMIT_MS));
 }
 
 TEST_F(order, one_syncobj_in_and_out)
@@ -185,7 +185,7 @@ TEST_F(order, sync_file_can_be_polled)
 {
 	struct pollfd poller = { syncobj_export(&self->client, job_syncobj(&self->job)), POLLIN };
 
-	EXPECT_EQ(0, poll(&poller, 1, GLANCE_MS));
+	EXPECT_EQ(0, poll(&poller, 1, BRIEF_WAIT_MS));
 	gate_open(&self->gate);
 	EXPECT_EQ(0, sync_file_wait(poller.fd));
 	EXPECT_EQ(5, self->buffer.words[0]);
@@ -276,7 +276,7 @@ TEST_F(order, close_does_not_wait_for_a_started_job)
 
 	buffer_unmap(&gate->buffer);
 	client_close(&gate->client);
-	EXPECT_EQ(0, poll(&poller, 1, GLANCE_MS));
+	EXPECT_EQ(0, poll(&poller, 1, BRIEF_WAIT_MS));
 	mock_answer(&gate->mock, &gate->request);
 	EXPECT_EQ(0, sync_file_wait(poller.fd));
 	EXPECT_EQ(1, shared.words[0]);

@@ -157,7 +157,7 @@ TEST_F_TIMEOUT(routing, next_engine_has_a_smaller_heap, SLOW_TIMEOUT)
 	for (uint64_t count = 1 << 21;; count *= 4) {
 		ASSERT_GE(1 << 29, count);
 		job_init(&ahead, &self->client, ATOMICQ_ENGINE_CPU);
-		job_grind(&ahead, &self->buffer, &zero, count);
+		job_count_first(&ahead, &self->buffer, &zero, count);
 		job_submit(&ahead);
 		job_init(&tied, &self->client, ATOMICQ_ENGINE_RING);
 		job_count(&tied, &large, NULL);

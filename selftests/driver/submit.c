@@ -157,7 +157,7 @@ TEST_F(submit, too_much_work)
 	uint32_t command = 1;
 
 	for (uint64_t work = 2; work <= limit; work += ATOMICQ_MAX_ELEMENTS, command++)
-		job_grind(&self->job, &self->buffer, &zero, ATOMICQ_MAX_ELEMENTS);
+		job_count_first(&self->job, &self->buffer, &zero, ATOMICQ_MAX_ELEMENTS);
 	expect_refusal(_metadata, self, E2BIG, command);
 	EXPECT_CAUSE(self->job.refusal, "work");
 }

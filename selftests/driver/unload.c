@@ -20,7 +20,7 @@ FIXTURE_TEARDOWN_PARENT(unload)
 
 static void expect_pinned(struct __test_metadata *_metadata)
 {
-	usleep(GLANCE_MS * 1000);
+	usleep(BRIEF_WAIT_MS * 1000);
 	ASSERT_EQ(-EWOULDBLOCK, try_module_unload());
 }
 
@@ -112,7 +112,7 @@ static void leave_a_job_running(uint64_t count)
 	target = host_buffer(&client, 4);
 	zero = host_buffer(&client, 4);
 	job_init(&job, &client, ATOMICQ_ENGINE_CPU);
-	job_grind(&job, &target, &zero, count);
+	job_count_first(&job, &target, &zero, count);
 	job_submit(&job);
 	REQUIRE(eventually(*(volatile uint32_t *)target.words));
 	buffer_unmap(&target);

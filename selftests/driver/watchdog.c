@@ -194,7 +194,7 @@ TEST_F(watchdog, job_on_device_buffers_fails)
 	/* The new engine is never told of a buffer that it did not make. */
 	ASSERT_TRUE(eventually(ring_is(&self->client, ATOMICQ_RING_READY)));
 	buffer_close(&self->client, &device);
-	usleep(GLANCE_MS * 1000);
+	usleep(BRIEF_WAIT_MS * 1000);
 	EXPECT_FALSE(mock_try_take(&self->mock, &request));
 }
 
@@ -238,7 +238,7 @@ TEST_F(watchdog, deadline_grows_with_the_work)
 
 	module_set("deadline_ms", SHORT_LOSS_MS / 2);
 	job_init(&self->job, &self->client, ATOMICQ_ENGINE_RING);
-	job_grind(&self->job, &self->buffer, &zero, 1 << 28);
+	job_count_first(&self->job, &self->buffer, &zero, 1 << 28);
 	job_submit(&self->job);
 	mock_take(&self->mock, &request);
 	EXPECT_EQ(-ETIME,
@@ -256,7 +256,7 @@ TEST_F(watchdog, deadline_allows_for_the_jobs_ahead)
 
 	module_set("deadline_ms", SHORT_LOSS_MS);
 	job_init(&ahead, &self->client, ATOMICQ_ENGINE_RING);
-	job_grind(&ahead, &other, &zero, 1 << 28);
+	job_count_first(&ahead, &other, &zero, 1 << 28);
 	ahead.args.queue = queue_create(&self->client);
 	job_submit(&ahead);
 	mock_take(&self->mock, &large);

@@ -13,6 +13,7 @@
 #include "core/exec.h"
 #include "core/ops.h"
 #include "lib/executor.h"
+#include "selftests/common/packets.h"
 #include "selftests/common/rng.h"
 
 #define NR_SLOTS 6
@@ -190,9 +191,7 @@ static void make_scatter(struct rng *rng, struct atomicq_pkt_scatter *s, struct 
 	u64 width = aq_type_size(op.type), row = on_image || rng_one_in(rng, 2) ? 1 : 9;
 	const struct atomicq_pkt_array rows = { .stride = row * width, .step = width };
 
-	*s = (struct atomicq_pkt_scatter){ .op = op,
-					   .count = rng_below(rng, 60 / row),
-					   .row = row };
+	*s = packet_scatter(op, rng_below(rng, 60 / row), row);
 	s->op.mode = rng_below(rng, op.op == ATOMICQ_OP_ADD && aq_type_is_float(op.type) ? 3 : 2);
 	if (on_image) {
 		make_image(rng, &s->image, width);
@@ -219,7 +218,6 @@ static void make_packet(struct rng *rng, union packet *p)
 {
 	struct atomicq_pkt_op op = { .scope = rng_one_in(rng, 8), .bounds = rng_below(rng, 2) };
 	unsigned int kind = rng_one_in(rng, 2) ? ATOMICQ_PKT_SCATTER : rng_between(rng, 1, 5);
-	size_t size;
 
 	do {
 		op.op = rng_one_in(rng, 4) ? ATOMICQ_OP_ADD : rng_below(rng, AQ_NR_OPS);
@@ -229,21 +227,17 @@ static void make_packet(struct rng *rng, union packet *p)
 	memset(p, 0, sizeof(*p));
 	if (kind == ATOMICQ_PKT_SCATTER) {
 		make_scatter(rng, &p->scatter, op);
-		size = sizeof(p->scatter);
 	} else if (kind == ATOMICQ_PKT_COPY) {
-		p->copy = (struct atomicq_pkt_copy){ .dst_slot = 5, .src_slot = 1, .size = 333 };
-		size = sizeof(p->copy);
+		p->copy = packet_copy(5, 1, 333);
 	} else if (kind == ATOMICQ_PKT_FILL) {
-		p->fill = (struct atomicq_pkt_fill){ .slot = 4,
-						     .width = aq_type_size(op.type),
-						     .size = 992 };
-		size = sizeof(p->fill);
+		p->fill = packet_fill(4, aq_type_size(op.type), 992);
 	} else {
-		p->texel.atomic = (struct atomicq_pkt_atomic){ .slot = 1, .op = op };
+		p->texel.atomic = packet_atomic(op.op, 1, 0, 0);
+		p->texel.atomic.op = op;
 		make_image(rng, &p->texel.image, aq_type_size(op.type));
-		size = kind == ATOMICQ_PKT_ATOMIC ? sizeof(p->texel.atomic) : sizeof(p->texel);
+		if (kind == ATOMICQ_PKT_IMAGE_ATOMIC)
+			p->header = (struct atomicq_pkt_header){ kind, sizeof(p->texel) };
 	}
-	p->header = (struct atomicq_pkt_header){ kind, size };
 }
 
 /* Nudges one word, or makes it as large as a sum or a product needs to overflow. */

@@ -28,22 +28,22 @@ static void expect_untouched(struct __test_metadata *_metadata, struct host *hos
 	struct atomicq_ring_request request;
 
 	sample_request(&request);
-	ASSERT_EQ(0, host_ask(host, &request));
+	ASSERT_EQ(0, host_request(host, &request));
 	EXPECT_EQ(0, host->olds[0].lo);
 	EXPECT_EQ(0, host->olds[1].lo);
 	EXPECT_EQ(4, host->window[1]);
 }
 
-#define REFUSES(test, spoil, error)                                   \
-	TEST_F(guest, test)                                           \
-	{                                                             \
-		struct atomicq_ring_request request;                  \
-		struct sample *sample = sample_request(&request);     \
-                                                                      \
-		(void)sample;                                         \
-		spoil;                                                \
-		EXPECT_EQ(-(error), host_ask(&self->host, &request)); \
-		expect_untouched(_metadata, &self->host);             \
+#define REFUSES(test, spoil, error)                                       \
+	TEST_F(guest, test)                                               \
+	{                                                                 \
+		struct atomicq_ring_request request;                      \
+		struct sample *sample = sample_request(&request);         \
+                                                                          \
+		(void)sample;                                             \
+		spoil;                                                    \
+		EXPECT_EQ(-(error), host_request(&self->host, &request)); \
+		expect_untouched(_metadata, &self->host);                 \
 	}
 
 #define HEAP_SIZE (self->host.guest.layout.heap_size)
@@ -155,7 +155,7 @@ TEST_F_TIMEOUT(guest, indices_change_under_a_job, 600)
 			sample->scatter.old = (struct atomicq_pkt_array){
 				.slot = SAMPLE_STAGED, .offset = SAMPLE_START + OLDS, .stride = 4
 			};
-		ASSERT_EQ(0, host_ask(host, &request));
+		ASSERT_EQ(0, host_request(host, &request));
 	}
 	meddler_stop(&meddler);
 
@@ -181,7 +181,7 @@ TEST_F_TIMEOUT(guest, request_changes_while_it_is_served, 600)
 
 		guest_send(&host->guest, &request);
 		meddler.words = (uint32_t *)((char *)guest_entry(&host->guest) + first);
-		err = host_await(host, NULL);
+		err = host_wait(host, NULL);
 		ASSERT_TRUE(!err || err == -EINVAL || err == -ENOMEM || err == -EOPNOTSUPP);
 		served += !err;
 		refused += !!err;

@@ -6,7 +6,7 @@
 
 #include "lib/host.h"
 
-#define GLANCE_US 50000
+#define BRIEF_WAIT_US 50000
 
 FIXTURE(ring)
 {
@@ -26,7 +26,7 @@ FIXTURE_TEARDOWN(ring)
 	host_close(&self->host);
 }
 
-#define RUN() host_ask(&self->host, &self->request)
+#define RUN() host_request(&self->host, &self->request)
 
 TEST_F(ring, inline_job)
 {
@@ -63,7 +63,7 @@ TEST_F(ring, skipped_indices_are_no_error)
 
 	self->host.window[13] = self->host.window[15] = 2;
 	guest_send(&self->host.guest, &self->request);
-	ASSERT_EQ(0, host_await(&self->host, &answer));
+	ASSERT_EQ(0, host_wait(&self->host, &answer));
 	EXPECT_EQ(2, answer.skipped);
 	EXPECT_EQ(3, answer.first_command);
 	EXPECT_EQ(1, answer.first_position);
@@ -84,7 +84,7 @@ TEST_F(ring, full_ring_is_served_in_order)
 			expected = i % 2 ? expected * 5 : expected + 5;
 			guest_send(&host->guest, &self->request);
 		}
-		ASSERT_EQ(0, host_await(host, NULL));
+		ASSERT_EQ(0, host_wait(host, NULL));
 		EXPECT_EQ(expected, host->window[0]);
 	}
 }
@@ -124,7 +124,7 @@ TEST_F(ring, requests_of_other_generations_are_not_served)
 	for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
 		++*words[i];
 		guest_send(guest, &self->request);
-		usleep(GLANCE_US);
+		usleep(BRIEF_WAIT_US);
 		--*words[i];
 		guest->stamp.sequence--;
 	}
@@ -144,7 +144,7 @@ TEST_F(ring, restart_repeats_no_request)
 	EXPECT_EQ(0, host->guest.header->engine.generation);
 	guest_send(&host->guest, &self->request);
 	host_start_engine(host);
-	usleep(GLANCE_US);
+	usleep(BRIEF_WAIT_US);
 	EXPECT_NE(0, host->guest.header->engine.generation);
 	EXPECT_NE(first, host->guest.header->engine.generation);
 	EXPECT_EQ(5, host->window[0]);

@@ -2,7 +2,6 @@
 #include "objects.h"
 
 #include <pthread.h>
-#include <sys/wait.h>
 
 #include "effort.h"
 
@@ -130,14 +129,6 @@ void run_threads(unsigned int count, void (*run)(void *context, unsigned int num
 	for (unsigned int i = 0; i < count; i++)
 		REQUIRE(!pthread_join(threads[i].id, NULL));
 	pthread_barrier_destroy(&start);
-}
-
-bool child_succeeded(pid_t child)
-{
-	int status;
-
-	REQUIRE(waitpid(child, &status, 0) == child);
-	return !status;
 }
 
 bool failed_with(int result, int error, const char *words)

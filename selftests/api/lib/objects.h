@@ -4,6 +4,7 @@
 #define SELFTESTS_API_OBJECTS_H
 
 #include "selftests/common/path.h"
+#include "selftests/common/process.h"
 #include "values.h"
 
 void *mapping_of(struct atomicq_buffer *buffer);
@@ -34,9 +35,6 @@ void rig_allow_fallback(struct rig *rig);
 /* Runs @run on @count threads at once, giving each @context and its number. */
 void run_threads(unsigned int count, void (*run)(void *context, unsigned int number),
 		 void *context);
-
-/* Waits for it. */
-bool child_succeeded(pid_t child);
 
 /* Whether @result is @error, and the library's message has @words. Says so if not. */
 bool failed_with(int result, int error, const char *words);

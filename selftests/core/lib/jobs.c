@@ -21,18 +21,6 @@ void *job_buffer(const struct job *job, u32 slot)
 	return aq_pointer(job->slots[slot - 1].base);
 }
 
-void *job_add_packet(struct job *job, unsigned int kind, const void *packet, size_t size)
-{
-	struct atomicq_pkt_header header = { .kind = kind, .size = size };
-	u8 *copy = (u8 *)job->packets + job->checked.packet_bytes;
-
-	REQUIRE(job->checked.packet_bytes + size <= sizeof(job->packets));
-	memcpy(copy, packet, size);
-	memcpy(copy, &header, sizeof(header));
-	job->checked.packet_bytes += size;
-	return copy;
-}
-
 struct maker {
 	struct job *job;
 	struct rng *rng;
@@ -141,9 +129,7 @@ static struct atomicq_pkt_array make_mask(struct maker *m)
 struct atomicq_pkt_scatter *job_add_scatter(struct job *job, struct rng *rng,
 					    const struct shape *shape)
 {
-	struct atomicq_pkt_scatter s = { .op = shape->op,
-					 .count = shape->count,
-					 .row = shape->row };
+	struct atomicq_pkt_scatter s = packet_scatter(shape->op, shape->count, shape->row);
 	struct maker m = { job, rng, shape };
 
 	if (shape->axes) {
@@ -164,7 +150,7 @@ struct atomicq_pkt_scatter *job_add_scatter(struct job *job, struct rng *rng,
 		s.old = make_rows(&m, shape->count, false);
 	if (shape->mask)
 		s.mask = make_mask(&m);
-	return JOB_ADD(job, ATOMICQ_PKT_SCATTER, s);
+	return JOB_ADD(job, s);
 }
 
 struct shape shape_random(struct rng *rng, u64 count)

@@ -4,6 +4,7 @@
 #define SELFTESTS_CORE_JOBS_H
 
 #include "lib/executor.h"
+#include "selftests/common/packets.h"
 #include "selftests/core/lib/values.h"
 
 #define JOB_MAX_COMMANDS 8
@@ -37,11 +38,9 @@ struct shape {
 u32 job_add_buffer(struct job *job, u64 size);
 void *job_buffer(const struct job *job, u32 slot);
 /* These return the job's own copy of the packet, which may still be changed. */
-void *job_add_packet(struct job *job, unsigned int kind, const void *packet, size_t size);
+#define JOB_ADD(job, packet) PACKET_APPEND((job)->packets, (job)->checked.packet_bytes, packet)
 struct atomicq_pkt_scatter *job_add_scatter(struct job *job, struct rng *rng,
 					    const struct shape *shape);
-
-#define JOB_ADD(job, kind, packet) job_add_packet(job, kind, &(packet), sizeof(packet))
 
 /* Any op, type, mode and layout, with up to @count indices. */
 struct shape shape_random(struct rng *rng, u64 count);

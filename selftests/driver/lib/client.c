@@ -1,53 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include <errno.h>
 #include <fcntl.h>
-#include <glob.h>
 #include <linux/sync_file.h>
 #include <poll.h>
-#include <string.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
 
 #include "job.h"
-
-int try_ioctl(int fd, unsigned long request, void *argument)
-{
-	return ioctl(fd, request, argument) ? -errno : 0;
-}
-
-static bool has_driver(int fd, const char *wanted)
-{
-	char name[32] = "";
-	struct drm_version version = { .name_len = sizeof(name) - 1, .name = name };
-
-	return !try_ioctl(fd, DRM_IOCTL_VERSION, &version) && !strcmp(name, wanted);
-}
-
-int try_open_driver(const char *name)
-{
-	int found = -ENODEV;
-	glob_t nodes;
-
-	if (glob("/dev/{accel/accel,dri/card,dri/renderD}*", GLOB_BRACE, NULL, &nodes))
-		return found;
-	for (size_t i = 0; i < nodes.gl_pathc && found < 0; i++) {
-		int fd = open(nodes.gl_pathv[i], O_RDWR | O_CLOEXEC);
-
-		if (fd < 0)
-			found = -errno;
-		else if (has_driver(fd, name))
-			found = fd;
-		else
-			close(fd);
-	}
-	globfree(&nodes);
-	return found;
-}
-
-int try_open_device(void)
-{
-	return try_open_driver(DRM_ATOMICQ_NAME);
-}
 
 void client_open(struct client *client)
 {
@@ -66,10 +23,7 @@ void client_close(struct client *client)
 
 uint64_t client_param(const struct client *client, enum atomicq_param param)
 {
-	struct drm_atomicq_get_param args = { .param = param };
-
-	REQUIRE(!try_ioctl(client->fd, DRM_IOCTL_ATOMICQ_GET_PARAM, &args));
-	return args.value;
+	return node_param(client->fd, param);
 }
 
 uint32_t queue_create(const struct client *client)
@@ -233,7 +187,7 @@ int sync_file_wait(int sync_file)
 	struct pollfd poller = { .fd = sync_file, .events = POLLIN };
 	struct sync_file_info info = {};
 
-	REQUIRE(poll(&poller, 1, PATIENCE_MS) == 1);
+	REQUIRE(poll(&poller, 1, WAIT_LIMIT_MS) == 1);
 	REQUIRE(!try_ioctl(sync_file, SYNC_IOC_FILE_INFO, &info));
 	REQUIRE(info.status);
 	return info.status < 0 ? info.status : 0;

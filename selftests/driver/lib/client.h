@@ -6,8 +6,7 @@
 #ifndef SELFTESTS_DRIVER_CLIENT_H
 #define SELFTESTS_DRIVER_CLIENT_H
 
-#include <atomicq/ioctl.h>
-
+#include "selftests/common/node.h"
 #include "util.h"
 
 struct buffer {
@@ -23,13 +22,6 @@ struct client {
 	struct buffer results;
 	unsigned int nr_jobs;
 };
-
-/* Never restarts, so that a test sees EINTR. */
-int try_ioctl(int fd, unsigned long request, void *argument);
-
-/* These two return a file descriptor, or a negative errno. */
-int try_open_driver(const char *name);
-int try_open_device(void);
 
 void client_open(struct client *client);
 /* Buffers that are still mapped keep the file open. */

@@ -10,7 +10,7 @@
 
 /* For tests whose long versions take minutes. */
 #define LONG_TIMEOUT 3600
-/* For those that may have to be patient more than once. */
+/* For those that may use up WAIT_LIMIT_MS more than once. */
 #define SLOW_TIMEOUT 180
 
 /* clang-format off */

@@ -67,53 +67,23 @@ void job_signals(struct job *job, uint32_t syncobj, uint64_t point)
 		(struct drm_atomicq_sync){ .handle = syncobj, .point = point };
 }
 
-void *job_packet(struct job *job, enum atomicq_pkt_kind kind, size_t size)
-{
-	char *packet = (char *)job->packets + job->args.packet_bytes;
-	struct atomicq_pkt_header header = { .kind = kind, .size = size };
-
-	job->args.packet_bytes += size;
-	REQUIRE(job->args.packet_bytes <= sizeof(job->packets));
-	memset(packet, 0, size);
-	memcpy(packet, &header, sizeof(header));
-	return packet;
-}
-
 struct atomicq_pkt_atomic *job_atomic(struct job *job, enum atomicq_op op,
 				      const struct buffer *buffer, uint64_t word, uint32_t value)
 {
-	struct atomicq_pkt_atomic *atomic = job_packet(job, ATOMICQ_PKT_ATOMIC, sizeof(*atomic));
-
-	atomic->slot = job_slot(job, buffer);
-	atomic->op = (struct atomicq_pkt_op){ .op = op, .type = ATOMICQ_U32 };
-	atomic->offset = word * WORD;
-	atomic->operand[0].lo = value;
-	return atomic;
+	return JOB_ADD(job, packet_atomic(op, job_slot(job, buffer), word * WORD, value));
 }
 
 struct atomicq_pkt_scatter *job_count(struct job *job, const struct buffer *target,
 				      const struct buffer *indices)
 {
-	struct atomicq_pkt_scatter *scatter =
-		job_packet(job, ATOMICQ_PKT_SCATTER, sizeof(*scatter));
+	uint32_t slot = job_slot(job, target), index = indices ? job_slot(job, indices) : 0;
+	uint64_t count = (indices ? indices : target)->size / WORD;
 
-	scatter->op = (struct atomicq_pkt_op){ .op = ATOMICQ_OP_ADD, .type = ATOMICQ_U32 };
-	scatter->count = (indices ? indices : target)->size / WORD;
-	scatter->row = 1;
-	scatter->rows = target->size / WORD;
-	scatter->target.slot = job_slot(job, target);
-	scatter->target.stride = WORD;
-	scatter->target.step = WORD;
-	scatter->constant[0].lo = 1;
-	if (indices) {
-		scatter->index[0].slot = job_slot(job, indices);
-		scatter->index[0].stride = WORD;
-	}
-	return scatter;
+	return JOB_ADD(job, packet_count(slot, target->size / WORD, index, count));
 }
 
-void job_grind(struct job *job, const struct buffer *target, const struct buffer *zero,
-	       uint64_t count)
+void job_count_first(struct job *job, const struct buffer *target, const struct buffer *zero,
+		     uint64_t count)
 {
 	struct atomicq_pkt_scatter *scatter = job_count(job, target, zero);
 
@@ -124,12 +94,10 @@ void job_grind(struct job *job, const struct buffer *target, const struct buffer
 struct atomicq_pkt_copy *job_copy(struct job *job, const struct buffer *dst,
 				  const struct buffer *src)
 {
-	struct atomicq_pkt_copy *copy = job_packet(job, ATOMICQ_PKT_COPY, sizeof(*copy));
+	uint64_t size = dst->size < src->size ? dst->size : src->size;
+	uint32_t to = job_slot(job, dst), from = job_slot(job, src);
 
-	copy->dst_slot = job_slot(job, dst);
-	copy->src_slot = job_slot(job, src);
-	copy->size = dst->size < src->size ? dst->size : src->size;
-	return copy;
+	return JOB_ADD(job, packet_copy(to, from, size));
 }
 
 int try_submit(struct job *job)
@@ -144,12 +112,12 @@ void job_submit(struct job *job)
 
 bool job_pending(const struct job *job)
 {
-	return try_syncobj_wait(job->client, job_syncobj(job), 0, GLANCE_MS) == -ETIME;
+	return try_syncobj_wait(job->client, job_syncobj(job), 0, BRIEF_WAIT_MS) == -ETIME;
 }
 
 int job_wait(const struct job *job)
 {
-	REQUIRE(!try_syncobj_wait(job->client, job_syncobj(job), 0, PATIENCE_MS));
+	REQUIRE(!try_syncobj_wait(job->client, job_syncobj(job), 0, WAIT_LIMIT_MS));
 	return job->record->status.error;
 }
 

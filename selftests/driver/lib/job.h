@@ -4,6 +4,7 @@
 #define SELFTESTS_DRIVER_JOB_H
 
 #include "client.h"
+#include "selftests/common/packets.h"
 
 /* A client reuses a record after this many jobs. */
 #define JOB_RECORDS 64
@@ -36,22 +37,22 @@ uint32_t job_local_slot(struct job *job, uint64_t size);
 void job_after(struct job *job, uint32_t syncobj, uint64_t point);
 void job_signals(struct job *job, uint32_t syncobj, uint64_t point);
 
-/* Appends a zeroed packet. */
-void *job_packet(struct job *job, enum atomicq_pkt_kind kind, size_t size);
+/* These append a packet, and return the job's own copy of it. */
+#define JOB_ADD(job, packet) PACKET_APPEND((job)->packets, (job)->args.packet_bytes, packet)
 struct atomicq_pkt_atomic *job_atomic(struct job *job, enum atomicq_op op,
 				      const struct buffer *buffer, uint64_t word, uint32_t value);
 /* Adds 1 to the word of @target that each word of @indices names; with NULL, to every word. */
 struct atomicq_pkt_scatter *job_count(struct job *job, const struct buffer *target,
 				      const struct buffer *indices);
 /* Adds 1 to the first word of @target, @count times. The first word of @zero must be 0. */
-void job_grind(struct job *job, const struct buffer *target, const struct buffer *zero,
-	       uint64_t count);
+void job_count_first(struct job *job, const struct buffer *target, const struct buffer *zero,
+		     uint64_t count);
 struct atomicq_pkt_copy *job_copy(struct job *job, const struct buffer *dst,
 				  const struct buffer *src);
 
 int try_submit(struct job *job);
 void job_submit(struct job *job);
-/* Whether it is still unfinished after a glance. */
+/* Whether it is still unfinished after BRIEF_WAIT_MS. */
 bool job_pending(const struct job *job);
 /* Returns the status record's error. */
 int job_wait(const struct job *job);

@@ -4,7 +4,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/syscall.h>
 
 #include "module.h"
@@ -53,11 +52,9 @@ static const char *module_file(void)
 	return getenv("ATOMICQ_TEST_MODULE") ?: "/lib/modules/atomicq.ko";
 }
 
-bool module_has_host_engine(void)
+unsigned int engine_needs(void)
 {
-	const char *ring = getenv("ATOMICQ_VM_RING");
-
-	return ring && strcmp(ring, "none") != 0;
+	return engine_on_host() ? NEED_HOST_ENGINE : NEED_FREE_RING;
 }
 
 bool ring_is(const struct client *client, enum atomicq_ring_state state)
@@ -69,7 +66,7 @@ static bool ring_comes_free(const struct client *client)
 {
 	uint64_t deadline = now_ms() + SETTLE_MS;
 
-	if (module_has_host_engine())
+	if (engine_on_host())
 		return false;
 	while (ring_is(client, ATOMICQ_RING_READY) && now_ms() < deadline)
 		usleep(1000);
@@ -88,7 +85,7 @@ const char *module_lacks(unsigned int needs)
 		lack = "needs root";
 	else if ((needs & NEED_MODULE_FILE) == NEED_MODULE_FILE && access(module_file(), R_OK))
 		lack = "unloads the module: set ATOMICQ_TEST_MODULE to its file";
-	else if ((needs & NEED_HOST_ENGINE) == NEED_HOST_ENGINE && !module_has_host_engine())
+	else if ((needs & NEED_HOST_ENGINE) == NEED_HOST_ENGINE && !engine_on_host())
 		lack = "needs selftests/vm --ring cpu";
 	else if ((needs & NEED_FREE_RING) == NEED_FREE_RING && !ring_comes_free(&client))
 		lack = "another engine is attached";

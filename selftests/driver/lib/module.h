@@ -4,6 +4,7 @@
 #define SELFTESTS_DRIVER_MODULE_H
 
 #include "client.h"
+#include "selftests/common/engine.h"
 
 #define NEED_ROOT 0x1
 /* No engine is attached, and the test may attach its own. */
@@ -19,8 +20,8 @@
 /* Returns what this machine lacks, or NULL. */
 const char *module_lacks(unsigned int needs);
 
-/* Whether selftests/vm serves the ring from the host, through ivshmem. */
-bool module_has_host_engine(void);
+/* What engine_start() needs: root, and a ring whose engine the test can control. */
+unsigned int engine_needs(void);
 
 /* The change lasts until module_reset(), or the end of the program. */
 void module_set(const char *parameter, uint64_t value);

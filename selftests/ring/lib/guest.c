@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "guest.h"
+#include "selftests/common/packets.h"
 
 #define WORD sizeof(uint32_t)
 
@@ -63,7 +64,6 @@ bool guest_receive(const struct guest *guest, struct atomicq_ring_completion *an
 
 struct sample *sample_request(struct atomicq_ring_request *request)
 {
-	const struct atomicq_pkt_op add = { .op = ATOMICQ_OP_ADD, .type = ATOMICQ_U32 };
 	struct sample *sample = (struct sample *)request->body;
 
 	_Static_assert(sizeof(*sample) <= sizeof(request->body), "the sample fits inline");
@@ -85,27 +85,10 @@ struct sample *sample_request(struct atomicq_ring_request *request)
 	sample->slots[2] =
 		(struct atomicq_ring_slot){ .kind = ATOMICQ_RING_SLOT_LOCAL, .size = SAMPLE_SIZE };
 	for (uint32_t slot = SAMPLE_STAGED; slot <= SAMPLE_LOCAL; slot++)
-		sample->atomics[slot - 1] = (struct atomicq_pkt_atomic){
-			.header = { ATOMICQ_PKT_ATOMIC, sizeof(sample->atomics[0]) },
-			.slot = slot,
-			.op = add,
-			.offset = slot == SAMPLE_STAGED ? SAMPLE_START : 0,
-			.operand[0].lo = 5,
-		};
-	sample->scatter = (struct atomicq_pkt_scatter){
-		.header = { ATOMICQ_PKT_SCATTER, sizeof(sample->scatter) },
-		.op = add,
-		.count = 4,
-		.row = 1,
-		.rows = 2,
-		.target = { .slot = SAMPLE_STAGED,
-			    .offset = SAMPLE_START + WORD,
-			    .stride = WORD,
-			    .step = WORD },
-		.index[0] = { .slot = SAMPLE_STAGED,
-			      .offset = SAMPLE_START + SAMPLE_WINDOW_SIZE - 4 * WORD,
-			      .stride = WORD },
-		.constant[0].lo = 1,
-	};
+		sample->atomics[slot - 1] = packet_atomic(ATOMICQ_OP_ADD, slot, 0, 5);
+	sample->atomics[SAMPLE_STAGED - 1].offset = SAMPLE_START;
+	sample->scatter = packet_count(SAMPLE_STAGED, 2, SAMPLE_STAGED, 4);
+	sample->scatter.target.offset = SAMPLE_START + WORD;
+	sample->scatter.index[0].offset = SAMPLE_START + SAMPLE_WINDOW_SIZE - 4 * WORD;
 	return sample;
 }

@@ -1,12 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "host.h"
-
-#define PATIENCE_NS 25000000000LL
+#include "selftests/common/engine.h"
 
 static void *serve(void *server)
 {
@@ -32,26 +30,18 @@ void host_stop_engine(struct host *host)
 	host->server = NULL;
 }
 
-static void be_patient(int64_t since)
-{
-	REQUIRE(test_now_ns() - since < PATIENCE_NS);
-	usleep(1);
-}
-
 void host_connect(struct host *host, uint64_t generation)
 {
 	guest_offer(&host->guest, host->aperture, generation);
-	for (int64_t start = test_now_ns(); !guest_accepted(&host->guest);)
-		be_patient(start);
+	REQUIRE(eventually(guest_accepted(&host->guest)));
 	host->window = (uint32_t *)(host->guest.heap + SAMPLE_WINDOW);
 	host->olds = (struct atomicq_pkt_value *)(host->guest.heap + SAMPLE_OLDS);
 }
 
 void host_open(struct host *host)
 {
-	const char *backend = getenv("ATOMICQ_TEST_SERVER") ?: "cpu";
 	struct atomicq_device_desc desc = {
-		.backend = MUST(atomicq_lookup(ATOMICQ_NAMES_BACKEND, backend)),
+		.backend = MUST(atomicq_lookup(ATOMICQ_NAMES_BACKEND, engine_backend())),
 	};
 	/* It has no name, so nothing is left behind however the test ends. */
 	int fd = memfd_create("aperture", MFD_CLOEXEC);
@@ -73,20 +63,19 @@ void host_close(struct host *host)
 	atomicq_device_close(host->device);
 }
 
-int host_await(struct host *host, struct atomicq_ring_completion *answer)
+int host_wait(struct host *host, struct atomicq_ring_completion *answer)
 {
 	struct atomicq_ring_completion own;
 
 	answer = answer ?: &own;
-	for (int64_t start = test_now_ns(); !guest_receive(&host->guest, answer);)
-		be_patient(start);
+	REQUIRE(eventually_every(1, guest_receive(&host->guest, answer)));
 	return answer->error;
 }
 
-int host_ask(struct host *host, const struct atomicq_ring_request *request)
+int host_request(struct host *host, const struct atomicq_ring_request *request)
 {
 	guest_send(&host->guest, request);
-	return host_await(host, NULL);
+	return host_wait(host, NULL);
 }
 
 int host_alloc(struct host *host, uint32_t id, uint64_t size)
@@ -95,12 +84,12 @@ int host_alloc(struct host *host, uint32_t id, uint64_t size)
 						.id = id,
 						.size = size };
 
-	return host_ask(host, &request);
+	return host_request(host, &request);
 }
 
 int host_free(struct host *host, uint32_t id)
 {
 	struct atomicq_ring_request request = { .opcode = ATOMICQ_RING_FREE, .id = id };
 
-	return host_ask(host, &request);
+	return host_request(host, &request);
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * An engine on a thread, serving a temporary file, and a guest that has the file
- * mapped. The engine's backend is ATOMICQ_TEST_SERVER, or cpu.
+ * An engine that serves a temporary file, and a guest that has the file mapped. The engine is a
+ * thread, and not common/engine.h's process, so that ThreadSanitizer sees both sides of the ring.
  */
 #ifndef SELFTESTS_RING_HOST_H
 #define SELFTESTS_RING_HOST_H
@@ -34,8 +34,8 @@ void host_stop_engine(struct host *host);
 void host_connect(struct host *host, uint64_t generation);
 
 /* These return the completion's error. @answer may be NULL. */
-int host_await(struct host *host, struct atomicq_ring_completion *answer);
-int host_ask(struct host *host, const struct atomicq_ring_request *request);
+int host_wait(struct host *host, struct atomicq_ring_completion *answer);
+int host_request(struct host *host, const struct atomicq_ring_request *request);
 int host_alloc(struct host *host, uint32_t id, uint64_t size);
 int host_free(struct host *host, uint32_t id);
 
