@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Edge lists for graph.c. A line has two node ids, parted by blanks, a comma or a
- * semicolon, perhaps in quotes. # and % start comments, and the first line may name
- * the columns. An edge runs from the first to the second, unless their names say not.
+ * Reads edge lists. A line has two node ids, parted by blanks, a comma or a semicolon,
+ * perhaps in quotes. Later columns are ignored. # and % start comments, and the first
+ * line may name the columns. An edge runs from the first id to the second, unless their
+ * names say not. The banner of a KONECT or a Matrix Market file is obeyed.
  */
 #ifndef EDGES_H
 #define EDGES_H
@@ -17,28 +18,40 @@
 
 #define EDGES_MAX_LINE 1024
 #define EDGES_SEPARATORS " \t\v\f,;\""
+/* In a bipartite graph, this bit tells the ids of the second column from those of the first. */
+#define EDGES_RIGHT ((uint64_t)1 << 63)
 
-/* Nodes are numbered from 0, in the order of their ids. */
-struct graph {
-	size_t nodes;
-	size_t edges;
-	uint64_t *id;
-	uint32_t *from;
-	uint32_t *to;
+enum edges_format {
+	EDGES_PLAIN,
+	EDGES_KONECT,
+	EDGES_MATRIX_BANNER, /* Matrix Market, before its line of sizes */
+	EDGES_MATRIX,
 };
 
 struct edges {
+	size_t skip; /* of the file's edges, keep those from this one on... */
+	size_t limit; /* ...and at most so many */
+	size_t seen;
 	uint64_t (*ids)[2];
 	size_t count;
 	size_t capacity;
 
 	unsigned long line;
-	bool had_header;
+	enum edges_format format;
+	int header; /* the fields of the line that names the columns */
 	bool backwards;
+	bool symmetric; /* each line is an edge in both directions */
+	bool bipartite;
+	int fields; /* of the first edge */
+	int misplaced; /* the fields of a header that has "from" or "to" past its second */
+	uint64_t sizes[2]; /* of a matrix */
+	uint64_t missing; /* entries that the matrix still has to give */
 };
 
 static inline void edges_add(struct edges *edges, uint64_t from, uint64_t to)
 {
+	if (edges->seen++ < edges->skip || edges->count == edges->limit)
+		return;
 	if (edges->count == edges->capacity) {
 		edges->capacity = 2 * edges->capacity + 1024;
 		edges->ids = reallocarray(edges->ids, edges->capacity, sizeof(*edges->ids));
@@ -57,16 +70,13 @@ static inline bool edges_starts_with(const char *text, const char *const *prefix
 	return false;
 }
 
-/* Steps over one field, and says whether it is one of the names, as in "to" or "ToNodeId". */
-static inline bool edges_take_name(const char **text, const char *const *names)
+/* Whether the field is one of the names, as in "to" or "ToNodeId". */
+static inline bool edges_is_name(const char *field, size_t length, const char *const *names)
 {
 	static const char *const suffixes[] = { "",	 "id",	   "_id",      "node",
 						"_node", "nodeid", "_node_id", NULL };
-	const char *field = *text + strspn(*text, "#%" EDGES_SEPARATORS);
-	size_t length = strcspn(field, EDGES_SEPARATORS);
 	char name[32];
 
-	*text = field + length;
 	for (; *names; names++)
 		for (const char *const *suffix = suffixes; *suffix; suffix++)
 			if ((size_t)snprintf(name, sizeof(name), "%s%s", *names, *suffix) ==
@@ -76,30 +86,138 @@ static inline bool edges_take_name(const char **text, const char *const *names)
 	return false;
 }
 
-/* Whether the whole line is a header such as "to,from". It may be a comment too. */
-static inline bool edges_names_backwards(const char *line)
+/* Looks for the names of columns, such as "to,from". They may stand in a comment. */
+static inline void edges_parse_names(struct edges *edges, const char *line)
 {
 	static const char *const heads[] = { "to", "target", "dst", "dest", "destination", NULL };
 	static const char *const tails[] = { "from", "source", "src", NULL };
+	int fields = 0, head = -1, tail = -1;
 
-	return edges_take_name(&line, heads) && edges_take_name(&line, tails) &&
-	       !line[strspn(line, EDGES_SEPARATORS)];
+	for (; *(line += strspn(line, "#%" EDGES_SEPARATORS)); fields++) {
+		size_t length = strcspn(line, EDGES_SEPARATORS);
+
+		if (head < 0 && edges_is_name(line, length, heads))
+			head = fields;
+		if (tail < 0 && edges_is_name(line, length, tails))
+			tail = fields;
+		line += length;
+	}
+	if (head == 0 && tail == 1)
+		edges->backwards = true;
+	else if (head >= 0 && tail >= 0 && head + tail > 1)
+		edges->misplaced = fields;
 }
 
-/* As in "1,,7", where the 7 is no node id. Empty fields at the end do no harm. */
-static inline bool edges_has_empty_field(const char *line)
+static inline const char *edges_parse_banner(struct edges *edges, const char *line)
 {
-	int commas = 1;
+	char word[5][16] = { "" };
 
-	for (; *line; line++) {
-		if (*line == ',' || *line == ';')
-			commas++;
-		else if (!strchr(EDGES_SEPARATORS, *line) && commas > 1)
-			return true;
-		else if (!strchr(EDGES_SEPARATORS, *line))
-			commas = 0;
+	line += strspn(line, EDGES_SEPARATORS);
+	if (sscanf(line, "%*[%]%15s %15s %15s %15s %15s", word[0], word[1], word[2], word[3],
+		   word[4]) < 1)
+		return NULL;
+	if (!strcasecmp(word[0], "MatrixMarket")) {
+		if (strcasecmp(word[2], "coordinate") != 0 || !*word[4])
+			return "of Matrix Market files, only \"matrix coordinate FIELD SYMMETRY\" is read";
+		edges->format = EDGES_MATRIX_BANNER;
+		edges->symmetric = strcasecmp(word[4], "general") != 0;
+	} else if (!strcasecmp(word[0], "asym") || !strcasecmp(word[0], "sym") ||
+		   !strcasecmp(word[0], "bip")) {
+		edges->format = EDGES_KONECT;
+		edges->symmetric = !strcasecmp(word[0], "sym");
+		edges->bipartite = !strcasecmp(word[0], "bip");
 	}
-	return false;
+	return NULL;
+}
+
+/* What a line holds before its comment. */
+struct edges_fields {
+	int count;
+	int words; /* fields that do not start with a number */
+	int numbers; /* how many of the first three are whole numbers, up to one that is not */
+	uint64_t number[3];
+	bool empty; /* as in "1,,7", where the 7 is no node id */
+	bool ragged; /* as in 7 1,234 or "1,234",7, where a separator is inside a number */
+};
+
+static inline struct edges_fields edges_split(const char *line)
+{
+	struct edges_fields fields = { 0 };
+	char previous = 0;
+
+	for (;; fields.count++) {
+		int commas = !fields.count;
+		char separator = ' ', *end;
+		bool quoted = false;
+		uint64_t number;
+		size_t length;
+
+		for (; *line && strchr(EDGES_SEPARATORS, *line); line++) {
+			commas += *line == ',' || *line == ';';
+			quoted = *line == '"';
+			if (separator == ' ' && !quoted)
+				separator = *line;
+		}
+		length = strcspn(line, EDGES_SEPARATORS);
+		if (!length)
+			return fields;
+
+		errno = 0;
+		number = strtoull(line, &end, 10);
+		fields.words += end == line;
+		if (fields.count < 3 && fields.numbers == fields.count &&
+		    isdigit((unsigned char)*line) && end == line + length && !errno)
+			fields.number[fields.numbers++] = number;
+		line += length;
+		if (fields.count < 2) {
+			fields.empty |= commas > 1;
+			fields.ragged |= quoted != (*line == '"');
+		} else if (fields.count == 2) {
+			fields.ragged |= separator != previous;
+		}
+		previous = separator;
+	}
+}
+
+/* Ignoring columns is safe only where the first two are surely the ids. */
+static inline const char *edges_check_columns(struct edges *edges,
+					      const struct edges_fields *fields)
+{
+	if (!edges->fields)
+		edges->fields = fields->count;
+	if (edges->format != EDGES_PLAIN)
+		return NULL;
+	if (fields->count > 2 && fields->ragged)
+		return "the separators are mixed; write node ids with no thousands separators";
+	if (fields->count != edges->fields && edges->header <= 2)
+		return "the number of fields changes, as in an adjacency list; give one edge a line";
+	return NULL;
+}
+
+static inline const char *edges_take_sizes(struct edges *edges, const struct edges_fields *fields)
+{
+	if (fields->count != 3 || fields->numbers != 3)
+		return "Matrix Market needs a line of rows, columns and entries here";
+	memcpy(edges->sizes, fields->number, sizeof(edges->sizes));
+	edges->missing = fields->number[2];
+	edges->bipartite = edges->sizes[0] != edges->sizes[1];
+	edges->format = EDGES_MATRIX;
+	return NULL;
+}
+
+static inline const char *edges_take_edge(struct edges *edges, uint64_t from, uint64_t to)
+{
+	if (edges->format == EDGES_MATRIX &&
+	    (from - 1 >= edges->sizes[0] || to - 1 >= edges->sizes[1] || !edges->missing--))
+		return "this entry is past the sizes that the Matrix Market file gave";
+	if (edges->bipartite && (from | to) & EDGES_RIGHT)
+		return "the ids of a bipartite graph must be under 2^63";
+	if (edges->bipartite)
+		to |= EDGES_RIGHT;
+	edges_add(edges, from, to);
+	if (edges->symmetric && from != to)
+		edges_add(edges, to, from);
+	return NULL;
 }
 
 static inline const char *edges_parse_line(struct edges *edges, char *line)
@@ -107,46 +225,49 @@ static inline const char *edges_parse_line(struct edges *edges, char *line)
 	static const char *const invisible[] = { "\xef\xbb\xbf", "\xc2\xa0" };
 	static const char *const errors[] = { "#N/A",  "#DIV/0!", "#REF!", "#VALUE!",
 					      "#NUM!", "#NAME?",  NULL };
-	int fields = 0, numbers = 0, words = 0;
-	uint64_t ids[2] = { 0 };
-	char *rest, *end;
+	struct edges_fields fields;
+	const char *problem = NULL;
+	bool spoilt;
+	char *end;
 
 	/* A byte-order mark and a no-break space count as blanks. */
 	for (int i = 0; i < 2; i++)
 		while ((end = strstr(line, invisible[i])))
 			memset(end, ' ', strlen(invisible[i]));
 
-	if (!edges->count && edges_names_backwards(line))
-		edges->backwards = true;
-	end = line + strcspn(line, "#%");
-	if (edges_starts_with(end, errors))
-		return "a spreadsheet's error stands where a node id should";
+	if (!edges->seen && edges->format == EDGES_PLAIN) {
+		edges_parse_names(edges, line);
+		problem = edges_parse_banner(edges, line);
+	}
+	/* networkx writes an edge's attributes in braces. */
+	end = line + strcspn(line, isdigit((unsigned char)*line) ? "#%{" : "#%");
+	spoilt = edges_starts_with(end, errors);
 	*end = '\0';
-	if (edges_has_empty_field(line))
+	fields = edges_split(line);
+
+	if (spoilt && fields.count < 2)
+		return "a spreadsheet's error stands where a node id should";
+	if (problem || !fields.count)
+		return problem;
+	if (fields.empty)
 		return "a field is empty; an edge needs two node ids, in the first two columns";
-
-	for (char *field = strtok_r(line, EDGES_SEPARATORS, &rest); field;
-	     field = strtok_r(NULL, EDGES_SEPARATORS, &rest)) {
-		errno = 0;
-		ids[fields++ % 2] = strtoull(field, &end, 10);
-		numbers += isdigit((unsigned char)*field) && !*end && !errno;
-		words += end == field;
-	}
-
-	if (!fields)
-		return NULL;
-	if (words == fields && !edges->count && !edges->had_header) {
-		edges->had_header = true;
+	if (edges->format == EDGES_MATRIX_BANNER)
+		return edges_take_sizes(edges, &fields);
+	if (fields.words == fields.count && !edges->seen && !edges->header) {
+		edges->header = fields.count;
 		return NULL;
 	}
-	if (fields > 2 && numbers >= 2)
-		return "more than two fields; keep only the columns of the two node ids";
-	if (numbers < fields)
+	if (fields.count == edges->misplaced && !edges->seen && edges->format == EDGES_PLAIN)
+		return "the header puts a node id after the second column; move the ids to the front";
+	if (fields.numbers < 2 && fields.numbers < fields.count)
 		return "node ids are whole numbers from 0 to 2^64 - 1; start other lines with #";
-	if (fields < 2)
+	if (fields.count < 2)
 		return "an edge needs two node ids";
-	edges_add(edges, ids[edges->backwards], ids[!edges->backwards]);
-	return NULL;
+	problem = edges_check_columns(edges, &fields);
+	if (problem)
+		return problem;
+	return edges_take_edge(edges, fields.number[edges->backwards],
+			       fields.number[!edges->backwards]);
 }
 
 /* Returns NULL, or what is wrong with line `edges->line`. */
@@ -170,7 +291,7 @@ static inline const char *edges_read(struct edges *edges, FILE *file)
 				line[length++] = c;
 			else if (!comment)
 				return "the line is too long for an edge";
-			comment = comment || c == '#' || c == '%';
+			comment = comment || c == '#' || c == '%' || c == '{';
 		}
 		if (ferror(file))
 			return strerror(errno);
@@ -179,6 +300,8 @@ static inline const char *edges_read(struct edges *edges, FILE *file)
 		line[length] = '\0';
 		problem = edges_parse_line(edges, line);
 	}
+	if (!problem && edges->missing)
+		return "the Matrix Market file ends before its last entry";
 	return problem;
 }
 
@@ -197,73 +320,27 @@ static inline void make_skewed(struct edges *edges)
 		edges_add(edges, island, island + 1);
 }
 
-static inline void load(struct edges *edges, const char *path)
+/* Reads the file, or standard input for "-". With no path, makes a skewed graph. */
+static inline void edges_load(struct edges *edges, const char *path)
 {
-	FILE *file = strcmp(path, "-") != 0 ? fopen(path, "r") : stdin;
 	const char *problem;
+	FILE *file;
 
+	if (!path) {
+		make_skewed(edges);
+		return;
+	}
+	file = strcmp(path, "-") != 0 ? fopen(path, "r") : stdin;
 	if (!file)
 		err(2, "cannot open %s", path);
 	problem = edges_read(edges, file);
 	if (problem)
 		errx(2, "%s:%lu: %s", path, edges->line, problem);
-	if (!edges->count)
+	if (!edges->seen)
 		errx(2, "%s: there are no edges in it", path);
-	if (edges->count > UINT32_MAX / 2)
+	if (edges->seen > UINT32_MAX / 2)
 		errx(2, "%s: too many edges for 32-bit node numbers", path);
 	fclose(file);
-}
-
-static inline int compare_ids(const void *a, const void *b)
-{
-	const uint64_t *x = a, *y = b;
-
-	return (*x > *y) - (*x < *y);
-}
-
-static inline uint32_t node_of(const struct graph *graph, uint64_t id)
-{
-	return (uint64_t *)bsearch(&id, graph->id, graph->nodes, sizeof(id), compare_ids) -
-	       graph->id;
-}
-
-static inline void number_nodes(struct graph *graph, const struct edges *edges)
-{
-	graph->edges = edges->count;
-	graph->id = allocate(edges->count, sizeof(*edges->ids));
-	memcpy(graph->id, edges->ids, edges->count * sizeof(*edges->ids));
-	qsort(graph->id, 2 * edges->count, sizeof(uint64_t), compare_ids);
-	graph->nodes = 1;
-	for (size_t i = 1; i < 2 * edges->count; i++)
-		if (graph->id[i] != graph->id[graph->nodes - 1])
-			graph->id[graph->nodes++] = graph->id[i];
-
-	graph->from = allocate(edges->count, sizeof(uint32_t));
-	graph->to = allocate(edges->count, sizeof(uint32_t));
-	for (size_t e = 0; e < edges->count; e++) {
-		graph->from[e] = node_of(graph, edges->ids[e][0]);
-		graph->to[e] = node_of(graph, edges->ids[e][1]);
-	}
-}
-
-/* Reads the file, or standard input for "-". With no path, makes a skewed graph. */
-static inline void graph_load(struct graph *graph, const char *path)
-{
-	struct edges edges = { 0 };
-
-	if (path)
-		load(&edges, path);
-	else
-		make_skewed(&edges);
-	number_nodes(graph, &edges);
-	free(edges.ids);
-}
-
-static inline void graph_free(struct graph *graph)
-{
-	free(graph->to);
-	free(graph->from);
-	free(graph->id);
 }
 
 #endif /* EDGES_H */

@@ -5,13 +5,9 @@
  * have the same bits on every backend and engine.
  */
 #include <getopt.h>
-#include <inttypes.h>
 
-#include "edges.h"
+#include "graph.h"
 
-#define DAMPING 0.85f
-#define BASE_RANK 0.15f
-#define TOP 3
 #define IN_FLIGHT 8
 #define MAX_ENGINES 8
 #define MAX_REASONS 16
@@ -20,6 +16,9 @@ static const char help[] =
 	"Usage: graph [OPTION]... [FILE]\n"
 	"Find the weak components and the PageRank of an edge list: two node ids a line.\n"
 	"FILE may be - for standard input. With none, make a skewed graph.\n"
+	"Later columns, such as weights, are ignored. KONECT and Matrix Market files are read\n"
+	"too. In a symmetric one, a line is an edge each way. In a bipartite or rectangular\n"
+	"one, the second column's nodes are apart from the first's, and print as r1, r2...\n"
 	"\n"
 	"  --backend B   auto, cpu, cuda or kernel\n"
 	"  --engine E    where jobs must run: auto, cpu, ring or cuda\n"
@@ -241,32 +240,6 @@ static void check_ranks(const struct graph *graph, const float *got, size_t roun
 	free(rank);
 }
 
-/* FNV-1a, 64 bits. */
-static uint64_t checksum(const void *data, size_t size)
-{
-	uint64_t hash = 0xcbf29ce484222325;
-
-	for (size_t i = 0; i < size; i++)
-		hash = (hash ^ ((const unsigned char *)data)[i]) * 0x100000001b3;
-	return hash;
-}
-
-/* Of equal ranks, the lower id comes first. Clears the ranks that it prints. */
-static void print_top(const struct graph *graph, float *rank)
-{
-	printf("top_rank");
-	for (size_t place = 0; place < TOP && place < graph->nodes; place++) {
-		size_t best = 0;
-
-		for (size_t n = 1; n < graph->nodes; n++)
-			if (rank[n] > rank[best])
-				best = n;
-		printf(" %" PRIu64, graph->id[best]);
-		rank[best] = 0;
-	}
-	printf("\n");
-}
-
 static void print_jobs(const struct context *context, bool verbose)
 {
 	for (int engine = 0; engine < MAX_ENGINES; engine++)
@@ -284,9 +257,9 @@ static void print_jobs(const struct context *context, bool verbose)
 
 static void analyse(struct context *context, const struct graph *graph, size_t rounds)
 {
-	size_t edge_bytes = graph->edges * sizeof(uint32_t), largest;
+	size_t edge_bytes = graph->edges * sizeof(uint32_t);
+	struct results results = { .edges = graph->edges, .checksum = CHECKSUM_START };
 	uint32_t *label;
-	uint64_t sum;
 	float *rank;
 
 	check(atomicq_queue_create(context->device, &context->queue));
@@ -298,16 +271,10 @@ static void analyse(struct context *context, const struct graph *graph, size_t r
 	atomicq_buffer_destroy(context->from);
 	atomicq_queue_destroy(context->queue);
 
-	largest = largest_component(graph, label);
+	results.largest_component = largest_component(graph, label);
 	check_ranks(graph, rank, rounds);
-	sum = checksum(rank, graph->nodes * sizeof(*rank));
-
-	printf("nodes %zu\nedges %zu\n", graph->nodes, graph->edges);
-	printf("largest_component %zu\n", largest);
-	print_top(graph, rank);
-	printf("rank_checksum %016" PRIx64 "\n", sum);
-	if (fflush(stdout) || ferror(stdout))
-		err(1, "cannot write the output");
+	add_ranks(&results, graph->id, rank, graph->nodes);
+	print_results(&results, graph->bipartite);
 	free(rank);
 	free(label);
 }
@@ -370,10 +337,14 @@ int main(int argc, char **argv)
 {
 	struct options options = { .memory = ATOMICQ_MEMORY_HOST, .rounds = 50 };
 	struct context context = { 0 };
+	struct edges edges = { .limit = SIZE_MAX };
 	struct graph graph;
 
 	read_options(argc, argv, &options);
-	graph_load(&graph, options.path);
+	edges_load(&edges, options.path);
+	number_nodes(&graph, &edges);
+	warn_of_unused(&edges, graph.nodes);
+	free(edges.ids);
 
 	context.memory = options.memory;
 	check(atomicq_device_open(&options.desc, &context.device));

@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Reads the input as an edge list. Each node's number must lead back to its id. */
-#include "examples/edges.h"
+#include "examples/graph.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	FILE *file = fmemopen((void *)data, size, "r");
-	struct edges edges = {};
+	struct edges edges = { .limit = SIZE_MAX };
 	struct graph graph;
 
 	if (!edges_read(&edges, file) && edges.count) {

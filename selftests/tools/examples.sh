@@ -71,6 +71,27 @@ respelt 'a header line' 's/^# //'
 respelt 'a comment that only looks like a header' 's/^# .*/# Topology from the crawl/'
 respelt 'the columns the other way round' 's/^# //; s/\(.*\) \(.*\)/\2,\1/'
 respelt 'quotes, semicolons and empty cells' 's/^# //; s/\(.*\) \(.*\)/"\1";"\2";;/'
+respelt 'a weight and a time' '/^#/!s/$/ -0.5 1262304000/'
+respelt "networkx's attributes" "/^#/!s/\$/ {}/; 2s/{}/{'weight': 2, 'kind': 'a b'}/"
+respelt 'labels, under a header' 's/^# .*/from to label/; s/ /,/g; 2s/$/,"a, b"/; 3s/$/,,c/'
+respelt 'a weight, and the ids the other way round' 's/^# //; s/\(.*\) \(.*\)/\2,\1,w/'
+respelt "KONECT's banner" 's/^#.*/% asym positive/; 2s/$/\t4/'
+check 'graph: says that it ignores weights' says 0 'only the first two columns' graph_here edges
+
+# same_graph NAME FORMAT PLAIN: the first file is the graph that the second lists.
+# shellcheck disable=SC2059 # the formats are the files
+same_graph() {
+	printf "$2" >edges
+	check "graph: $1" prints "$(printf "$3" | graph_here - | sed 's/ 100/ r/g')" graph_here edges
+}
+
+matrix='%%%%MatrixMarket matrix coordinate'
+same_graph "KONECT's sym" '%% sym unweighted\n%% 3 3 3\n5 6\n6 7\n7 7\n' '5 6\n6 5\n6 7\n7 6\n7 7'
+same_graph "KONECT's bip" '%% bip unweighted\n1 1\n2 1\n2 3\n4 2\n' '1 1001\n2 1001\n2 1003\n4 1002'
+same_graph 'a general matrix' "$matrix real general\n%% note\n5 5 2\n1 2 .5\n3 2 1e3\n" '1 2\n3 2'
+check 'graph: says that it leaves out lone nodes' says 0 "2 of the matrix's nodes" graph_here edges
+same_graph 'a symmetric matrix' "$matrix pattern symmetric\n3 3 2\n2 1\n3 3\n" '2 1\n1 2\n3 3'
+same_graph 'a rectangular matrix' "$matrix pattern general\n2 3 2\n1 2\n2 3\n" '1 1002\n2 1003'
 
 # bad_edges NAME FORMAT CAUSE
 bad_edges() {
@@ -80,7 +101,17 @@ bad_edges() {
 }
 
 bad_edges 'one id' '1 2\r\n3\r\n' ':2: an edge needs two node ids'
-bad_edges 'a third column' '1 2 5\n' ':1: more than two fields'
+bad_edges 'an adjacency list' '1 2 5\n2 5\n' ':2: the number of fields changes'
+bad_edges 'a line of sizes, under a title' 'graph\n2 2 1\n1 2\n' ':3: the number of fields changes'
+bad_edges 'ids in later columns' 'time,src,dst\n9,1,2\n' ':2: the header puts a node id after'
+bad_edges 'thousands' '7 1,234\n' ':1: the separators are mixed'
+bad_edges 'thousands in quotes' '7,"1,234"\n' ':1: the separators are mixed'
+bad_edges 'a dense matrix' '%%%%MatrixMarket matrix array real general\n' ':1: of Matrix Market'
+bad_edges 'a matrix with no sizes' "$matrix pattern general\n1 2\n" ':2: Matrix Market needs'
+bad_edges 'a matrix cut short' "$matrix pattern general\n2 2 2\n1 2" ':3: the Matrix Market file'
+bad_edges 'a matrix too long' "$matrix pattern general\n2 2 1\n1 2\n2 1\n" ':4: this entry is past'
+bad_edges 'a matrix counted from 0' "$matrix pattern general\n2 2 1\n0 1\n" ':3: this entry is past'
+bad_edges 'a huge bipartite id' '%% bip\n1 9223372036854775808\n' ':2: the ids of a bipartite'
 bad_edges 'a negative id' '1 -2\n' ':1: node ids are whole numbers'
 bad_edges 'names for ids' 'ann bob\nbob cy\n' ':2: node ids are whole numbers'
 bad_edges 'an id past 64 bits' '1 18446744073709551616\n' ':1: node ids are whole numbers'
