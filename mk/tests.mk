@@ -65,7 +65,8 @@ $(TESTS_ring): $(O)/%: $(O)/obj/%.c.o $(call test_libs,ring) $(O)/libatomicq.a
 $(TESTS_32): $(O)/%-32: $(O)/obj32/%.c.o $(O)/obj32/selftests/driver.a
 	$(call step,LD32) $(CC) -m32 -static -pthread $(inputs) -o $@
 
-$(TESTS_cuda): $(O)/%: $(O)/obj/%.c.o $(call test_libs,cuda) $(O)/libatomicq.so $(O)/obj/core.a
+$(TESTS_cuda): $(O)/%: $(O)/obj/%.c.o $(call test_libs,cuda) $(O)/obj/selftests/api.a \
+		$(O)/libatomicq.so $(O)/obj/core.a
 	$(call link_test,$(CXX),$(DRM_LIBS) $(CUDA_LIBS))
 
 # A fuzzer brings its own main(), and may call anything in the library or the command.

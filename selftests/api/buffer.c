@@ -25,7 +25,7 @@ TEST_F(buffer, starts_zeroed_even_in_used_memory)
 		EXPECT_TRUE(all_bytes_are(bytes, size, 0));
 		memset(bytes, 0xa5, size);
 		MUST(atomicq_buffer_write(buffer, 0, bytes, size));
-		destroy_made();
+		destroy_tracked();
 	}
 }
 
@@ -166,7 +166,7 @@ TEST_F(buffer, a_generic_pointer_resolves)
 	}
 
 	/* The command buffer keeps it alive, but it is no longer the caller's to name. */
-	atomicq_buffer_destroy(forget(buffers[0]));
+	atomicq_buffer_destroy(untrack(buffers[0]));
 	EXPECT_FAILS(-ENOENT, "no mapped",
 		     atomicq_device_resolve(device, words[0], &found, &offset));
 	EXPECT_FAILS(-ENOENT, "no mapped",
@@ -195,14 +195,6 @@ TEST_F(buffer, bytes_that_no_command_names_stay_the_callers)
 }
 
 ON_PROCESS_PATHS(wrap);
-
-static struct atomicq_buffer *wrap(struct atomicq_device *device, void *memory, uint64_t size)
-{
-	struct atomicq_buffer *buffer;
-
-	MUST(atomicq_buffer_wrap(device, memory, size, &buffer));
-	return buffer;
-}
 
 TEST_F(wrap, jobs_work_in_the_callers_memory)
 {

@@ -11,7 +11,7 @@
 #include <math.h>
 
 #include "lib/effort.h"
-#include "lib/scene.h"
+#include "lib/scenario.h"
 
 ON_EVERY_PATH(corners);
 
@@ -41,12 +41,12 @@ static struct atomicq_value neighbour(enum atomicq_type type, uint64_t n)
 	return bits(n % 2 ? float_format(type)->sign : float_format(type)->infinity + 1);
 }
 
-static void add_scatter(struct scene *scene, struct atomicq_scatter s, enum form form,
+static void add_scatter(struct scenario *scenario, struct atomicq_scatter s, enum form form,
 			const struct fact *fact, enum place place)
 {
 	const unsigned int width = aq_type_size(s.type);
-	struct region index = scene_alloc(scene, place, s.count * 4, 4);
-	struct region v = scene_alloc(scene, place, s.count * width, width);
+	struct region index = scenario_alloc(scenario, place, s.count * 4, 4);
+	struct region v = scenario_alloc(scenario, place, s.count * width, width);
 
 	for (uint64_t i = 0; i < s.count; i++) {
 		value_store(region_before(index) + i * 4, bits(i * SPACING), 4);
@@ -57,15 +57,16 @@ static void add_scatter(struct scene *scene, struct atomicq_scatter s, enum form
 	s.operand[0] = region_array(v);
 	s.constant[1] = bits(fact->w);
 	if (form == UNORDERED_WITH_OLDS)
-		s.old = region_array(scene_alloc(scene, place, s.count * width, width));
-	scene_scatter(scene, &s);
+		s.old = region_array(scenario_alloc(scenario, place, s.count * width, width));
+	scenario_scatter(scenario, &s);
 }
 
-static struct region add_fact(struct scene *scene, enum atomicq_type type, const struct fact *fact,
-			      enum form form, uint64_t count, enum place place)
+static struct region add_fact(struct scenario *scenario, enum atomicq_type type,
+			      const struct fact *fact, enum form form, uint64_t count,
+			      enum place place)
 {
 	const unsigned int width = aq_type_size(type);
-	struct region target = scene_alloc(scene, place, count * SPACING * width, width);
+	struct region target = scenario_alloc(scenario, place, count * SPACING * width, width);
 	struct atomicq_atomic atomic = {
 		.op = fact->op,
 		.type = type,
@@ -78,10 +79,10 @@ static struct region add_fact(struct scene *scene, enum atomicq_type type, const
 			    i % SPACING ? neighbour(type, i) : bits(fact->m), width);
 	for (uint64_t i = 0; form == SINGLE_OPS && i < count; i++) {
 		atomic.offset = target.offset + i * SPACING * width;
-		scene_atomic(scene, &atomic);
+		scenario_atomic(scenario, &atomic);
 	}
 	if (form != SINGLE_OPS)
-		add_scatter(scene,
+		add_scatter(scenario,
 			    (struct atomicq_scatter){ fact->op, type, .count = count,
 						      .target = region_array(target),
 						      .rows = count * SPACING },
@@ -89,7 +90,7 @@ static struct region add_fact(struct scene *scene, enum atomicq_type type, const
 	return target;
 }
 
-static void judge_fact(struct scene *scene, enum atomicq_type type, const struct fact *fact,
+static void judge_fact(struct scenario *scenario, enum atomicq_type type, const struct fact *fact,
 		       struct region target)
 {
 	const unsigned int width = aq_type_size(type);
@@ -98,11 +99,11 @@ static void judge_fact(struct scene *scene, enum atomicq_type type, const struct
 		uint64_t seen = value_load(region_seen(target) + at, width).lo;
 
 		if (seen != fact->result) {
-			scene_fault(scene,
-				    "%s of %#" PRIx64 " and %#" PRIx64 " is %#" PRIx64
-				    ", should be %#" PRIx64,
-				    atomicq_name(ATOMICQ_NAMES_OP, fact->op), fact->m, fact->v,
-				    seen, fact->result);
+			scenario_fault(scenario,
+				       "%s of %#" PRIx64 " and %#" PRIx64 " is %#" PRIx64
+				       ", should be %#" PRIx64,
+				       atomicq_name(ATOMICQ_NAMES_OP, fact->op), fact->m, fact->v,
+				       seen, fact->result);
 			return;
 		}
 	}
@@ -110,38 +111,38 @@ static void judge_fact(struct scene *scene, enum atomicq_type type, const struct
 
 #define MAX_FACTS 48
 
-static void check_form(struct scene *scene, enum atomicq_type type, const struct fact *facts,
+static void check_form(struct scenario *scenario, enum atomicq_type type, const struct fact *facts,
 		       size_t nr_facts, enum form form, uint64_t count, enum place place)
 {
 	struct region targets[MAX_FACTS];
 
 	REQUIRE(nr_facts <= MAX_FACTS);
-	scene_clear(scene);
+	scenario_clear(scenario);
 	for (size_t i = 0; i < nr_facts; i++)
-		targets[i] = add_fact(scene, type, &facts[i], form, count, place);
-	scene_check(scene);
+		targets[i] = add_fact(scenario, type, &facts[i], form, count, place);
+	scenario_check(scenario);
 	for (size_t i = 0; i < nr_facts; i++)
-		judge_fact(scene, type, &facts[i], targets[i]);
+		judge_fact(scenario, type, &facts[i], targets[i]);
 }
 
-static void check_facts(struct scene *scene, enum atomicq_type type, const struct fact *facts,
+static void check_facts(struct scenario *scenario, enum atomicq_type type, const struct fact *facts,
 			size_t nr_facts)
 {
 	for (enum form form = 0; form < NR_FORMS; form++) {
-		check_form(scene, type, facts, nr_facts, form, LANES, PLACE_HOST);
-		check_form(scene, type, facts, nr_facts, form, LANES, PLACE_DEVICE);
+		check_form(scenario, type, facts, nr_facts, form, LANES, PLACE_HOST);
+		check_form(scenario, type, facts, nr_facts, form, LANES, PLACE_DEVICE);
 		/* One at a time, so that the job is small, and many, so that it is not. */
 		for (size_t i = 0; effort_is_cheap() && i < nr_facts; i++) {
-			check_form(scene, type, &facts[i], 1, form, 2, PLACE_DEVICE);
+			check_form(scenario, type, &facts[i], 1, form, 2, PLACE_DEVICE);
 			if (form != SINGLE_OPS)
-				check_form(scene, type, &facts[i], 1, form, 9000, PLACE_DEVICE);
+				check_form(scenario, type, &facts[i], 1, form, 9000, PLACE_DEVICE);
 		}
 	}
 }
 
 #define CAPACITY (1 << 20)
 
-static void check_nans_and_zeros(struct scene *scene, enum atomicq_type type)
+static void check_nans_and_zeros(struct scenario *scenario, enum atomicq_type type)
 {
 	const struct float_format *f = float_format(type);
 	const uint64_t one = number(type, 1).lo, three = number(type, 3).lo;
@@ -187,19 +188,19 @@ static void check_nans_and_zeros(struct scene *scene, enum atomicq_type type)
 		{ ATOMICQ_OP_FCMPSWAP, 1, 0, 1, .w = three },
 	};
 
-	check_facts(scene, type, facts, ARRAY_SIZE(facts));
+	check_facts(scenario, type, facts, ARRAY_SIZE(facts));
 }
 
 TEST_F_SLOW(corners, nans_and_zeros)
 {
-	struct scene *scene = scene_create(&self->rig, CAPACITY);
+	struct scenario *scenario = scenario_create(&self->rig, CAPACITY);
 
 	for_each_float_type(type)
-		check_nans_and_zeros(scene, type);
-	EXPECT_EQ(0, scene_finish(scene));
+		check_nans_and_zeros(scenario, type);
+	EXPECT_EQ(0, scenario_finish(scenario));
 }
 
-static void check_rounding(struct scene *scene, enum atomicq_type type)
+static void check_rounding(struct scenario *scenario, enum atomicq_type type)
 {
 	const struct float_format *f = float_format(type);
 	const uint64_t one = number(type, 1).lo, half = number(type, 0.5).lo;
@@ -225,16 +226,16 @@ static void check_rounding(struct scene *scene, enum atomicq_type type)
 		{ ATOMICQ_OP_ADD, max, one, max },
 	};
 
-	check_facts(scene, type, facts, ARRAY_SIZE(facts));
+	check_facts(scenario, type, facts, ARRAY_SIZE(facts));
 }
 
 TEST_F_SLOW(corners, rounding)
 {
-	struct scene *scene = scene_create(&self->rig, CAPACITY);
+	struct scenario *scenario = scenario_create(&self->rig, CAPACITY);
 
 	for_each_float_type(type)
-		check_rounding(scene, type);
-	EXPECT_EQ(0, scene_finish(scene));
+		check_rounding(scenario, type);
+	EXPECT_EQ(0, scenario_finish(scenario));
 }
 
 TEST_F_SLOW(corners, flush_to_zero)
@@ -263,7 +264,7 @@ TEST_F_SLOW(corners, flush_to_zero)
 		/* The largest operand, 2^-102, beside which a subnormal still shows. */
 		{ 0x807fffff, 0x0c800000, 0x0c800000, 0x0c7fffff },
 	};
-	struct scene *scene = scene_create(&self->rig, CAPACITY);
+	struct scenario *scenario = scenario_create(&self->rig, CAPACITY);
 	struct fact facts[2 * ARRAY_SIZE(rows)];
 
 	for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
@@ -272,11 +273,11 @@ TEST_F_SLOW(corners, flush_to_zero)
 		facts[2 * i + 1] =
 			(struct fact){ ATOMICQ_OP_ADD, rows[i].m, rows[i].v, rows[i].ieee };
 	}
-	check_facts(scene, ATOMICQ_F32, facts, ARRAY_SIZE(facts));
-	EXPECT_EQ(0, scene_finish(scene));
+	check_facts(scenario, ATOMICQ_F32, facts, ARRAY_SIZE(facts));
+	EXPECT_EQ(0, scenario_finish(scenario));
 }
 
-static void check_integers(struct scene *scene, enum atomicq_type type)
+static void check_integers(struct scenario *scenario, enum atomicq_type type)
 {
 	const uint64_t ones = aq_type_mask(type), top = aq_type_sign(type);
 	const bool is_signed = aq_type_is_signed(type);
@@ -322,16 +323,16 @@ static void check_integers(struct scene *scene, enum atomicq_type type)
 		if (aq_op_supports(all[i].op, type))
 			facts[count++] = all[i];
 	}
-	check_facts(scene, type, facts, count);
+	check_facts(scenario, type, facts, count);
 }
 
 TEST_F_SLOW(corners, integers)
 {
-	struct scene *scene = scene_create(&self->rig, CAPACITY);
+	struct scenario *scenario = scenario_create(&self->rig, CAPACITY);
 
 	for (enum atomicq_type type = ATOMICQ_U8; type <= ATOMICQ_I64; type++)
-		check_integers(scene, type);
-	EXPECT_EQ(0, scene_finish(scene));
+		check_integers(scenario, type);
+	EXPECT_EQ(0, scenario_finish(scenario));
 }
 
 PATH_MAIN

@@ -20,14 +20,14 @@ struct known_sum {
 };
 
 /* Each sum @copies times over, with the terms of any one far apart. */
-static void check_sums(struct scene *scene, enum atomicq_type type, const struct known_sum *sums,
-		       uint64_t nr_sums, uint64_t copies)
+static void check_sums(struct scenario *scenario, enum atomicq_type type,
+		       const struct known_sum *sums, uint64_t nr_sums, uint64_t copies)
 {
 	const unsigned int width = aq_type_size(type);
 	const uint64_t rows = nr_sums * copies;
-	struct region target = scene_alloc(scene, PLACE_DEVICE, rows * width, width);
-	struct region index = scene_alloc(scene, PLACE_DEVICE, rows * MAX_TERMS * 4, 4);
-	struct region v = scene_alloc(scene, PLACE_DEVICE, rows * MAX_TERMS * width, width);
+	struct region target = scenario_alloc(scenario, PLACE_DEVICE, rows * width, width);
+	struct region index = scenario_alloc(scenario, PLACE_DEVICE, rows * MAX_TERMS * 4, 4);
+	struct region v = scenario_alloc(scenario, PLACE_DEVICE, rows * MAX_TERMS * width, width);
 	uint64_t count = 0;
 
 	for (unsigned int term = 0; term < MAX_TERMS; term++) {
@@ -42,18 +42,18 @@ static void check_sums(struct scene *scene, enum atomicq_type type, const struct
 				    width);
 		}
 	}
-	scene_scatter(scene, &(struct atomicq_scatter){ ATOMICQ_OP_ADD, type, ATOMICQ_MODE_EXACT,
-							.count = count, .rows = rows,
-							.target = region_array(target),
-							.index = { region_array(index) },
-							.operand = { region_array(v) } });
-	scene_check(scene);
+	scenario_scatter(scenario, &(struct atomicq_scatter){
+					   ATOMICQ_OP_ADD, type, ATOMICQ_MODE_EXACT, .count = count,
+					   .rows = rows, .target = region_array(target),
+					   .index = { region_array(index) },
+					   .operand = { region_array(v) } });
+	scenario_check(scenario);
 	for (uint64_t row = rows - nr_sums; row < rows; row++)
-		EXPECT_ELEMENT(scene, target, type, row, bits(sums[row % nr_sums].result));
-	scene_clear(scene);
+		EXPECT_ELEMENT(scenario, target, type, row, bits(sums[row % nr_sums].result));
+	scenario_clear(scenario);
 }
 
-static void check_known_sums(struct scene *scene, enum atomicq_type type)
+static void check_known_sums(struct scenario *scenario, enum atomicq_type type)
 {
 	const struct float_format *f = float_format(type);
 	const uint64_t minus = f->sign, inf = f->infinity, max = inf - 1, nan = f->nan;
@@ -88,29 +88,29 @@ static void check_known_sums(struct scene *scene, enum atomicq_type type)
 		{ minus, minus, 0 },
 	};
 
-	check_sums(scene, type, sums, ARRAY_SIZE(sums), 1);
-	check_sums(scene, type, sums, ARRAY_SIZE(sums), effort_is_cheap() ? 1000 : 20);
+	check_sums(scenario, type, sums, ARRAY_SIZE(sums), 1);
+	check_sums(scenario, type, sums, ARRAY_SIZE(sums), effort_is_cheap() ? 1000 : 20);
 }
 
 TEST_F(exact, known_sums)
 {
-	struct scene *scene = scene_create(&self->rig, CAPACITY);
+	struct scenario *scenario = scenario_create(&self->rig, CAPACITY);
 
 	for_each_float_type(type)
-		check_known_sums(scene, type);
-	EXPECT_EQ(0, scene_finish(scene));
+		check_known_sums(scenario, type);
+	EXPECT_EQ(0, scenario_finish(scenario));
 }
 
 TEST_F(exact, does_not_stall_where_ordered_does)
 {
-	struct scene *scene = scene_create(&self->rig, CAPACITY);
+	struct scenario *scenario = scenario_create(&self->rig, CAPACITY);
 
 	for_each_float_type(type) {
 		/* From here on, adding 1 is a tie that rounds back. */
 		const double stall = ldexp(1, (int)float_format(type)->fraction_bits + 1);
-		struct region zero = SCENE_BITS(scene, PLACE_HOST, ATOMICQ_U32, 0);
-		struct region stepwise = SCENE_NUMBERS(scene, PLACE_HOST, type, stall);
-		struct region once = SCENE_NUMBERS(scene, PLACE_HOST, type, stall);
+		struct region zero = SCENARIO_BITS(scenario, PLACE_HOST, ATOMICQ_U32, 0);
+		struct region stepwise = SCENARIO_NUMBERS(scenario, PLACE_HOST, type, stall);
+		struct region once = SCENARIO_NUMBERS(scenario, PLACE_HOST, type, stall);
 		struct atomicq_scatter s = {
 			ATOMICQ_OP_ADD,
 			type,
@@ -121,16 +121,16 @@ TEST_F(exact, does_not_stall_where_ordered_does)
 			.constant = { number(type, 1) },
 		};
 
-		scene_scatter(scene, &s);
+		scenario_scatter(scenario, &s);
 		s.mode = ATOMICQ_MODE_EXACT;
 		s.target = region_array(once);
-		scene_scatter(scene, &s);
-		scene_check(scene);
-		EXPECT_NUMBERS(scene, stepwise, type, stall);
-		EXPECT_NUMBERS(scene, once, type, stall + 16384);
-		scene_clear(scene);
+		scenario_scatter(scenario, &s);
+		scenario_check(scenario);
+		EXPECT_NUMBERS(scenario, stepwise, type, stall);
+		EXPECT_NUMBERS(scenario, once, type, stall + 16384);
+		scenario_clear(scenario);
 	}
-	EXPECT_EQ(0, scene_finish(scene));
+	EXPECT_EQ(0, scenario_finish(scenario));
 }
 
 /* Finite terms of every magnitude that cancel in pairs, and leave just the target's value. */
@@ -138,7 +138,7 @@ TEST_F_SLOW(exact, everything_cancels)
 {
 	static const uint64_t table_sizes[] = { 1, 7, 256, 5000 };
 	const uint64_t pairs = effort_is_cheap() ? 60000 : 1500;
-	struct scene *scene = scene_create(&self->rig, CAPACITY);
+	struct scenario *scenario = scenario_create(&self->rig, CAPACITY);
 
 	for_each_float_type(type) {
 		const struct float_format *f = float_format(type);
@@ -147,18 +147,19 @@ TEST_F_SLOW(exact, everything_cancels)
 		for (size_t n = 0; n < ARRAY_SIZE(table_sizes); n++) {
 			const uint64_t rows = table_sizes[n];
 			struct region target =
-				scene_alloc(scene, PLACE_DEVICE, rows * width, width);
-			struct region index = scene_alloc(scene, PLACE_DEVICE, 2 * pairs * 4, 4);
+				scenario_alloc(scenario, PLACE_DEVICE, rows * width, width);
+			struct region index =
+				scenario_alloc(scenario, PLACE_DEVICE, 2 * pairs * 4, 4);
 			struct region v =
-				scene_alloc(scene, PLACE_DEVICE, 2 * pairs * width, width);
+				scenario_alloc(scenario, PLACE_DEVICE, 2 * pairs * width, width);
 
 			for (uint64_t row = 0; row < rows; row++)
 				value_store(region_before(target) + row * width,
-					    bits(rng_between(&scene->rng, 1, f->infinity - 1)),
+					    bits(rng_between(&scenario->rng, 1, f->infinity - 1)),
 					    width);
 			for (uint64_t i = 0, j = 2 * pairs - 1; i < j; i++, j--) {
-				uint64_t term = rng_below(&scene->rng, f->infinity);
-				struct atomicq_value row = bits(rng_below(&scene->rng, rows));
+				uint64_t term = rng_below(&scenario->rng, f->infinity);
+				struct atomicq_value row = bits(rng_below(&scenario->rng, rows));
 
 				value_store(region_before(index) + i * 4, row, 4);
 				value_store(region_before(index) + j * 4, row, 4);
@@ -166,19 +167,19 @@ TEST_F_SLOW(exact, everything_cancels)
 				value_store(region_before(v) + j * width, bits(term | f->sign),
 					    width);
 			}
-			scene_scatter(scene, &(struct atomicq_scatter){
-						     ATOMICQ_OP_ADD, type, ATOMICQ_MODE_EXACT,
-						     .count = 2 * pairs, .rows = rows,
-						     .target = region_array(target),
-						     .index = { region_array(index) },
-						     .operand = { region_array(v) } });
-			scene_check(scene);
-			EXPECT_THAT(scene, !memcmp(region_seen(target), region_before(target),
-						   target.size));
-			scene_clear(scene);
+			scenario_scatter(scenario, &(struct atomicq_scatter){
+							   ATOMICQ_OP_ADD, type, ATOMICQ_MODE_EXACT,
+							   .count = 2 * pairs, .rows = rows,
+							   .target = region_array(target),
+							   .index = { region_array(index) },
+							   .operand = { region_array(v) } });
+			scenario_check(scenario);
+			EXPECT_THAT(scenario, !memcmp(region_seen(target), region_before(target),
+						      target.size));
+			scenario_clear(scenario);
 		}
 	}
-	EXPECT_EQ(0, scene_finish(scene));
+	EXPECT_EQ(0, scenario_finish(scenario));
 }
 
 ON_PROCESS_PATHS(exact_scratch);

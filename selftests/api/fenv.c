@@ -43,17 +43,17 @@ static bool in_mode(unsigned int mode)
 	       (get_control() & FLUSH_BITS) == (mode % 2 ? FLUSH_BITS : 0);
 }
 
-static void add_scatters(struct scene *scene, enum atomicq_type type, uint64_t count)
+static void add_scatters(struct scenario *scenario, enum atomicq_type type, uint64_t count)
 {
-	struct rng *rng = &scene->rng;
+	struct rng *rng = &scenario->rng;
 
 	for_each_op_on(op, type) {
-		struct plan plan = {
+		struct scatter_spec spec = {
 			op,
 			type,
 			.count = count,
 			.rows = count / 2,
-			.values = VALUES_WILD,
+			.values = VALUES_EXTREME,
 			.pattern = rng_one_in(rng, 2) ? PATTERN_UNIFORM : PATTERN_IDENTITY,
 			.olds = rng_one_in(rng, 3),
 			.anywhere = true,
@@ -61,11 +61,11 @@ static void add_scatters(struct scene *scene, enum atomicq_type type, uint64_t c
 
 		if (op < ATOMICQ_OP_FCMPSWAP)
 			continue;
-		generate_scatter(scene, &plan);
+		generate_scatter(scenario, &spec);
 		if (op == ATOMICQ_OP_ADD) {
-			plan.mode = ATOMICQ_MODE_EXACT;
-			plan.olds = false;
-			generate_scatter(scene, &plan);
+			spec.mode = ATOMICQ_MODE_EXACT;
+			spec.olds = false;
+			generate_scatter(scenario, &spec);
 		}
 	}
 }
@@ -76,23 +76,23 @@ TEST_F_SLOW(fenv, jobs)
 	const uint64_t count = effort_is_cheap() ? 3000 : 100;
 
 	for (unsigned int mode = 0; mode < NR_MODES; mode++) {
-		struct scene *scene;
+		struct scenario *scenario;
 
 		/* Threads inherit the mode, so those of a device opened now have it too. */
 		enter_mode(mode);
 		if (!rig_is_kernel(&self->rig))
 			rig_allow_fallback(&self->rig);
-		scene = scene_create(&self->rig, 1024 * count + (64 << 10));
+		scenario = scenario_create(&self->rig, 1024 * count + (64 << 10));
 		for_each_float_type(type) {
-			scene_clear(scene);
-			add_scatters(scene, type, count);
-			scene->submit_flags = 0;
-			scene_check(scene);
-			scene->submit_flags = ATOMICQ_SUBMIT_WAIT;
-			scene_check(scene);
+			scenario_clear(scenario);
+			add_scatters(scenario, type, count);
+			scenario->submit_flags = 0;
+			scenario_check(scenario);
+			scenario->submit_flags = ATOMICQ_SUBMIT_WAIT;
+			scenario_check(scenario);
 		}
 		EXPECT_TRUE(in_mode(mode));
-		EXPECT_EQ(0, scene_finish(scene)) TH_LOG("in mode %u", mode);
+		EXPECT_EQ(0, scenario_finish(scenario)) TH_LOG("in mode %u", mode);
 	}
 }
 
@@ -106,7 +106,8 @@ TEST_F(no_device, compute_and_apply)
 		const enum atomicq_type type = rng_between(&rng, ATOMICQ_F16, ATOMICQ_F64);
 		const enum atomicq_op op =
 			rng_between(&rng, ATOMICQ_OP_FCMPSWAP, ATOMICQ_OP_MAXIMUM);
-		const struct atomicq_value m = value_wild(&rng, type), v = value_wild(&rng, type);
+		const struct atomicq_value m = value_extreme(&rng, type),
+					   v = value_extreme(&rng, type);
 		const unsigned int mode = round % NR_MODES;
 		struct atomicq_value usual, computed, applied = m;
 

@@ -27,22 +27,22 @@ static const struct landmark {
 	{ { ATOMICQ_DIM_2DARRAYMSAA, { 2, 3, 2, 4 } }, { 1, 2, 0, 2 }, 29, 48 },
 };
 
-static struct region blank_image(struct scene *scene, enum atomicq_type type,
+static struct region blank_image(struct scenario *scenario, enum atomicq_type type,
 				 const struct landmark *mark)
 {
 	const unsigned int width = aq_type_size(type);
-	struct region region = scene_alloc(scene, rng_below(&scene->rng, PLACE_LOCAL),
-					   mark->elements * width, width);
+	struct region region = scenario_alloc(scenario, rng_below(&scenario->rng, PLACE_LOCAL),
+					      mark->elements * width, width);
 
 	memset(region_before(region), 0, region.size);
 	return region;
 }
 
-static void expect_only_the_landmark(struct scene *scene, struct region region,
+static void expect_only_the_landmark(struct scenario *scenario, struct region region,
 				     enum atomicq_type type, const struct landmark *mark)
 {
 	for (uint64_t i = 0; i < mark->elements; i++)
-		EXPECT_ELEMENT(scene, region, type, i, number(type, i == mark->element));
+		EXPECT_ELEMENT(scenario, region, type, i, number(type, i == mark->element));
 }
 
 /* The landmark for @n = 0; after that, with one axis at a time at its size, and at -1. */
@@ -53,7 +53,7 @@ static int64_t coordinate(const struct landmark *mark, unsigned int n, unsigned 
 	return n % 2 ? (int64_t)mark->image.size[axis] : -1;
 }
 
-static void add_single_ops(struct scene *scene, struct region region, enum atomicq_type type,
+static void add_single_ops(struct scenario *scenario, struct region region, enum atomicq_type type,
 			   const struct landmark *mark)
 {
 	const unsigned int axes = model_axes(mark->image.dim);
@@ -70,11 +70,11 @@ static void add_single_ops(struct scene *scene, struct region region, enum atomi
 	for (unsigned int n = 0; n <= 2 * axes; n++) {
 		for (unsigned int axis = 0; axis < axes; axis++)
 			a.coord[axis] = coordinate(mark, n, axis);
-		scene_atomic(scene, &a);
+		scenario_atomic(scenario, &a);
 	}
 }
 
-static void add_scatter(struct scene *scene, struct region region, enum atomicq_type type,
+static void add_scatter(struct scenario *scenario, struct region region, enum atomicq_type type,
 			const struct landmark *mark, enum atomicq_mode mode)
 {
 	const unsigned int axes = model_axes(mark->image.dim);
@@ -93,18 +93,18 @@ static void add_scatter(struct scene *scene, struct region region, enum atomicq_
 
 		for (unsigned int n = 0; n < s.count; n++)
 			values[n] = coordinate(mark, n, axis);
-		s.index_type[axis] = rng_below(&scene->rng, 4);
-		s.index[axis] = region_array(scene_bits(
-			scene, region.area->place,
+		s.index_type[axis] = rng_below(&scenario->rng, 4);
+		s.index[axis] = region_array(scenario_bits(
+			scenario, region.area->place,
 			s.index_type[axis] <= ATOMICQ_INDEX_I32 ? ATOMICQ_U32 : ATOMICQ_U64, values,
 			s.count));
 	}
-	scene_scatter(scene, &s);
+	scenario_scatter(scenario, &s);
 }
 
 TEST_F_SLOW(images, each_axis_is_checked_alone)
 {
-	struct scene *scene = scene_create(&self->rig, CAPACITY);
+	struct scenario *scenario = scenario_create(&self->rig, CAPACITY);
 
 	for_each_type(type) {
 		const unsigned int modes = aq_type_is_float(type) ? 3 : 2;
@@ -114,32 +114,32 @@ TEST_F_SLOW(images, each_axis_is_checked_alone)
 			const unsigned int outside = 2 * model_axes(mark->image.dim);
 			struct region regions[4];
 
-			scene_clear(scene);
+			scenario_clear(scenario);
 			for (enum atomicq_mode mode = 0; mode < modes; mode++) {
-				regions[mode] = blank_image(scene, type, mark);
-				add_scatter(scene, regions[mode], type, mark, mode);
+				regions[mode] = blank_image(scenario, type, mark);
+				add_scatter(scenario, regions[mode], type, mark, mode);
 			}
-			regions[modes] = blank_image(scene, type, mark);
-			add_single_ops(scene, regions[modes], type, mark);
-			scene_check(scene);
+			regions[modes] = blank_image(scenario, type, mark);
+			add_single_ops(scenario, regions[modes], type, mark);
+			scenario_check(scenario);
 
 			for (unsigned int i = 0; i <= modes; i++)
-				expect_only_the_landmark(scene, regions[i], type, mark);
-			EXPECT_THAT(scene, scene->seen.status.skipped == modes * outside);
-			EXPECT_THAT(scene, scene->seen.status.dropped == outside);
+				expect_only_the_landmark(scenario, regions[i], type, mark);
+			EXPECT_THAT(scenario, scenario->seen.status.skipped == modes * outside);
+			EXPECT_THAT(scenario, scenario->seen.status.dropped == outside);
 		}
 	}
-	EXPECT_EQ(0, scene_finish(scene));
+	EXPECT_EQ(0, scenario_finish(scenario));
 }
 
 TEST_F(images, strides_may_pad_and_transpose)
 {
-	struct scene *scene = scene_create(&self->rig, CAPACITY);
+	struct scenario *scenario = scenario_create(&self->rig, CAPACITY);
 
 	for_each_type(type) {
 		const unsigned int width = aq_type_size(type);
 		struct region region =
-			SCENE_NUMBERS(scene, PLACE_DEVICE, type, 0, 0, 0, 0, 0, 0, 0);
+			SCENARIO_NUMBERS(scenario, PLACE_DEVICE, type, 0, 0, 0, 0, 0, 0, 0);
 		struct atomicq_atomic a = {
 			ATOMICQ_OP_EXCHANGE,
 			type,
@@ -151,25 +151,25 @@ TEST_F(images, strides_may_pad_and_transpose)
 		for (a.coord[1] = 0; a.coord[1] < 3; a.coord[1]++) {
 			for (a.coord[0] = 0; a.coord[0] < 2; a.coord[0]++) {
 				a.operand[0] = number(type, 10 * (a.coord[0] + 1) + a.coord[1]);
-				scene_atomic(scene, &a);
+				scenario_atomic(scenario, &a);
 			}
 		}
-		scene_check(scene);
-		EXPECT_NUMBERS(scene, region, type, 10, 11, 12, 0, 20, 21, 22);
-		scene_clear(scene);
+		scenario_check(scenario);
+		EXPECT_NUMBERS(scenario, region, type, 10, 11, 12, 0, 20, 21, 22);
+		scenario_clear(scenario);
 	}
-	EXPECT_EQ(0, scene_finish(scene));
+	EXPECT_EQ(0, scenario_finish(scenario));
 }
 
 TEST_F_SLOW(images, every_op_on_every_dim)
 {
-	struct scene *scene = scene_create(&self->rig, CAPACITY);
-	struct rng *rng = &scene->rng;
+	struct scenario *scenario = scenario_create(&self->rig, CAPACITY);
+	struct rng *rng = &scenario->rng;
 
 	for_each_type(type) {
 		for_each_dim(dim) {
 			for_each_op_on(op, type) {
-				struct plan plan = {
+				struct scatter_spec spec = {
 					op,
 					type,
 					rng_below(rng, 2),
@@ -184,14 +184,14 @@ TEST_F_SLOW(images, every_op_on_every_dim)
 					.place = PLACE_DEVICE,
 				};
 
-				plan_settle(&plan, rng);
-				generate_scatter(scene, &plan);
+				spec_make_deterministic(&spec, rng);
+				generate_scatter(scenario, &spec);
 			}
-			scene_check(scene);
-			scene_clear(scene);
+			scenario_check(scenario);
+			scenario_clear(scenario);
 		}
 	}
-	EXPECT_EQ(0, scene_finish(scene));
+	EXPECT_EQ(0, scenario_finish(scenario));
 }
 
 PATH_MAIN

@@ -67,7 +67,7 @@ TEST_F(job, a_fence_outlives_everything)
 	EXPECT_EQ(0, atomicq_job_wait(job, INT64_MAX, NULL));
 	late = MUST(atomicq_job_export(job, ATOMICQ_FENCE_POLL));
 	EXPECT_FAILS(-EINVAL, "unknown kind", atomicq_job_export(job, ATOMICQ_FENCE_SYNCOBJ + 1));
-	destroy_made();
+	destroy_tracked();
 	atomicq_device_close(device);
 
 	EXPECT_TRUE(readable(early, 0));
@@ -104,7 +104,7 @@ TEST_F(job, keeps_its_results_while_others_come_and_go)
 
 	for (unsigned int n = 0; n < ARRAY_SIZE(kept); n++) {
 		kept[n] = new_job(self->rig.queue, cmdbuf, NULL);
-		atomicq_job_destroy(forget(new_job(self->rig.queue, cmdbuf, NULL)));
+		atomicq_job_destroy(untrack(new_job(self->rig.queue, cmdbuf, NULL)));
 		EXPECT_EQ(0, rig_run(&self->rig, cmdbuf, NULL));
 	}
 	for (unsigned int n = 0; n < ARRAY_SIZE(kept); n++) {
@@ -154,18 +154,18 @@ static void destroy_in_order(const struct rig *rig, unsigned int order)
 		if (next == DEVICE) {
 			atomicq_device_close(device);
 		} else if (next == BUFFER) {
-			atomicq_buffer_destroy(forget(buffer));
+			atomicq_buffer_destroy(untrack(buffer));
 		} else if (next == CMDBUF) {
-			atomicq_cmdbuf_destroy(forget(cmdbuf));
+			atomicq_cmdbuf_destroy(untrack(cmdbuf));
 		} else if (next == QUEUE) {
-			atomicq_queue_destroy(forget(queue));
+			atomicq_queue_destroy(untrack(queue));
 		} else {
 			REQUIRE(n > 1 || !rig_wait(rig, job, NULL));
-			atomicq_job_destroy(forget(job));
+			atomicq_job_destroy(untrack(job));
 		}
 	}
 	REQUIRE(read_word(result, 0) == count);
-	destroy_made();
+	destroy_tracked();
 }
 
 TEST_F_SLOW(job, objects_go_in_any_order_and_leave_nothing_open)

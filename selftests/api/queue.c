@@ -31,7 +31,7 @@ static bool chain_holds(const struct rig *rig, enum atomicq_memory memory, unsig
 	}
 	for (unsigned int n = 0; n < ARRAY_SIZE(jobs); n++)
 		held &= !rig_wait(rig, jobs[n], NULL) && old_word(jobs[n], 0) == n;
-	destroy_made();
+	destroy_tracked();
 	return held;
 }
 
@@ -135,7 +135,7 @@ TEST_F(queue, the_wait_flag_and_destroying_both_wait)
 	EXPECT_EQ(count, *counter);
 	MUST(atomicq_queue_submit(queue, slow, NULL, NULL));
 	MUST(atomicq_queue_submit(queue, slow, NULL, NULL));
-	atomicq_queue_destroy(forget(queue));
+	atomicq_queue_destroy(untrack(queue));
 	EXPECT_EQ(3 * count, *counter);
 }
 

@@ -14,19 +14,19 @@ ON_EVERY_PATH(random_jobs);
 
 static unsigned int run_mix(const struct rig *rig, struct mix mix, unsigned int rounds)
 {
-	struct scene *scene =
-		scene_create(rig, 2 * mix_worst_case(&mix) + (64 << mix.size_bits) + (256 << 10));
+	struct scenario *scenario = scenario_create(
+		rig, 2 * mix_worst_case(&mix) + (64 << mix.size_bits) + (256 << 10));
 	struct rng seeds = { test_seed() };
 	uint64_t seed = test_seed();
 
-	scene_also_plain(scene);
+	scenario_also_plain(scenario);
 	while (rounds--) {
-		scene_reseed(scene, seed);
-		generate_mix(scene, &mix);
-		scene_check(scene);
+		scenario_reseed(scenario, seed);
+		generate_mix(scenario, &mix);
+		scenario_check(scenario);
 		seed = rng_next(&seeds);
 	}
-	return scene_finish(scene);
+	return scenario_finish(scenario);
 }
 
 /* Small enough to travel in a ring slot, and for the GPU's resident kernel. */

@@ -83,29 +83,29 @@ TEST_F(routing, a_demand_is_met_and_reported)
 /* Nothing outside a job can race it on device memory, so system scope need not leave. */
 TEST_F_SLOW(routing, every_scope_and_order_gives_the_same_bits)
 {
-	struct scene *scene = scene_create(&self->rig, 1 << 20);
+	struct scenario *scenario = scenario_create(&self->rig, 1 << 20);
 	const bool wide = query(self->rig.device, ATOMICQ_PARAM_FEATURES) &
 			  ATOMICQ_FEATURE_SYSTEM_B128;
 	unsigned int n = 0;
 
 	for_each_type(type) {
 		for_each_op_on(op, type) {
-			struct plan plan = {
+			struct scatter_spec spec = {
 				op,	  type,		 .count = 40,	     .rows = 9,
 				.bad = 9, .olds = n % 2, .order = n / 4 % 5, .place = PLACE_DEVICE
 			};
 
-			plan.scope = ATOMICQ_SCOPE_SYSTEM + n++ % 4;
+			spec.scope = ATOMICQ_SCOPE_SYSTEM + n++ % 4;
 			if (type != ATOMICQ_B128 || wide)
-				generate_scatter(scene, &plan);
-			plan.scope = type != ATOMICQ_B128 || wide;
-			plan.values = VALUES_WILD;
-			generate_scatter(scene, &plan);
+				generate_scatter(scenario, &spec);
+			spec.scope = type != ATOMICQ_B128 || wide;
+			spec.values = VALUES_EXTREME;
+			generate_scatter(scenario, &spec);
 		}
-		scene_check(scene);
-		scene_clear(scene);
+		scenario_check(scenario);
+		scenario_clear(scenario);
 	}
-	EXPECT_EQ(0, scene_finish(scene));
+	EXPECT_EQ(0, scenario_finish(scenario));
 }
 
 PATH_FIXTURE(accelerator)
@@ -189,15 +189,15 @@ TEST_F_SLOW(ring, copies_larger_than_the_heap_are_split)
 {
 	const uint64_t heap = shrink_heap(&self->rig);
 	const uint64_t size = heap + (heap < (4 << 20) ? heap : 0) + 12345;
-	struct scene *scene = scene_create(&self->rig, 1 << 16);
-	struct region host = scene_alloc_buffer(scene, PLACE_HOST, size + 3);
-	struct region remote = scene_alloc_buffer(scene, PLACE_DEVICE, size);
+	struct scenario *scenario = scenario_create(&self->rig, 1 << 16);
+	struct region host = scenario_alloc_buffer(scenario, PLACE_HOST, size + 3);
+	struct region remote = scenario_alloc_buffer(scenario, PLACE_DEVICE, size);
 
-	scene_copy(scene, remote, region_part(host, 3, size));
-	scene_copy(scene, region_part(remote, 0, 100), region_part(remote, size - 100, 100));
-	scene_copy(scene, region_part(host, 0, size), remote);
-	scene_check(scene);
-	EXPECT_EQ(0, scene_finish(scene));
+	scenario_copy(scenario, remote, region_part(host, 3, size));
+	scenario_copy(scenario, region_part(remote, 0, 100), region_part(remote, size - 100, 100));
+	scenario_copy(scenario, region_part(host, 0, size), remote);
+	scenario_check(scenario);
+	EXPECT_EQ(0, scenario_finish(scenario));
 }
 
 /* Such pieces could fail one by one, or have another process's job come between them. */

@@ -146,7 +146,7 @@ TEST_F(sharing, a_dma_buf_outlives_its_exporter)
 	struct atomicq_cmdbuf *cmdbuf;
 
 	write_word(buffer, 0, 41);
-	destroy_made();
+	destroy_tracked();
 	atomicq_device_close(exporter);
 
 	buffer = import(self->rig.device, dma_buf);

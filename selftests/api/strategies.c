@@ -27,7 +27,7 @@
 struct target {
 	const char *strategy;
 	enum pattern first, last;
-	struct plan plan;
+	struct scatter_spec spec;
 	struct {
 		enum atomicq_op op;
 		enum atomicq_type type;
@@ -149,53 +149,53 @@ static const struct target cuda_partition_targets[] = {
 };
 /* clang-format on */
 
-static void expect_strategy(struct scene *scene, const char *strategy)
+static void expect_strategy(struct scenario *scenario, const char *strategy)
 {
-	if (!scene_used(scene, strategy))
-		scene_fault(scene, "it was meant to reach %s", strategy);
+	if (!scenario_used(scenario, strategy))
+		scenario_fault(scenario, "it was meant to reach %s", strategy);
 }
 
-static void reach(struct scene *scene, const char *strategy, struct plan plan)
+static void reach(struct scenario *scenario, const char *strategy, struct scatter_spec spec)
 {
-	const bool order_shows = plan.mode == ATOMICQ_MODE_UNORDERED && plan.olds;
+	const bool order_shows = spec.mode == ATOMICQ_MODE_UNORDERED && spec.olds;
 
-	scene_clear(scene);
-	plan.place = PLACE_DEVICE;
-	plan.index_type = rng_below(&scene->rng, 4);
-	plan.aligned |= !rng_one_in(&scene->rng, 4);
-	plan.values = rng_one_in(&scene->rng, 4) ? VALUES_WILD : VALUES_TAME;
+	scenario_clear(scenario);
+	spec.place = PLACE_DEVICE;
+	spec.index_type = rng_below(&scenario->rng, 4);
+	spec.aligned |= !rng_one_in(&scenario->rng, 4);
+	spec.values = rng_one_in(&scenario->rng, 4) ? VALUES_EXTREME : VALUES_MODERATE;
 	/* This one hands extreme values to another strategy. core/strategies tests that. */
 	if (!strcmp(strategy, "widened"))
-		plan.values = VALUES_TAME;
+		spec.values = VALUES_MODERATE;
 	/* With no index array, a bad index changes the shape. */
-	if (!plan.bad && plan.pattern != PATTERN_IDENTITY && rng_one_in(&scene->rng, 2))
-		plan.bad = 10000;
+	if (!spec.bad && spec.pattern != PATTERN_IDENTITY && rng_one_in(&scenario->rng, 2))
+		spec.bad = 10000;
 	if (!order_shows)
-		plan_settle(&plan, &scene->rng);
-	generate_scatter(scene, &plan);
+		spec_make_deterministic(&spec, &scenario->rng);
+	generate_scatter(scenario, &spec);
 	if (order_shows)
-		serial_check(scene);
+		serial_check(scenario);
 	else
-		scene_check(scene);
-	expect_strategy(scene, strategy);
+		scenario_check(scenario);
+	expect_strategy(scenario, strategy);
 }
 
 static unsigned int reach_all(const struct rig *rig, const struct target *targets, size_t count,
 			      uint64_t capacity)
 {
-	struct scene *scene = scene_create(rig, capacity);
+	struct scenario *scenario = scenario_create(rig, capacity);
 
 	for (const struct target *t = targets; t < targets + count; t++) {
-		struct plan plan = t->plan;
+		struct scatter_spec spec = t->spec;
 
 		for (size_t n = 0; n < MAX_PAIRS && t->pairs[n].used; n++) {
-			plan.op = t->pairs[n].op;
-			plan.type = t->pairs[n].type;
-			for (plan.pattern = t->first; plan.pattern <= t->last; plan.pattern++)
-				reach(scene, t->strategy, plan);
+			spec.op = t->pairs[n].op;
+			spec.type = t->pairs[n].type;
+			for (spec.pattern = t->first; spec.pattern <= t->last; spec.pattern++)
+				reach(scenario, t->strategy, spec);
 		}
 	}
-	return scene_finish(scene);
+	return scenario_finish(scenario);
 }
 
 #define REACH_ALL(targets, mib) reach_all(&self->rig, targets, ARRAY_SIZE(targets), (mib) << 20)
@@ -217,14 +217,14 @@ TEST_F_SLOW(cpu_strategies, on_several)
 /* The other tests' reference must be what it claims to be. */
 TEST_F(cpu_strategies, can_be_turned_off)
 {
-	struct scene *scene;
+	struct scenario *scenario;
 
 	setenv("ATOMICQ_CPU_PLAIN", "1", 1);
 	rig_allow_fallback(&self->rig);
-	scene = scene_create(&self->rig, 1 << 20);
-	reach(scene, "plain",
-	      (struct plan){ ATOMICQ_OP_ADD, ATOMICQ_U32, .count = K(8), .rows = 9 });
-	EXPECT_EQ(0, scene_finish(scene));
+	scenario = scenario_create(&self->rig, 1 << 20);
+	reach(scenario, "plain",
+	      (struct scatter_spec){ ATOMICQ_OP_ADD, ATOMICQ_U32, .count = K(8), .rows = 9 });
+	EXPECT_EQ(0, scenario_finish(scenario));
 }
 
 ON_ONE_PATH(cuda_strategies, cuda, PATH_CUDA);
@@ -237,18 +237,18 @@ TEST_F_SLOW(cuda_strategies, atomics)
 /* Only the choice that it makes tells whether the plug-in runs code for sm_90. */
 TEST_F_SLOW(cuda_strategies, rows)
 {
-	struct scene *scene = scene_create(&self->rig, 4 << 20);
-	struct plan plan = cuda_row_targets->plan;
+	struct scenario *scenario = scenario_create(&self->rig, 4 << 20);
+	struct scatter_spec spec = cuda_row_targets->spec;
 	bool offered;
 
-	plan.op = ATOMICQ_OP_ADD;
-	plan.type = ATOMICQ_F32;
-	plan.place = PLACE_DEVICE;
-	plan_settle(&plan, &scene->rng);
-	generate_scatter(scene, &plan);
-	scene_check(scene);
-	offered = scene_used(scene, "rows");
-	ASSERT_EQ(0, scene_finish(scene));
+	spec.op = ATOMICQ_OP_ADD;
+	spec.type = ATOMICQ_F32;
+	spec.place = PLACE_DEVICE;
+	spec_make_deterministic(&spec, &scenario->rng);
+	generate_scatter(scenario, &spec);
+	scenario_check(scenario);
+	offered = scenario_used(scenario, "rows");
+	ASSERT_EQ(0, scenario_finish(scenario));
 	if (!offered)
 		TEST_SKIP(return, "the strategy was not chosen; it needs a GPU and code for sm_90");
 	EXPECT_EQ(0, REACH_ALL(cuda_row_targets, 160));
@@ -264,19 +264,19 @@ TEST_F_SLOW(cuda_strategies, partitions)
 	EXPECT_EQ(0, REACH_ALL(cuda_partition_targets, 330));
 }
 
-static void add_single_ops(struct scene *scene, enum place place, unsigned int count)
+static void add_single_ops(struct scenario *scenario, enum place place, unsigned int count)
 {
-	struct region region = scene_alloc(scene, place, 1 << 16, 16);
+	struct region region = scenario_alloc(scenario, place, 1 << 16, 16);
 
 	while (count--) {
 		struct atomicq_atomic a = { .buffer = region.area->buffer };
 
-		draw_op(&scene->rng, &a.op, &a.type);
-		a.offset = region.offset +
-			   (rng_below(&scene->rng, region.size) & -(uint64_t)aq_type_size(a.type));
-		a.operand[0] = value_wild(&scene->rng, a.type);
-		a.operand[1] = value_wild(&scene->rng, a.type);
-		scene_atomic(scene, &a);
+		draw_op(&scenario->rng, &a.op, &a.type);
+		a.offset = region.offset + (rng_below(&scenario->rng, region.size) &
+					    -(uint64_t)aq_type_size(a.type));
+		a.operand[0] = value_extreme(&scenario->rng, a.type);
+		a.operand[1] = value_extreme(&scenario->rng, a.type);
+		scenario_atomic(scenario, &a);
 	}
 }
 
@@ -291,15 +291,15 @@ TEST_F(cuda_strategies, whole_jobs)
 		{ "chains", PLACE_DEVICE, 65536 },
 		{ "staged", PLACE_WRAPPED, 5000 },
 	};
-	struct scene *scene = scene_create(&self->rig, 1 << 20);
+	struct scenario *scenario = scenario_create(&self->rig, 1 << 20);
 
 	for (size_t n = 0; n < ARRAY_SIZE(jobs); n++) {
-		scene_clear(scene);
-		add_single_ops(scene, jobs[n].place, jobs[n].single_ops);
-		scene_check(scene);
-		expect_strategy(scene, jobs[n].strategy);
+		scenario_clear(scenario);
+		add_single_ops(scenario, jobs[n].place, jobs[n].single_ops);
+		scenario_check(scenario);
+		expect_strategy(scenario, jobs[n].strategy);
 	}
-	EXPECT_EQ(0, scene_finish(scene));
+	EXPECT_EQ(0, scenario_finish(scenario));
 }
 
 static bool listed(const char *strategy, const struct target *targets, size_t count)

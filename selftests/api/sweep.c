@@ -12,37 +12,37 @@
 ON_EVERY_PATH(sweep);
 
 /* Half of the scatters are the plain kind that the tuned paths are for. */
-static void vary(struct plan *plan, struct rng *rng, unsigned int size_bits)
+static void vary(struct scatter_spec *spec, struct rng *rng, unsigned int size_bits)
 {
 	static const uint64_t rows[] = { 1, 2, 3, 4, 8, 33, 128 };
 	uint64_t elements = rng_between(rng, 1 << (size_bits - 3), 1 << size_bits);
 
-	plan->row = 1;
-	plan->place = rng_one_in(rng, 8) ? PLACE_HOST : PLACE_DEVICE;
-	plan->pattern = rng_below(rng, NR_PATTERNS);
-	plan->index_type = rng_below(rng, 4);
-	plan->values = rng_one_in(rng, 3) ? VALUES_WILD : VALUES_TAME;
-	plan->aligned = rng_one_in(rng, 2);
-	plan->bounds = rng_below(rng, 2);
-	plan->bad = rng_one_in(rng, 3) ? 500 : 0;
+	spec->row = 1;
+	spec->place = rng_one_in(rng, 8) ? PLACE_HOST : PLACE_DEVICE;
+	spec->pattern = rng_below(rng, NR_PATTERNS);
+	spec->index_type = rng_below(rng, 4);
+	spec->values = rng_one_in(rng, 3) ? VALUES_EXTREME : VALUES_MODERATE;
+	spec->aligned = rng_one_in(rng, 2);
+	spec->bounds = rng_below(rng, 2);
+	spec->bad = rng_one_in(rng, 3) ? 500 : 0;
 	if (rng_one_in(rng, 2)) {
-		plan->row = rng_one_in(rng, 2) ? RNG_PICK(rng, rows) : 1;
-		plan->masked = rng_one_in(rng, 3);
-		plan->strided = rng_one_in(rng, 3);
-		plan->constant[0] = rng_one_in(rng, 4);
-		plan->constant[1] = rng_one_in(rng, 4);
-		if (plan->row == 1 && rng_one_in(rng, 3))
-			plan->dim = rng_between(rng, ATOMICQ_DIM_1D, ATOMICQ_DIM_2DARRAYMSAA);
+		spec->row = rng_one_in(rng, 2) ? RNG_PICK(rng, rows) : 1;
+		spec->masked = rng_one_in(rng, 3);
+		spec->strided = rng_one_in(rng, 3);
+		spec->constant[0] = rng_one_in(rng, 4);
+		spec->constant[1] = rng_one_in(rng, 4);
+		if (spec->row == 1 && rng_one_in(rng, 3))
+			spec->dim = rng_between(rng, ATOMICQ_DIM_1D, ATOMICQ_DIM_2DARRAYMSAA);
 	}
-	plan->count = elements / plan->row + 1;
-	plan->rows = (rng_one_in(rng, 3) ? 256 : rng_between(rng, 1, elements)) / plan->row + 1;
-	plan_settle(plan, rng);
+	spec->count = elements / spec->row + 1;
+	spec->rows = (rng_one_in(rng, 3) ? 256 : rng_between(rng, 1, elements)) / spec->row + 1;
+	spec_make_deterministic(spec, rng);
 }
 
 static unsigned int sweep_ops(const struct rig *rig, enum atomicq_mode mode, bool olds)
 {
 	const unsigned int size_bits = effort_is_cheap() ? (effort_is_large(rig) ? 16 : 14) : 11;
-	struct scene *scene = scene_create(rig, 512 << size_bits);
+	struct scenario *scenario = scenario_create(rig, 512 << size_bits);
 	unsigned int rounds = effort(4);
 
 	if (mode == ATOMICQ_MODE_EXACT)
@@ -53,16 +53,16 @@ static unsigned int sweep_ops(const struct rig *rig, enum atomicq_mode mode, boo
 			    (op != ATOMICQ_OP_ADD || !aq_type_is_float(type)))
 				continue;
 			for (unsigned int round = 0; round < rounds; round++) {
-				struct plan plan = { op, type, mode, .olds = olds };
+				struct scatter_spec spec = { op, type, mode, .olds = olds };
 
-				scene_clear(scene);
-				vary(&plan, &scene->rng, size_bits);
-				generate_scatter(scene, &plan);
-				scene_check(scene);
+				scenario_clear(scenario);
+				vary(&spec, &scenario->rng, size_bits);
+				generate_scatter(scenario, &spec);
+				scenario_check(scenario);
 			}
 		}
 	}
-	return scene_finish(scene);
+	return scenario_finish(scenario);
 }
 
 TEST_F_SLOW(sweep, ordered)

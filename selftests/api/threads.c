@@ -38,7 +38,7 @@ static void take_tickets(void *context, unsigned int thread)
 		REQUIRE(!rig_wait(crowd->rig, job, NULL));
 		REQUIRE(ticket < NR_THREADS * crowd->rounds);
 		REQUIRE(!atomic_exchange(&crowd->taken[ticket], true));
-		atomicq_job_destroy(forget(job));
+		atomicq_job_destroy(untrack(job));
 	}
 }
 
@@ -74,7 +74,7 @@ static void come_and_go(void *context, unsigned int thread)
 		MUST(atomicq_device_resolve(device, mapping_of(crowd->counter), &found, &offset));
 		REQUIRE(found == crowd->counter);
 		REQUIRE(read_word(own, 0) == 2000 + thread);
-		destroy_made();
+		destroy_tracked();
 	}
 }
 
@@ -138,7 +138,7 @@ static void try_what_was_inherited(struct rig *rig, struct atomicq_buffer *buffe
 	REQUIRE_INHERITED(atomicq_job_export(job, ATOMICQ_FENCE_POLL));
 
 	/* None of this may wait for, or take anything from, the parent. */
-	destroy_made();
+	destroy_tracked();
 	atomicq_queue_destroy(rig->queue);
 	atomicq_device_close(rig->device);
 }

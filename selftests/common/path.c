@@ -90,7 +90,7 @@ void rig_close(struct rig *rig)
 
 void rig_teardown(struct rig *rig)
 {
-	destroy_made();
+	destroy_tracked();
 	rig_close(rig);
 #ifdef __SANITIZE_ADDRESS__
 	/* The harness ends a test with _exit(), which would leave this check out. */

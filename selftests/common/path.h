@@ -4,7 +4,7 @@
 #define SELFTESTS_PATH_H
 
 #include "engine.h"
-#include "made.h"
+#include "cleanup.h"
 #include "must.h"
 
 enum test_path {
@@ -26,7 +26,7 @@ struct rig {
 /* False if the machine lacks the path. Any other trouble fails the test. */
 bool rig_open(struct rig *rig, enum test_path path);
 void rig_close(struct rig *rig);
-/* The same after destroy_made(). Under AddressSanitizer, a leak then fails the test. */
+/* The same after destroy_tracked(). Under AddressSanitizer, a leak then fails the test. */
 void rig_teardown(struct rig *rig);
 
 /* Starts an engine with an aperture of @size, unless one is attached. False if that needs root. */

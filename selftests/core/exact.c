@@ -29,7 +29,7 @@ static size_t make_terms(struct rng *rng, unsigned int type, u64 *terms)
 
 	for (size_t n = 0; n < count; n++) {
 		u64 earlier = n ? terms[rng_below(rng, n)] : 0;
-		const u64 choices[] = { value_harsh(rng, type), value_near(rng, type, earlier),
+		const u64 choices[] = { value_extreme(rng, type), value_near(rng, type, earlier),
 					earlier ^ aq_type_sign(type) };
 
 		terms[n] = RNG_PICK(rng, choices);
@@ -89,7 +89,7 @@ TEST(limbs_hold_two_to_the_31_terms)
 
 	for_each_type(type, AQ_ON_FLOATS) {
 		for (int round = 0; round < 1 << 12; round++) {
-			u64 x = value_harsh(&rng, type);
+			u64 x = value_extreme(&rng, type);
 			struct aq_exact_term term = aq_exact_split(type, x);
 			s64 limb[AQ_EXACT_MAX_LIMBS] = { 0 };
 

@@ -56,8 +56,8 @@ static void check_random(unsigned int op)
 
 	for_each_type(type, AQ_ON_FLOATS) {
 		for (u64 n = 0; n < rounds(); n++) {
-			u64 m = value_harsh(&rng, type);
-			u64 v = n % 2 ? value_near(&rng, type, m) : value_harsh(&rng, type);
+			u64 m = value_extreme(&rng, type);
+			u64 v = n % 2 ? value_near(&rng, type, m) : value_extreme(&rng, type);
 
 			expect(op, type, m, v, reference(op, type, m, v));
 			expect(op, type, v, m, reference(op, type, v, m));
@@ -104,9 +104,10 @@ TEST(products_that_underflow)
 		for (u64 n = 0; n < rounds(); n++) {
 			u64 total = bias + 2 - rng_below(&rng, shift + 6);
 			u64 exponent = rng_below(&rng, total + 1);
-			u64 m = (value_harsh(&rng, type) & ~aq_float_inf(type)) | exponent << shift;
-			u64 v = (value_harsh(&rng, type) & ~aq_float_inf(type)) | (total - exponent)
-											  << shift;
+			u64 m = (value_extreme(&rng, type) & ~aq_float_inf(type)) |
+				exponent << shift;
+			u64 v = (value_extreme(&rng, type) & ~aq_float_inf(type)) |
+				(total - exponent) << shift;
 
 			expect(ATOMICQ_OP_MUL, type, m, v, reference(ATOMICQ_OP_MUL, type, m, v));
 		}
@@ -137,7 +138,7 @@ TEST(add_ftz)
 	struct rng rng = { test_seed() };
 
 	for (u64 n = 0; n < rounds(); n++) {
-		u64 m = value_harsh(&rng, ATOMICQ_F32), v = value_near(&rng, ATOMICQ_F32, m);
+		u64 m = value_extreme(&rng, ATOMICQ_F32), v = value_near(&rng, ATOMICQ_F32, m);
 
 		expect(ATOMICQ_OP_ADD_FTZ, ATOMICQ_F32, m, v,
 		       flushed(reference(ATOMICQ_OP_ADD, ATOMICQ_F32, flushed(m), flushed(v))));
@@ -152,7 +153,7 @@ TEST(fcmpswap)
 
 	for_each_type(type, AQ_ON_FLOATS) {
 		for (u64 n = 0; n < rounds(); n++) {
-			u64 m = value_harsh(&rng, type), w = value_harsh(&rng, type);
+			u64 m = value_extreme(&rng, type), w = value_extreme(&rng, type);
 			const u64 others[] = { m, m ^ aq_type_sign(type), m ^ 1, w };
 			u64 v = RNG_PICK(&rng, others);
 

@@ -140,8 +140,8 @@ TEST(wider_types)
 
 	for_each_type(type, AQ_ON_INTEGERS & ~(AQ_ON(U8) | AQ_ON(I8))) {
 		for (int n = 0; n < (test_long() ? 1 << 21 : 1 << 16); n++) {
-			u64 m = value_harsh(&rng, type), w = value_harsh(&rng, type);
-			u64 v = n % 4 ? value_harsh(&rng, type) : m + rng_below(&rng, 3) - 1;
+			u64 m = value_extreme(&rng, type), w = value_extreme(&rng, type);
+			u64 v = n % 4 ? value_extreme(&rng, type) : m + rng_below(&rng, 3) - 1;
 
 			check_every_op(type, m, v & aq_type_mask(type), w);
 		}
@@ -180,9 +180,9 @@ TEST(ops_said_to_commute_do)
 
 		if (!aq_op_commutes(op, type))
 			continue;
-		m = value_harsh(&rng, type);
-		a = value_harsh(&rng, type);
-		b = value_harsh(&rng, type);
+		m = value_extreme(&rng, type);
+		a = value_extreme(&rng, type);
+		b = value_extreme(&rng, type);
 		ASSERT_TRUE(aq_op_supports(op, type));
 		ASSERT_EQ(aq_op_apply(op, type, aq_op_apply(op, type, m, a, 0), b, 0),
 			  aq_op_apply(op, type, aq_op_apply(op, type, m, b, 0), a, 0));

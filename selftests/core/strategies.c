@@ -103,20 +103,21 @@ static void expect(FIXTURE_DATA(cpu) * self, const char *strategy, unsigned int 
 #define EXPECT_STRATEGY(strategy, op, type, ...) \
 	expect(self, strategy, op, type, (struct shape){ __VA_ARGS__ })
 
-static void check_serial(FIXTURE_DATA(cpu) * self, unsigned int op, unsigned int type, u64 harsh)
+static void check_serial(FIXTURE_DATA(cpu) * self, unsigned int op, unsigned int type, u64 extreme)
 {
 	for (unsigned int index = 0; index <= ATOMICQ_INDEX_I64; index++) {
 		EXPECT_STRATEGY("flat", op, type, .count = 1001, .rows = 500, .index_type = index,
-				.constant = index == 1, .bad = 100, .harsh = harsh);
+				.constant = index == 1, .bad = 100, .extreme = extreme);
 		EXPECT_STRATEGY("batched", op, type, .count = 1201, .rows = 500,
 				.index_type = index, .old = true, .mask = index % 2, .bad = 100,
-				.harsh = harsh);
+				.extreme = extreme);
 	}
-	EXPECT_STRATEGY("batched", op, type, .count = 40, .rows = 20, .row = 69, .harsh = harsh);
+	EXPECT_STRATEGY("batched", op, type, .count = 40, .rows = 20, .row = 69,
+			.extreme = extreme);
 	EXPECT_STRATEGY("linear", op, type, .count = 2003, .rows = 2005, .no_index = true,
-			.old = true, .harsh = harsh);
+			.old = true, .extreme = extreme);
 	EXPECT_STRATEGY("linear", op, type, .count = 77, .rows = 77, .no_index = true,
-			.constant = true, .harsh = harsh);
+			.constant = true, .extreme = extreme);
 }
 
 static void check_every_loop(FIXTURE_DATA(cpu) * self, unsigned int types)
@@ -155,12 +156,12 @@ static void check_widened(FIXTURE_DATA(cpu) * self, unsigned int type, int round
 			       .rows = 1 + round % 3,
 			       .index_type = round % 4,
 			       .bad = 100,
-			       .harsh = 1 };
+			       .extreme = 1 };
 	struct job job = { 0 };
 	const struct atomicq_pkt_scatter *scatter = job_add_scatter(&job, &self->rng, &shape);
 	u64 m = aq_address(job_buffer(&job, scatter->target.slot));
 	u64 v = aq_address(job_buffer(&job, scatter->operand[0].slot));
-	u64 size = value_harsh(&self->rng, type), width = aq_type_size(type);
+	u64 size = value_extreme(&self->rng, type), width = aq_type_size(type);
 
 	for (u64 k = 0; k < shape.rows; k++, m += width) {
 		if (aq_float_is_nan(type, aq_element_load(type, m).lo))
@@ -189,7 +190,7 @@ TEST_F(cpu, dense)
 	for_each_type(type, AQ_ON_FLOATS) {
 		EXPECT_STRATEGY("dense", ATOMICQ_OP_ADD, type, .op.mode = ATOMICQ_MODE_EXACT,
 				.count = 9000, .rows = 100, .row = 3, .mask = true, .loose = true,
-				.bad = 100, .harsh = 50);
+				.bad = 100, .extreme = 50);
 		EXPECT_STRATEGY("plain", ATOMICQ_OP_ADD, type, .op.mode = ATOMICQ_MODE_EXACT,
 				.count = 100, .rows = 9000);
 	}
@@ -198,7 +199,7 @@ TEST_F(cpu, dense)
 TEST_F_TIMEOUT(cpu, slices, 120)
 {
 	EXPECT_STRATEGY("slices", ATOMICQ_OP_MUL, ATOMICQ_F32, .count = LARGE, .rows = LARGE,
-			.no_index = true, .old = true, .harsh = 100);
+			.no_index = true, .old = true, .extreme = 100);
 	EXPECT_STRATEGY("slices", ATOMICQ_OP_ADD, ATOMICQ_U8, .count = LARGE, .rows = LARGE / 2,
 			.no_index = true, .old = true, .mask = true, .loose = true);
 	EXPECT_STRATEGY("slices", ATOMICQ_OP_LOAD, ATOMICQ_U16, .count = LARGE, .rows = 30,
@@ -211,7 +212,7 @@ TEST_F_TIMEOUT(cpu, owners, 120)
 			.bad = 1000);
 	EXPECT_STRATEGY("owners", ATOMICQ_OP_ADD, ATOMICQ_BF16, .count = LARGE / 100 + 1,
 			.row = 100, .rows = 1000, .old = true, .mask = true, .bad = 100,
-			.harsh = 1000);
+			.extreme = 1000);
 	EXPECT_STRATEGY("owners", ATOMICQ_OP_EXCHANGE, ATOMICQ_I32, .count = LARGE / 33 + 1,
 			.row = 33, .rows = 2, .loose = true, .bad = 100);
 }
@@ -241,7 +242,7 @@ TEST_F_TIMEOUT(cpu, buckets, 300)
 	EXPECT_STRATEGY("buckets", ATOMICQ_OP_ADD, ATOMICQ_BF16, .count = count, .rows = 1 << 20,
 			.index_type = ATOMICQ_INDEX_I32, .bad = 1000);
 	EXPECT_STRATEGY("buckets", ATOMICQ_OP_MUL, ATOMICQ_F32, .count = count, .rows = 1 << 20,
-			.index_type = ATOMICQ_INDEX_I64, .bad = count / 2, .harsh = 1000);
+			.index_type = ATOMICQ_INDEX_I64, .bad = count / 2, .extreme = 1000);
 	EXPECT_STRATEGY("buckets", ATOMICQ_OP_SUB, ATOMICQ_F64, .count = count, .rows = 300001,
 			.constant = true);
 	EXPECT_STRATEGY("flat", ATOMICQ_OP_EXCHANGE, ATOMICQ_F32, .count = count, .rows = 1 << 20);
@@ -259,7 +260,7 @@ static void check_tables(FIXTURE_DATA(cpu) * self, unsigned int op, unsigned int
 			       .rows = 2000,
 			       .mask = true,
 			       .bad = 1000,
-			       .harsh = 3 };
+			       .extreme = 3 };
 	struct job job = { 0 };
 	u8 *mask = job_buffer(&job, job_add_scatter(&job, &self->rng, &shape)->mask.slot);
 
@@ -308,7 +309,7 @@ TEST_F(cpu, the_callers_fpu_modes_neither_matter_nor_change)
 		ASSERT_EQ(0, fegetenv(&before));
 		check_every_loop(self, AQ_ON_FLOATS);
 		EXPECT_STRATEGY("slices", ATOMICQ_OP_ADD, ATOMICQ_F32, .count = LARGE,
-				.rows = LARGE, .no_index = true, .harsh = 2);
+				.rows = LARGE, .no_index = true, .extreme = 2);
 		ASSERT_EQ(0, fegetenv(&after));
 		EXPECT_EQ(0, memcmp(&before, &after, sizeof(before)));
 	}

@@ -4,7 +4,7 @@
 
 #include <kselftest_harness.h>
 
-#include "lib/medley.h"
+#include "lib/random_jobs.h"
 
 ON_ONE_PATH(context, cuda, PATH_CUDA);
 
@@ -19,29 +19,30 @@ static int open_rig(struct rig *rig, struct atomicq_device_desc desc)
 }
 
 /* A small job and a large one, each from this very thread. */
-static void run_both_sizes(struct medley *medley, struct atomicq_queue *queue)
+static void run_both_sizes(struct random_jobs *jobs, struct atomicq_queue *queue)
 {
 	const struct atomicq_submit here = { .flags = ATOMICQ_SUBMIT_WAIT };
 
 	for (unsigned int commands = 3; commands <= 300; commands *= 100) {
-		medley_compose(medley, commands, 4);
-		medley_check(medley, new_job(queue, medley->cmdbuf, &here));
+		random_jobs_generate(jobs, commands, 4);
+		random_jobs_check(jobs, new_job(queue, jobs->cmdbuf, &here));
 	}
 }
 
 TEST_F(context, leaves_the_current_one_alone)
 {
 	struct atomicq_buffer *buffer;
-	struct medley medley;
+	struct random_jobs jobs;
 	void *own;
 
 	MUST(atomicq_buffer_create(self->rig.device, ATOMICQ_MEMORY_DEVICE, 16, &buffer));
-	ASSERT_EQ(0, rig_run(&self->rig, word_op(&self->rig, buffer, ATOMICQ_OP_ADD, 1), NULL));
+	ASSERT_EQ(0, rig_run(&self->rig, one_u32_op(self->rig.device, ATOMICQ_OP_ADD, buffer, 1),
+			     NULL));
 	EXPECT_EQ(NULL, gpu_context());
 
-	medley_open(&medley, &self->rig, GPU_PAGEABLE, 4096);
+	random_jobs_open(&jobs, &self->rig, GPU_PAGEABLE, 4096);
 	own = gpu_context_create();
-	run_both_sizes(&medley, self->rig.queue);
+	run_both_sizes(&jobs, self->rig.queue);
 	EXPECT_EQ(own, gpu_context());
 }
 
@@ -51,16 +52,16 @@ TEST_F(context, works_in_the_callers)
 	void *stream = gpu_stream_create();
 	struct atomicq_buffer *buffer;
 	struct atomicq_queue *queue;
-	struct medley medley;
+	struct random_jobs jobs;
 	struct rig rig;
 
 	MUST(open_rig(&rig, (struct atomicq_device_desc){ .cuda_context = own }));
-	medley_open(&medley, &rig, GPU_DEVICE, 4096);
-	run_both_sizes(&medley, rig.queue);
-	run_both_sizes(&medley, queue_on(&rig, stream));
+	random_jobs_open(&jobs, &rig, GPU_DEVICE, 4096);
+	run_both_sizes(&jobs, rig.queue);
+	run_both_sizes(&jobs, queue_on(rig.device, stream));
 
 	/* The fixture's device is in the primary context. */
-	EXPECT_EQ(-EINVAL, atomicq_buffer_wrap(self->rig.device, medley.memory, 16, &buffer));
+	EXPECT_EQ(-EINVAL, atomicq_buffer_wrap(self->rig.device, jobs.memory, 16, &buffer));
 	EXPECT_NE(NULL, strstr(atomicq_last_error(), "another CUDA context"));
 	EXPECT_EQ(-EINVAL, atomicq_queue_create_on_stream(self->rig.device, stream, &queue));
 	EXPECT_NE(NULL, strstr(atomicq_last_error(), "CUDA context"));
@@ -87,8 +88,8 @@ TEST_F(context, survives_bad_indices)
 
 	for (uint32_t i = GOOD; i < COUNT; i++)
 		indices[i] = i << 11 | 1;
-	append_count(cmdbuf, wrap(&self->rig, word, sizeof(*word)),
-		     wrap(&self->rig, indices, COUNT * sizeof(*indices)), COUNT);
+	append_count(cmdbuf, wrap(self->rig.device, word, sizeof(*word)),
+		     wrap(self->rig.device, indices, COUNT * sizeof(*indices)), COUNT);
 	ASSERT_EQ(-ERANGE, rig_run(&self->rig, cmdbuf, &status));
 	EXPECT_EQ(COUNT - GOOD, status.skipped);
 	EXPECT_EQ(GOOD, status.first_position);
@@ -130,13 +131,13 @@ TEST_F(context, portable_code_gives_the_same_bits)
 				.count = COUNT,
 				.row = ROW,
 				.index[0].buffer =
-					wrap(&rigs[i], indices, COUNT * sizeof(*indices)),
+					wrap(rigs[i].device, indices, COUNT * sizeof(*indices)),
 				/* A power of two in each float type, so that no sum is rounded. */
 				.constant[0].lo = types[t] == ATOMICQ_F32 ? 0x40000000 : 0x4000,
 			};
 
 			tables[i] = gpu_alloc(GPU_PINNED, size);
-			scatter.target.buffer = wrap(&rigs[i], tables[i], size);
+			scatter.target.buffer = wrap(rigs[i].device, tables[i], size);
 			MUST(atomicq_cmdbuf_scatter(cmdbuf, &scatter));
 			ASSERT_EQ(0, rig_run(&rigs[i], cmdbuf, NULL));
 		}

@@ -5,58 +5,58 @@
 
 #include <kselftest_harness.h>
 
-#include "lib/medley.h"
+#include "lib/random_jobs.h"
 
 ON_ONE_PATH(memory, cuda, PATH_CUDA);
 
 /* From jobs for the resident kernel up to several batches, in a range that is crowded or roomy. */
-static void run_medleys(const struct rig *rig, enum gpu_memory kind)
+static void run_random_jobs(const struct rig *rig, enum gpu_memory kind)
 {
 	static const size_t sizes[] = { 1 << 10, 4 << 20 };
 	static const unsigned int lengths[] = { 1, 2, 5, 9, 31, 33, 70, 100, 600 };
-	struct medley medley;
+	struct random_jobs jobs;
 
 	for (unsigned int i = 0; i < ARRAY_SIZE(sizes); i++) {
-		medley_open(&medley, rig, kind, sizes[i]);
+		random_jobs_open(&jobs, rig, kind, sizes[i]);
 		for (unsigned int round = 0; round < (i ? 2 : 12); round++) {
 			for (unsigned int n = 0; n < ARRAY_SIZE(lengths); n++) {
-				medley_compose(&medley, lengths[n], round % 2 ? 2 : 30);
-				medley_check(&medley, new_job(rig->queue, medley.cmdbuf, NULL));
+				random_jobs_generate(&jobs, lengths[n], round % 2 ? 2 : 30);
+				random_jobs_check(&jobs, new_job(rig->queue, jobs.cmdbuf, NULL));
 			}
 		}
-		medley_compose(&medley, 40000, 0);
-		medley_check(&medley, new_job(rig->queue, medley.cmdbuf, NULL));
+		random_jobs_generate(&jobs, 40000, 0);
+		random_jobs_check(&jobs, new_job(rig->queue, jobs.cmdbuf, NULL));
 	}
 }
 
 TEST_F(memory, device)
 {
-	run_medleys(&self->rig, GPU_DEVICE);
+	run_random_jobs(&self->rig, GPU_DEVICE);
 }
 
 TEST_F(memory, pooled)
 {
-	run_medleys(&self->rig, GPU_POOLED);
+	run_random_jobs(&self->rig, GPU_POOLED);
 }
 
 TEST_F(memory, managed)
 {
-	run_medleys(&self->rig, GPU_MANAGED);
+	run_random_jobs(&self->rig, GPU_MANAGED);
 }
 
 TEST_F(memory, pinned)
 {
-	run_medleys(&self->rig, GPU_PINNED);
+	run_random_jobs(&self->rig, GPU_PINNED);
 }
 
 TEST_F(memory, registered)
 {
-	run_medleys(&self->rig, GPU_REGISTERED);
+	run_random_jobs(&self->rig, GPU_REGISTERED);
 }
 
 TEST_F(memory, pageable)
 {
-	run_medleys(&self->rig, GPU_PAGEABLE);
+	run_random_jobs(&self->rig, GPU_PAGEABLE);
 }
 
 /* Writing back more than was written would fault on the page between the two words. */
@@ -68,7 +68,7 @@ TEST_F(memory, only_written_bytes_come_back)
 	struct atomicq_atomic atomic = {
 		.op = ATOMICQ_OP_ADD,
 		.type = ATOMICQ_U8,
-		.buffer = wrap(&self->rig, memory, 3 * page),
+		.buffer = wrap(self->rig.device, memory, 3 * page),
 		.operand[0].lo = 1,
 	};
 	struct atomicq_job *job;
@@ -103,7 +103,7 @@ TEST_F(memory, refuses_a_range_past_its_allocation)
 	for (unsigned int i = 0; i < ARRAY_SIZE(kinds); i++) {
 		uint8_t *memory = gpu_alloc(kinds[i], size);
 
-		atomicq_buffer_destroy(wrap(&self->rig, memory + 16, size - 16));
+		atomicq_buffer_destroy(wrap(self->rig.device, memory + 16, size - 16));
 		must_refuse(&self->rig, memory + 16, size - 15, "past the end");
 	}
 }
@@ -115,7 +115,7 @@ TEST_F(memory, refuses_what_cannot_be_written)
 	size_t part;
 	uint8_t *parts = gpu_map_in_parts(&part);
 
-	atomicq_buffer_destroy(wrap(&self->rig, parts + 16, 2 * part - 16));
+	atomicq_buffer_destroy(wrap(self->rig.device, parts + 16, 2 * part - 16));
 	must_refuse(&self->rig, parts, 2 * part + 1, "read-only");
 	must_refuse(&self->rig, parts + 3 * part, 16, "");
 
@@ -129,8 +129,8 @@ TEST_F(memory, running_out_changes_nothing)
 {
 	const uint64_t too_much = 1ULL << 40;
 	uint32_t *word = gpu_alloc(GPU_DEVICE, sizeof(*word));
-	struct atomicq_buffer *buffer = wrap(&self->rig, word, sizeof(*word)), *local, *none;
-	struct atomicq_cmdbuf *cmdbuf = word_op(&self->rig, buffer, ATOMICQ_OP_ADD, 1);
+	struct atomicq_buffer *buffer = wrap(self->rig.device, word, sizeof(*word)), *local, *none;
+	struct atomicq_cmdbuf *cmdbuf = one_u32_op(self->rig.device, ATOMICQ_OP_ADD, buffer, 1);
 
 	EXPECT_EQ(-ENOMEM,
 		  atomicq_buffer_create(self->rig.device, ATOMICQ_MEMORY_DEVICE, too_much, &none));
@@ -141,7 +141,8 @@ TEST_F(memory, running_out_changes_nothing)
 	EXPECT_EQ(-ENOMEM, atomicq_queue_run(self->rig.queue, cmdbuf, NULL));
 	EXPECT_EQ(0, gpu_read_u32(word));
 
-	EXPECT_EQ(0, rig_run(&self->rig, word_op(&self->rig, buffer, ATOMICQ_OP_ADD, 1), NULL));
+	EXPECT_EQ(0, rig_run(&self->rig, one_u32_op(self->rig.device, ATOMICQ_OP_ADD, buffer, 1),
+			     NULL));
 	EXPECT_EQ(1, gpu_read_u32(word));
 }
 

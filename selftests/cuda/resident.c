@@ -4,7 +4,8 @@
 
 #include <kselftest_harness.h>
 
-#include "lib/jobs.h"
+#include "lib/gpu.h"
+#include "selftests/api/lib/objects.h"
 #include "selftests/common/rng.h"
 
 ON_ONE_PATH(resident, cuda, PATH_CUDA);
@@ -20,7 +21,7 @@ static uint32_t run_by(const struct rig *rig, const struct atomicq_cmdbuf *cmdbu
 	MUST(atomicq_queue_submit(rig->queue, cmdbuf, &here, &job));
 	REQUIRE(rig_wait(rig, job, NULL) == 0);
 	REQUIRE(job_used(job, strategy));
-	old = first_old(job);
+	old = old_word(job, 0);
 	atomicq_job_destroy(job);
 	return old;
 }
@@ -37,8 +38,8 @@ static void spin(int64_t ns)
 TEST_F(resident, each_job_runs_once_whenever_it_comes)
 {
 	const uint32_t jobs = test_long() ? 2000000 : 50000;
-	struct atomicq_buffer *buffer = wrap(&self->rig, gpu_alloc(GPU_DEVICE, 4), 4);
-	struct atomicq_cmdbuf *add = word_op(&self->rig, buffer, ATOMICQ_OP_ADD, 1);
+	struct atomicq_buffer *buffer = wrap(self->rig.device, gpu_alloc(GPU_DEVICE, 4), 4);
+	struct atomicq_cmdbuf *add = one_u32_op(self->rig.device, ATOMICQ_OP_ADD, buffer, 1);
 	struct rng rng = { test_seed() };
 
 	for (uint32_t n = 0; n < jobs; n++) {
@@ -53,14 +54,14 @@ TEST_F(resident, alternates_with_launches)
 	enum {
 		COUNT = 5000
 	};
-	struct atomicq_buffer *buffer = wrap(&self->rig, gpu_alloc(GPU_DEVICE, 4), 4);
-	struct atomicq_cmdbuf *small = word_op(&self->rig, buffer, ATOMICQ_OP_ADD, 1);
-	struct atomicq_cmdbuf *large = word_op(&self->rig, buffer, ATOMICQ_OP_ADD, 0);
+	struct atomicq_buffer *buffer = wrap(self->rig.device, gpu_alloc(GPU_DEVICE, 4), 4);
+	struct atomicq_cmdbuf *small = one_u32_op(self->rig.device, ATOMICQ_OP_ADD, buffer, 1);
+	struct atomicq_cmdbuf *large = one_u32_op(self->rig.device, ATOMICQ_OP_ADD, buffer, 0);
 	struct rng rng = { test_seed() };
 	uint32_t sum = 0;
 
-	append_count(large, buffer, wrap(&self->rig, gpu_alloc(GPU_DEVICE, COUNT * 4), COUNT * 4),
-		     COUNT);
+	append_count(large, buffer,
+		     wrap(self->rig.device, gpu_alloc(GPU_DEVICE, COUNT * 4), COUNT * 4), COUNT);
 	for (unsigned int i = 0; i < 2000; i++) {
 		const bool launch = rng_one_in(&rng, 3);
 
@@ -74,8 +75,8 @@ TEST_F(resident, alternates_with_launches)
 TEST_F(resident, shares_device_memory_with_the_caller)
 {
 	uint32_t *word = gpu_alloc(GPU_DEVICE, sizeof(*word));
-	struct atomicq_cmdbuf *add =
-		word_op(&self->rig, wrap(&self->rig, word, sizeof(*word)), ATOMICQ_OP_ADD, 1);
+	struct atomicq_cmdbuf *add = one_u32_op(self->rig.device, ATOMICQ_OP_ADD,
+						wrap(self->rig.device, word, sizeof(*word)), 1);
 	void *stream = gpu_stream_create();
 
 	for (uint32_t n = 0; n < 500; n++) {
@@ -96,10 +97,10 @@ TEST_F(resident, shares_pinned_memory_with_the_host)
 	};
 	uint32_t *table = gpu_alloc(GPU_PINNED, WORDS * sizeof(*table));
 	uint32_t *index = gpu_alloc(GPU_PINNED, sizeof(*index));
-	struct atomicq_buffer *indices = wrap(&self->rig, index, sizeof(*index));
-	struct atomicq_cmdbuf *count = word_op(&self->rig, indices, ATOMICQ_OP_LOAD, 0);
+	struct atomicq_buffer *indices = wrap(self->rig.device, index, sizeof(*index));
+	struct atomicq_cmdbuf *count = one_u32_op(self->rig.device, ATOMICQ_OP_LOAD, indices, 0);
 
-	append_count(count, wrap(&self->rig, table, WORDS * sizeof(*table)), indices, 1);
+	append_count(count, wrap(self->rig.device, table, WORDS * sizeof(*table)), indices, 1);
 	for (uint32_t n = 0; n < 5000; n++) {
 		*index = n % 3;
 		table[*index] = 7 * n;
@@ -119,8 +120,8 @@ static void *synchronize_often(void *done)
 /* If steady work kept one kernel alive, this would never end. */
 TEST_F(resident, makes_way_for_a_device_synchronize)
 {
-	struct atomicq_buffer *buffer = wrap(&self->rig, gpu_alloc(GPU_DEVICE, 4), 4);
-	struct atomicq_cmdbuf *add = word_op(&self->rig, buffer, ATOMICQ_OP_ADD, 1);
+	struct atomicq_buffer *buffer = wrap(self->rig.device, gpu_alloc(GPU_DEVICE, 4), 4);
+	struct atomicq_cmdbuf *add = one_u32_op(self->rig.device, ATOMICQ_OP_ADD, buffer, 1);
 	uint32_t n = 0;
 	bool done = false;
 	pthread_t thread;

@@ -5,7 +5,7 @@
 
 #include <kselftest_harness.h>
 
-#include "lib/medley.h"
+#include "lib/random_jobs.h"
 
 #define COUNT 100000
 
@@ -34,12 +34,12 @@ FIXTURE_SETUP(stream)
 	if (!rig_open(&self->rig, variant->path))
 		TEST_SKIP(return, "%s", self->rig.why);
 	self->stream = gpu_stream_create();
-	self->queue = queue_on(&self->rig, self->stream);
+	self->queue = queue_on(self->rig.device, self->stream);
 	self->word = gpu_alloc(GPU_DEVICE, sizeof(*self->word));
-	self->buffer = wrap(&self->rig, self->word, sizeof(*self->word));
+	self->buffer = wrap(self->rig.device, self->word, sizeof(*self->word));
 	self->indices = gpu_alloc(GPU_PINNED, size);
-	self->count = word_op(&self->rig, self->buffer, ATOMICQ_OP_ADD, 1);
-	append_count(self->count, self->buffer, wrap(&self->rig, self->indices, size), COUNT);
+	self->count = one_u32_op(self->rig.device, ATOMICQ_OP_ADD, self->buffer, 1);
+	append_count(self->count, self->buffer, wrap(self->rig.device, self->indices, size), COUNT);
 }
 
 FIXTURE_TEARDOWN(stream)
@@ -67,24 +67,24 @@ static uint64_t scratch_size(const struct rig *rig)
 	return size;
 }
 
-TEST_F(stream, runs_medleys_directly_and_captured)
+TEST_F(stream, runs_random_jobs_directly_and_captured)
 {
 	static const enum gpu_memory kinds[] = { GPU_DEVICE, GPU_PINNED, GPU_MANAGED };
 	static const unsigned int lengths[] = { 1, 3, 8, 9, 200, 20000 };
 	struct atomicq_job *job;
-	struct medley medley;
+	struct random_jobs jobs;
 
 	for (unsigned int i = 0; i < ARRAY_SIZE(kinds); i++) {
-		medley_open(&medley, &self->rig, kinds[i], 256 << 10);
+		random_jobs_open(&jobs, &self->rig, kinds[i], 256 << 10);
 		for (unsigned int n = 0; n < ARRAY_SIZE(lengths); n++) {
-			medley_compose(&medley, lengths[n], lengths[n] / 20 + 2);
-			medley_check(&medley, new_job(self->queue, medley.cmdbuf, NULL));
+			random_jobs_generate(&jobs, lengths[n], lengths[n] / 20 + 2);
+			random_jobs_check(&jobs, new_job(self->queue, jobs.cmdbuf, NULL));
 
-			medley_compose(&medley, lengths[n], lengths[n] / 20 + 2);
+			random_jobs_generate(&jobs, lengths[n], lengths[n] / 20 + 2);
 			gpu_capture_begin(self->stream);
-			job = new_job(self->queue, medley.cmdbuf, NULL);
+			job = new_job(self->queue, jobs.cmdbuf, NULL);
 			gpu_replay(gpu_capture_end(self->stream), self->stream);
-			medley_check(&medley, job);
+			random_jobs_check(&jobs, job);
 		}
 	}
 }
@@ -104,15 +104,16 @@ TEST_F(stream, jobs_fall_in_with_the_callers_kernels_and_never_block)
 	EXPECT_EQ(-ETIMEDOUT, atomicq_job_wait(job, 10000000, NULL));
 	gpu_gate_open(gate);
 
-	EXPECT_EQ(2 * (COUNT + 1), first_old(job));
+	EXPECT_EQ(2 * (COUNT + 1), old_word(job, 0));
 	gpu_stream_wait(self->stream);
 	EXPECT_EQ(6 * (COUNT + 1), gpu_read_u32(self->word));
 }
 
 TEST_F(stream, jobs_take_turns_across_queues)
 {
-	struct atomicq_queue *other = queue_on(&self->rig, gpu_stream_create());
-	struct atomicq_cmdbuf *triple = word_op(&self->rig, self->buffer, ATOMICQ_OP_MUL, 3);
+	struct atomicq_queue *other = queue_on(self->rig.device, gpu_stream_create());
+	struct atomicq_cmdbuf *triple =
+		one_u32_op(self->rig.device, ATOMICQ_OP_MUL, self->buffer, 3);
 	struct atomicq_job *second, *third;
 	struct gpu_gate *gate;
 
@@ -126,8 +127,8 @@ TEST_F(stream, jobs_take_turns_across_queues)
 	EXPECT_EQ(-ETIMEDOUT, atomicq_job_wait(third, 0, NULL));
 	gpu_gate_open(gate);
 
-	EXPECT_EQ(COUNT + 1, first_old(second));
-	EXPECT_EQ(3 * (COUNT + 1), first_old(third));
+	EXPECT_EQ(COUNT + 1, old_word(second, 0));
+	EXPECT_EQ(3 * (COUNT + 1), old_word(third, 0));
 }
 
 /* A job that nobody holds must keep its operands until it has run. */
@@ -142,12 +143,12 @@ static void submit_and_forget(FIXTURE_DATA(stream) * self, bool ask_for_job)
 	gate = gpu_gate_close(self->stream);
 	for (uint32_t n = 1; n <= JOBS; n++) {
 		struct atomicq_cmdbuf *cmdbuf =
-			word_op(&self->rig, self->buffer, ATOMICQ_OP_ADD, n);
+			one_u32_op(self->rig.device, ATOMICQ_OP_ADD, self->buffer, n);
 		struct atomicq_job *job = NULL;
 
 		MUST(atomicq_queue_submit(self->queue, cmdbuf, NULL, ask_for_job ? &job : NULL));
 		atomicq_job_destroy(job);
-		atomicq_cmdbuf_destroy(forget(cmdbuf));
+		atomicq_cmdbuf_destroy(untrack(cmdbuf));
 	}
 	gpu_gate_open(gate);
 	gpu_stream_wait(self->stream);
@@ -168,10 +169,11 @@ TEST_F(stream, destroyed_jobs_run_as_submitted)
 TEST_F(stream, the_cpu_sees_pinned_memory_as_the_job_ends)
 {
 	volatile uint32_t *word = gpu_alloc(GPU_PINNED, sizeof(*word));
-	struct atomicq_buffer *table = wrap(&self->rig, (void *)word, sizeof(*word));
+	struct atomicq_buffer *table = wrap(self->rig.device, (void *)word, sizeof(*word));
 	struct atomicq_cmdbuf *cmdbuf = new_cmdbuf(self->rig.device);
 
-	append_count(cmdbuf, table, wrap(&self->rig, self->indices, 1000 * sizeof(*word)), 1000);
+	append_count(cmdbuf, table, wrap(self->rig.device, self->indices, 1000 * sizeof(*word)),
+		     1000);
 	for (uint32_t n = 1; n <= 2000; n++) {
 		MUST(atomicq_queue_run(self->queue, cmdbuf, NULL));
 		ASSERT_EQ(1000 * n, *word);
@@ -256,27 +258,28 @@ TEST_F(stream, each_replay_reports_afresh)
 	self->indices[50] = 0;
 	gpu_replay(graph, self->stream);
 	EXPECT_EQ(0, atomicq_job_wait(job, 0, NULL));
-	EXPECT_EQ(2 * (COUNT + 1) - 3, first_old(job));
+	EXPECT_EQ(2 * (COUNT + 1) - 3, old_word(job, 0));
 }
 
 TEST_F(stream, a_graph_outlasts_its_job_and_later_growth)
 {
-	struct medley medley;
+	struct random_jobs jobs;
 	void *graph;
 
 	gpu_capture_begin(self->stream);
-	atomicq_job_destroy(forget(new_job(self->queue, self->count, NULL)));
+	atomicq_job_destroy(untrack(new_job(self->queue, self->count, NULL)));
 	graph = gpu_capture_end(self->stream);
 
-	medley_open(&medley, &self->rig, GPU_PINNED, 8 << 20);
-	medley_compose(&medley, 2000, 100);
-	MUST(atomicq_queue_reserve(self->queue, medley.cmdbuf));
-	medley_check(&medley, new_job(self->queue, medley.cmdbuf, NULL));
+	random_jobs_open(&jobs, &self->rig, GPU_PINNED, 8 << 20);
+	random_jobs_generate(&jobs, 2000, 100);
+	MUST(atomicq_queue_reserve(self->queue, jobs.cmdbuf));
+	random_jobs_check(&jobs, new_job(self->queue, jobs.cmdbuf, NULL));
 	for (unsigned int i = 0; i < 200; i++) {
-		struct atomicq_cmdbuf *load = word_op(&self->rig, self->buffer, ATOMICQ_OP_LOAD, 0);
+		struct atomicq_cmdbuf *load =
+			one_u32_op(self->rig.device, ATOMICQ_OP_LOAD, self->buffer, 0);
 
 		MUST(atomicq_queue_run(self->queue, load, NULL));
-		atomicq_cmdbuf_destroy(forget(load));
+		atomicq_cmdbuf_destroy(untrack(load));
 	}
 
 	gpu_replay(graph, self->stream);
@@ -301,7 +304,8 @@ TEST_F(stream, refuses_pageable_memory)
 {
 	uint32_t *indices = gpu_alloc(GPU_PAGEABLE, sizeof(*indices));
 
-	append_count(self->count, self->buffer, wrap(&self->rig, indices, sizeof(*indices)), 1);
+	append_count(self->count, self->buffer, wrap(self->rig.device, indices, sizeof(*indices)),
+		     1);
 	EXPECT_EQ(-EOPNOTSUPP, atomicq_queue_submit(self->queue, self->count, NULL, NULL));
 	EXPECT_NE(NULL, strstr(atomicq_last_error(), "pageable"));
 	gpu_stream_wait(self->stream);

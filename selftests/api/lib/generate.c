@@ -6,9 +6,9 @@
 #include "model.h"
 
 struct generator {
-	struct scene *scene;
+	struct scenario *scenario;
 	struct rng *rng;
-	const struct plan *plan;
+	const struct scatter_spec *spec;
 	unsigned int width;
 	uint64_t row, rows;
 	uint32_t *keys; /* the row or the texel that each index names */
@@ -22,29 +22,29 @@ struct layout {
 	struct region region;
 };
 
-static bool regroupable(const struct plan *plan)
+static bool regroupable(const struct scatter_spec *spec)
 {
-	return aq_type_is_float(plan->type) && !plan->olds &&
-	       (plan->op == ATOMICQ_OP_ADD || plan->op == ATOMICQ_OP_SUB ||
-		plan->op == ATOMICQ_OP_MUL);
+	return aq_type_is_float(spec->type) && !spec->olds &&
+	       (spec->op == ATOMICQ_OP_ADD || spec->op == ATOMICQ_OP_SUB ||
+		spec->op == ATOMICQ_OP_MUL);
 }
 
-void plan_settle(struct plan *plan, struct rng *rng)
+void spec_make_deterministic(struct scatter_spec *spec, struct rng *rng)
 {
-	if (plan->mode != ATOMICQ_MODE_UNORDERED || plan->op == ATOMICQ_OP_LOAD ||
-	    (aq_op_commutes(plan->op, plan->type) && !plan->olds))
+	if (spec->mode != ATOMICQ_MODE_UNORDERED || spec->op == ATOMICQ_OP_LOAD ||
+	    (aq_op_commutes(spec->op, spec->type) && !spec->olds))
 		return;
-	if (plan->pattern >= PATTERN_DISTINCT)
+	if (spec->pattern >= PATTERN_DISTINCT)
 		return;
 
-	if (regroupable(plan)) {
-		plan->values = VALUES_UNROUNDED;
-		plan->constant[0] = false;
-		plan->target = plan->operand = (struct region){ 0 };
-	} else if (!plan->olds && !rng_one_in(rng, 4)) {
-		plan->constant[0] = plan->constant[1] = true;
+	if (regroupable(spec)) {
+		spec->values = VALUES_UNROUNDED;
+		spec->constant[0] = false;
+		spec->target = spec->operand = (struct region){ 0 };
+	} else if (!spec->olds && !rng_one_in(rng, 4)) {
+		spec->constant[0] = spec->constant[1] = true;
 	} else {
-		plan->pattern = PATTERN_DISTINCT;
+		spec->pattern = PATTERN_DISTINCT;
 	}
 }
 
@@ -115,7 +115,7 @@ static uint64_t coprime_with(struct rng *rng, uint64_t n)
 
 static void draw_keys(struct generator *g)
 {
-	const uint64_t count = g->plan->count, rows = g->rows;
+	const uint64_t count = g->spec->count, rows = g->rows;
 	const uint64_t hot = rng_one_in(g->rng, 3) ? rows - 1 : rng_below(g->rng, rows);
 	const uint64_t spread = coprime_with(g->rng, rows);
 	const unsigned int row_bits = 64 - __builtin_clzll(rows);
@@ -125,7 +125,7 @@ static void draw_keys(struct generator *g)
 	for (uint64_t i = 0; i < count; i++) {
 		uint64_t key = rng_below(g->rng, rows);
 
-		switch (g->plan->pattern) {
+		switch (g->spec->pattern) {
 		case PATTERN_ONE:
 			key = hot;
 			break;
@@ -160,7 +160,7 @@ static struct layout lay_out(struct generator *g, uint64_t rows, uint64_t row, u
 {
 	struct layout l = { .stride = row * width, .step = width };
 
-	switch (g->plan->strided ? rng_below(g->rng, may_repeat ? 7 : 5) : 0) {
+	switch (g->spec->strided ? rng_below(g->rng, may_repeat ? 7 : 5) : 0) {
 	case 0:
 		break;
 	case 1:
@@ -203,13 +203,13 @@ static uint8_t *element(const struct layout *l, uint64_t i, uint64_t j)
 static struct region allocate(struct generator *g, uint64_t size, unsigned int width,
 			      bool may_be_local)
 {
-	enum place place = g->plan->place;
+	enum place place = g->spec->place;
 
-	if (g->plan->anywhere)
+	if (g->spec->anywhere)
 		place = rng_below(g->rng, may_be_local ? NR_PLACES : PLACE_LOCAL);
-	if (place == PLACE_LOCAL && (!may_be_local || scene_room(g->scene, place) < size))
+	if (place == PLACE_LOCAL && (!may_be_local || scenario_room(g->scenario, place) < size))
 		place = PLACE_DEVICE;
-	return scene_alloc(g->scene, place, size, g->plan->aligned ? 256 : width);
+	return scenario_alloc(g->scenario, place, size, g->spec->aligned ? 256 : width);
 }
 
 static struct atomicq_array array_at(const struct layout *l, struct region region)
@@ -226,10 +226,10 @@ static struct region deliver(struct generator *g, const struct layout *l, unsign
 {
 	struct region to;
 
-	if (g->plan->anywhere ? !rng_one_in(g->rng, 4) : g->plan->place != PLACE_LOCAL)
+	if (g->spec->anywhere ? !rng_one_in(g->rng, 4) : g->spec->place != PLACE_LOCAL)
 		return l->region;
 	to = allocate(g, l->size, width, true);
-	scene_copy(g->scene, to, l->region);
+	scenario_copy(g->scenario, to, l->region);
 	return to;
 }
 
@@ -240,29 +240,29 @@ static bool holds(struct region region, uint64_t size, unsigned int width)
 
 static struct atomicq_value draw(struct generator *g, bool operand)
 {
-	const struct plan *plan = g->plan;
+	const struct scatter_spec *spec = g->spec;
 
-	if (plan->values == VALUES_WILD)
-		return value_wild(g->rng, plan->type);
-	if (plan->values == VALUES_UNROUNDED)
-		return number(plan->type, (double)rng_between(g->rng, 1, 7));
+	if (spec->values == VALUES_EXTREME)
+		return value_extreme(g->rng, spec->type);
+	if (spec->values == VALUES_UNROUNDED)
+		return number(spec->type, (double)rng_between(g->rng, 1, 7));
 	/* These count down, so they need something to count from. */
-	if (!operand && (plan->op == ATOMICQ_OP_SUB_COND || plan->op == ATOMICQ_OP_SUB_SAT))
-		return value_tame(g->rng, ATOMICQ_OP_ADD, plan->type);
-	return value_tame(g->rng, plan->op, plan->type);
+	if (!operand && (spec->op == ATOMICQ_OP_SUB_COND || spec->op == ATOMICQ_OP_SUB_SAT))
+		return value_moderate(g->rng, ATOMICQ_OP_ADD, spec->type);
+	return value_moderate(g->rng, spec->op, spec->type);
 }
 
 static struct region make_target(struct generator *g)
 {
-	const struct plan *plan = g->plan;
+	const struct scatter_spec *spec = g->spec;
 	struct atomicq_image *image = &g->scatter.image;
 	struct layout l = { 0 };
-	struct region region = plan->target;
+	struct region region = spec->target;
 
-	if (plan->dim) {
-		l.size = generate_image(g->rng, image, plan->dim, g->rows, g->width, plan->strided);
+	if (spec->dim) {
+		l.size = generate_image(g->rng, image, spec->dim, g->rows, g->width, spec->strided);
 		g->rows = 1;
-		for (unsigned int axis = 0; axis < model_axes(plan->dim); axis++)
+		for (unsigned int axis = 0; axis < model_axes(spec->dim); axis++)
 			g->rows *= image->size[axis];
 	} else {
 		l = lay_out(g, g->rows, g->row, g->width, false);
@@ -281,16 +281,16 @@ static struct region make_target(struct generator *g)
 /* Takes one axis off each key. */
 static void make_index(struct generator *g, unsigned int axis, uint64_t below, uint64_t size)
 {
-	const struct plan *plan = g->plan;
-	const enum atomicq_index_type type = axis ? rng_below(g->rng, 4) : plan->index_type;
+	const struct scatter_spec *spec = g->spec;
+	const enum atomicq_index_type type = axis ? rng_below(g->rng, 4) : spec->index_type;
 	const unsigned int width = type <= ATOMICQ_INDEX_I32 ? 4 : 8;
-	struct layout l = lay_out(g, plan->count, 1, width, plan->mode != ATOMICQ_MODE_UNORDERED);
+	struct layout l = lay_out(g, spec->count, 1, width, spec->mode != ATOMICQ_MODE_UNORDERED);
 
 	l.region = allocate(g, l.size, width, false);
-	for (uint64_t i = 0; i < plan->count; i++) {
-		uint64_t index = plan->dim ? g->keys[i] / below % size : g->keys[i];
+	for (uint64_t i = 0; i < spec->count; i++) {
+		uint64_t index = spec->dim ? g->keys[i] / below % size : g->keys[i];
 
-		if (plan->bad && rng_one_in(g->rng, plan->bad * model_axes(plan->dim)))
+		if (spec->bad && rng_one_in(g->rng, spec->bad * model_axes(spec->dim)))
 			index = generate_bad_index(g->rng, type, size, index);
 		value_store(element(&l, i, 0), bits(index), width);
 	}
@@ -304,7 +304,7 @@ static void make_indices(struct generator *g)
 	uint64_t below = 1;
 
 	if (!image->dim) {
-		if (g->plan->pattern != PATTERN_IDENTITY)
+		if (g->spec->pattern != PATTERN_IDENTITY)
 			make_index(g, 0, 1, g->rows);
 		return;
 	}
@@ -320,18 +320,18 @@ static void make_indices(struct generator *g)
  */
 static void write_unrounded(struct generator *g, const struct layout *l)
 {
-	const struct plan *plan = g->plan;
-	const bool mul = plan->op == ATOMICQ_OP_MUL;
-	const unsigned int precision = float_format(plan->type)->fraction_bits + 1;
+	const struct scatter_spec *spec = g->spec;
+	const bool mul = spec->op == ATOMICQ_OP_MUL;
+	const unsigned int precision = float_format(spec->type)->fraction_bits + 1;
 	const uint64_t most = mul ? 10 : ((1ULL << precision) - 8) / 3;
 	const double matter[2][4] = { { 1, 2, 3, -1 }, { 2, -2, 0.5, -0.5 } };
 	const double neutral[2][2] = { { 0.0, -0.0 }, { 1, -1 } };
 	uint32_t *hits = calloc(2 * g->rows, sizeof(*hits)), *met = hits + g->rows;
 
 	REQUIRE(hits);
-	for (uint64_t i = 0; i < plan->count; i++)
+	for (uint64_t i = 0; i < spec->count; i++)
 		hits[g->keys[i]]++;
-	for (uint64_t i = 0; i < plan->count; i++) {
+	for (uint64_t i = 0; i < spec->count; i++) {
 		uint32_t key = g->keys[i];
 		bool matters = ++met[key] % ((hits[key] + most - 1) / most) == 0;
 
@@ -339,7 +339,7 @@ static void write_unrounded(struct generator *g, const struct layout *l)
 			double n = matters ? RNG_PICK(g->rng, matter[mul]) :
 					     RNG_PICK(g->rng, neutral[mul]);
 
-			value_store(element(l, i, j), number(plan->type, n), g->width);
+			value_store(element(l, i, j), number(spec->type, n), g->width);
 		}
 	}
 	free(hits);
@@ -347,17 +347,17 @@ static void write_unrounded(struct generator *g, const struct layout *l)
 
 static void make_operand(struct generator *g, unsigned int n)
 {
-	const struct plan *plan = g->plan;
-	const bool unrounded = plan->values == VALUES_UNROUNDED;
+	const struct scatter_spec *spec = g->spec;
+	const bool unrounded = spec->values == VALUES_UNROUNDED;
 	struct layout l;
 
-	if (plan->constant[n]) {
+	if (spec->constant[n]) {
 		g->scatter.constant[n] = draw(g, true);
 		return;
 	}
-	l = lay_out(g, plan->count, g->row, g->width, !unrounded);
-	if (holds(plan->operand, l.size, g->width)) {
-		g->scatter.operand[n] = array_at(&l, plan->operand);
+	l = lay_out(g, spec->count, g->row, g->width, !unrounded);
+	if (holds(spec->operand, l.size, g->width)) {
+		g->scatter.operand[n] = array_at(&l, spec->operand);
 		return;
 	}
 	l.region = allocate(g, l.size, g->width, false);
@@ -370,55 +370,55 @@ static void make_operand(struct generator *g, unsigned int n)
 
 static void make_mask(struct generator *g)
 {
-	struct layout l = lay_out(g, g->plan->count, 1, 1, true);
+	struct layout l = lay_out(g, g->spec->count, 1, 1, true);
 	const unsigned int off = rng_between(g->rng, 1, 7);
 
 	l.region = allocate(g, l.size, 1, false);
-	for (uint64_t i = 0; i < g->plan->count; i++)
+	for (uint64_t i = 0; i < g->spec->count; i++)
 		*element(&l, i, 0) = rng_below(g->rng, 8) < off ? 0 : 1 << rng_below(g->rng, 8);
 	g->scatter.mask = array_at(&l, deliver(g, &l, 1));
 }
 
 static struct region make_olds(struct generator *g)
 {
-	struct layout l = lay_out(g, g->plan->count, g->row, g->width, false);
+	struct layout l = lay_out(g, g->spec->count, g->row, g->width, false);
 	struct region region = allocate(g, l.size, g->width, true);
 
 	g->scatter.old = array_at(&l, region);
 	return region;
 }
 
-struct generated generate_scatter(struct scene *scene, const struct plan *plan)
+struct generated generate_scatter(struct scenario *scenario, const struct scatter_spec *spec)
 {
 	struct generated made = { 0 };
 	struct generator g = {
-		.scene = scene,
-		.rng = &scene->rng,
-		.plan = plan,
-		.width = aq_type_size(plan->type),
-		.row = plan->row && !plan->dim ? plan->row : 1,
-		.rows = plan->rows ? plan->rows : 1,
-		.scatter = { plan->op, plan->type, plan->mode, plan->scope, plan->order,
-			     plan->bounds, plan->count, plan->dim ? 0 : plan->row },
+		.scenario = scenario,
+		.rng = &scenario->rng,
+		.spec = spec,
+		.width = aq_type_size(spec->type),
+		.row = spec->row && !spec->dim ? spec->row : 1,
+		.rows = spec->rows ? spec->rows : 1,
+		.scatter = { spec->op, spec->type, spec->mode, spec->scope, spec->order,
+			     spec->bounds, spec->count, spec->dim ? 0 : spec->row },
 	};
 
-	if (plan->pattern >= PATTERN_DISTINCT && g.rows < plan->count)
-		g.rows = plan->count;
+	if (spec->pattern >= PATTERN_DISTINCT && g.rows < spec->count)
+		g.rows = spec->count;
 	/* With no index array, the only bad indices are those past the last row. */
-	if (plan->pattern == PATTERN_IDENTITY && plan->bad && !plan->dim &&
-	    plan->values != VALUES_UNROUNDED)
-		g.rows = plan->count - plan->count / (plan->bad + 1) + !plan->count;
+	if (spec->pattern == PATTERN_IDENTITY && spec->bad && !spec->dim &&
+	    spec->values != VALUES_UNROUNDED)
+		g.rows = spec->count - spec->count / (spec->bad + 1) + !spec->count;
 
 	made.target = make_target(&g);
 	draw_keys(&g);
 	make_indices(&g);
-	for (unsigned int n = 0; n < aq_op_operands(plan->op); n++)
+	for (unsigned int n = 0; n < aq_op_operands(spec->op); n++)
 		make_operand(&g, n);
-	if (plan->masked)
+	if (spec->masked)
 		make_mask(&g);
-	if (plan->olds)
+	if (spec->olds)
 		made.old = make_olds(&g);
-	scene_scatter(scene, &g.scatter);
+	scenario_scatter(scenario, &g.scatter);
 	free(g.keys);
 	return made;
 }

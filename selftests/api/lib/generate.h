@@ -3,7 +3,7 @@
 #ifndef SELFTESTS_API_GENERATE_H
 #define SELFTESTS_API_GENERATE_H
 
-#include "scene.h"
+#include "scenario.h"
 
 enum pattern {
 	PATTERN_UNIFORM,
@@ -18,13 +18,13 @@ enum pattern {
 };
 
 enum values {
-	VALUES_TAME,
-	VALUES_WILD,
+	VALUES_MODERATE,
+	VALUES_EXTREME,
 	/* Float add, sub and mul: nothing ever rounds, however the ops are grouped. */
 	VALUES_UNROUNDED,
 };
 
-struct plan {
+struct scatter_spec {
 	enum atomicq_op op;
 	enum atomicq_type type;
 	enum atomicq_mode mode;
@@ -54,13 +54,13 @@ struct generated {
 };
 
 /*
- * Changes an unordered @plan as little as it can, so that every order gives the
+ * Changes an unordered @spec as little as it can, so that every order gives the
  * same bits and the model can judge it.
  */
-void plan_settle(struct plan *plan, struct rng *rng);
+void spec_make_deterministic(struct scatter_spec *spec, struct rng *rng);
 
-/* Adds the scatter to @scene. */
-struct generated generate_scatter(struct scene *scene, const struct plan *plan);
+/* Adds the scatter to @scenario. */
+struct generated generate_scatter(struct scenario *scenario, const struct scatter_spec *spec);
 
 /* An image of about @texels. Returns the bytes that it spans. */
 uint64_t generate_image(struct rng *rng, struct atomicq_image *image, enum atomicq_dim dim,

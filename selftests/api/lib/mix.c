@@ -6,7 +6,7 @@
 #define POOL_SIZE 8
 
 struct mixer {
-	struct scene *scene;
+	struct scenario *scenario;
 	struct rng *rng;
 	const struct mix *mix;
 	bool anywhere; /* or else everything is in @place */
@@ -54,9 +54,9 @@ static struct region fresh(struct mixer *m, uint64_t size)
 {
 	enum place place = m->anywhere ? rng_below(m->rng, NR_PLACES) : m->place;
 
-	if (scene_room(m->scene, place) < size)
+	if (scenario_room(m->scenario, place) < size)
 		place = PLACE_DEVICE;
-	return scene_alloc(m->scene, place, size, 16);
+	return scenario_alloc(m->scenario, place, size, 16);
 }
 
 static struct region recall(struct mixer *m)
@@ -85,10 +85,10 @@ static enum atomicq_scope draw_scope(struct mixer *m, enum atomicq_type type)
 	if (scope != ATOMICQ_SCOPE_SYSTEM)
 		return scope;
 	/* Elsewhere it would send the job to another engine. */
-	if (m->scene->rig->engine != ATOMICQ_ENGINE_CPU &&
+	if (m->scenario->rig->engine != ATOMICQ_ENGINE_CPU &&
 	    (m->anywhere || m->place != PLACE_DEVICE))
 		return ATOMICQ_SCOPE_DEVICE;
-	MUST(atomicq_device_query(m->scene->rig->device, ATOMICQ_PARAM_FEATURES, &features));
+	MUST(atomicq_device_query(m->scenario->rig->device, ATOMICQ_PARAM_FEATURES, &features));
 	if (type == ATOMICQ_B128 && !(features & ATOMICQ_FEATURE_SYSTEM_B128))
 		return ATOMICQ_SCOPE_DEVICE;
 	return scope;
@@ -132,7 +132,7 @@ static void mix_atomic(struct mixer *m)
 		near.size = 32;
 	a.offset = draw_part(m->rng, near, width, width).offset;
 	for (unsigned int i = 0; i < aq_op_operands(a.op); i++)
-		a.operand[i] = value_wild(m->rng, a.type);
+		a.operand[i] = value_extreme(m->rng, a.type);
 	if (a.op == ATOMICQ_OP_CMPSWAP && rng_one_in(m->rng, 2))
 		a.operand[0] = value_load(region.area->before + a.offset, width);
 
@@ -140,66 +140,66 @@ static void mix_atomic(struct mixer *m)
 		try_image(m, &a, region);
 	else if (a.bounds == ATOMICQ_BOUNDS_DROP && rng_one_in(m->rng, 16))
 		a.offset += 1ULL << rng_between(m->rng, 32, 62);
-	scene_atomic(m->scene, &a);
+	scenario_atomic(m->scenario, &a);
 }
 
-static void draw_shape(struct mixer *m, struct plan *plan)
+static void draw_shape(struct mixer *m, struct scatter_spec *spec)
 {
 	struct rng *rng = m->rng;
 	const unsigned int size_bits = m->mix->size_bits;
 
-	plan->row = rng_one_in(rng, 4) ? draw_size(rng, size_bits < 8 ? size_bits : 8) : 1;
-	plan->count = rng_one_in(rng, 40) ? 0 : (draw_size(rng, size_bits) - 1) / plan->row + 1;
-	plan->rows = (draw_size(rng, size_bits) - 1) / plan->row + 1;
+	spec->row = rng_one_in(rng, 4) ? draw_size(rng, size_bits < 8 ? size_bits : 8) : 1;
+	spec->count = rng_one_in(rng, 40) ? 0 : (draw_size(rng, size_bits) - 1) / spec->row + 1;
+	spec->rows = (draw_size(rng, size_bits) - 1) / spec->row + 1;
 	if (rng_one_in(rng, 5))
-		plan->dim = rng_between(rng, ATOMICQ_DIM_1D, ATOMICQ_DIM_2DARRAYMSAA);
-	plan->pattern = rng_below(rng, NR_PATTERNS);
-	plan->index_type = rng_below(rng, 4);
-	plan->bad = rng_one_in(rng, 3) ? draw_size(rng, 8) : 0;
-	plan->masked = rng_one_in(rng, 4);
-	plan->strided = rng_one_in(rng, 3);
-	plan->aligned = rng_one_in(rng, 2);
+		spec->dim = rng_between(rng, ATOMICQ_DIM_1D, ATOMICQ_DIM_2DARRAYMSAA);
+	spec->pattern = rng_below(rng, NR_PATTERNS);
+	spec->index_type = rng_below(rng, 4);
+	spec->bad = rng_one_in(rng, 3) ? draw_size(rng, 8) : 0;
+	spec->masked = rng_one_in(rng, 4);
+	spec->strided = rng_one_in(rng, 3);
+	spec->aligned = rng_one_in(rng, 2);
 }
 
 static void mix_scatter(struct mixer *m)
 {
 	struct rng *rng = m->rng;
-	struct plan plan = { .place = m->place, .anywhere = m->anywhere };
+	struct scatter_spec spec = { .place = m->place, .anywhere = m->anywhere };
 	struct generated made;
 
-	draw_op(rng, &plan.op, &plan.type);
-	draw_shape(m, &plan);
-	plan.mode = rng_below(rng, 2);
-	plan.scope = draw_scope(m, plan.type);
-	plan.order = rng_below(rng, 5);
-	plan.bounds = rng_below(rng, 2);
-	plan.olds = rng_one_in(rng, 3) || (plan.op == ATOMICQ_OP_LOAD && !rng_one_in(rng, 8));
-	plan.values = rng_one_in(rng, 2) ? VALUES_WILD : VALUES_TAME;
-	plan.constant[0] = rng_one_in(rng, 5);
-	plan.constant[1] = rng_one_in(rng, 5);
-	if (plan.op == ATOMICQ_OP_ADD && aq_type_is_float(plan.type) && rng_one_in(rng, 2)) {
-		plan.mode = ATOMICQ_MODE_EXACT;
-		plan.scope = ATOMICQ_SCOPE_DEVICE;
-		plan.olds = false;
+	draw_op(rng, &spec.op, &spec.type);
+	draw_shape(m, &spec);
+	spec.mode = rng_below(rng, 2);
+	spec.scope = draw_scope(m, spec.type);
+	spec.order = rng_below(rng, 5);
+	spec.bounds = rng_below(rng, 2);
+	spec.olds = rng_one_in(rng, 3) || (spec.op == ATOMICQ_OP_LOAD && !rng_one_in(rng, 8));
+	spec.values = rng_one_in(rng, 2) ? VALUES_EXTREME : VALUES_MODERATE;
+	spec.constant[0] = rng_one_in(rng, 5);
+	spec.constant[1] = rng_one_in(rng, 5);
+	if (spec.op == ATOMICQ_OP_ADD && aq_type_is_float(spec.type) && rng_one_in(rng, 2)) {
+		spec.mode = ATOMICQ_MODE_EXACT;
+		spec.scope = ATOMICQ_SCOPE_DEVICE;
+		spec.olds = false;
 	}
 
 	if (rng_one_in(rng, 2)) {
 		uint64_t rows;
 
-		plan.target = recall(m);
-		rows = plan.target.size / (plan.row * aq_type_size(plan.type));
-		if (rows && rows < plan.rows)
-			plan.rows = rows;
+		spec.target = recall(m);
+		rows = spec.target.size / (spec.row * aq_type_size(spec.type));
+		if (rows && rows < spec.rows)
+			spec.rows = rows;
 	}
 	if (rng_one_in(rng, 3)) {
 		struct region operand = recall(m);
 
-		if (operand.area != plan.target.area || operand.offset != plan.target.offset)
-			plan.operand = operand;
+		if (operand.area != spec.target.area || operand.offset != spec.target.offset)
+			spec.operand = operand;
 	}
-	plan_settle(&plan, rng);
+	spec_make_deterministic(&spec, rng);
 
-	made = generate_scatter(m->scene, &plan);
+	made = generate_scatter(m->scenario, &spec);
 	remember(m, made.target);
 	remember(m, made.old);
 }
@@ -212,8 +212,8 @@ static void mix_copy(struct mixer *m)
 	if (to.area == from.area && to.offset == from.offset)
 		from = fresh(m, to.size);
 	size = rng_below(m->rng, (to.size < from.size ? to.size : from.size) + 1);
-	scene_copy(m->scene, region_part(to, rng_below(m->rng, to.size - size + 1), size),
-		   region_part(from, rng_below(m->rng, from.size - size + 1), size));
+	scenario_copy(m->scenario, region_part(to, rng_below(m->rng, to.size - size + 1), size),
+		      region_part(from, rng_below(m->rng, from.size - size + 1), size));
 }
 
 static void mix_fill(struct mixer *m)
@@ -222,29 +222,30 @@ static void mix_fill(struct mixer *m)
 	struct region to = recall(m);
 
 	to = draw_part(m->rng, to, to.size, aq_type_size(type));
-	scene_fill(m->scene, to, type, value_wild(m->rng, type));
+	scenario_fill(m->scenario, to, type, value_extreme(m->rng, type));
 }
 
 static bool has_room(const struct mixer *m)
 {
-	const struct area *local = &m->scene->areas[PLACE_LOCAL];
+	const struct area *local = &m->scenario->areas[PLACE_LOCAL];
 	uint64_t used = 0;
 
 	/* All places together, since the ring must stage them all. */
 	for (enum place place = 0; place < NR_PLACES; place++)
-		used += m->scene->areas[place].used;
-	return used + local->used + 2 * mix_worst_case(m->mix) <= m->scene->areas[PLACE_HOST].size;
+		used += m->scenario->areas[place].used;
+	return used + local->used + 2 * mix_worst_case(m->mix) <=
+	       m->scenario->areas[PLACE_HOST].size;
 }
 
-void generate_mix(struct scene *scene, const struct mix *mix)
+void generate_mix(struct scenario *scenario, const struct mix *mix)
 {
-	struct mixer m = { .scene = scene, .rng = &scene->rng, .mix = mix };
-	struct area *local = &scene->areas[PLACE_LOCAL];
+	struct mixer m = { .scenario = scenario, .rng = &scenario->rng, .mix = mix };
+	struct area *local = &scenario->areas[PLACE_LOCAL];
 	unsigned int commands = rng_between(m.rng, 1, mix->commands);
 
 	m.anywhere = rng_one_in(m.rng, 2);
 	m.place = rng_one_in(m.rng, 3) ? PLACE_HOST : PLACE_DEVICE;
-	scene->submit_flags = rng_one_in(m.rng, 2) ? ATOMICQ_SUBMIT_WAIT : 0;
+	scenario->submit_flags = rng_one_in(m.rng, 2) ? ATOMICQ_SUBMIT_WAIT : 0;
 
 	REQUIRE(has_room(&m));
 	while (commands-- && has_room(&m)) {
@@ -259,6 +260,6 @@ void generate_mix(struct scene *scene, const struct mix *mix)
 	}
 	/* Local memory is gone once the job ends. */
 	if (local->used)
-		scene_copy(scene, scene_alloc(scene, PLACE_DEVICE, local->used, 1),
-			   (struct region){ local, 0, local->used });
+		scenario_copy(scenario, scenario_alloc(scenario, PLACE_DEVICE, local->used, 1),
+			      (struct region){ local, 0, local->used });
 }

@@ -11,10 +11,10 @@ struct mix {
 	unsigned int atomics; /* of every 100 commands. Most of the rest are scatters */
 };
 
-/* The capacity that a scene needs for one of @mix's scatters, at the very worst. */
+/* The capacity that a scenario needs for one of @mix's scatters, at the very worst. */
 uint64_t mix_worst_case(const struct mix *mix);
 
-void generate_mix(struct scene *scene, const struct mix *mix);
+void generate_mix(struct scenario *scenario, const struct mix *mix);
 
 /* Any op and a type that it is defined on, the common ones more often. */
 void draw_op(struct rng *rng, enum atomicq_op *op, enum atomicq_type *type);

@@ -7,7 +7,7 @@
 #include "sum.h"
 
 struct model {
-	struct scene *scene;
+	struct scenario *scenario;
 	struct watch *watch;
 	uint32_t command;
 };
@@ -36,13 +36,13 @@ static uint64_t or_default(uint64_t given, uint64_t fallback)
 	return given ? given : fallback;
 }
 
-static struct view view_of(struct scene *scene, const struct atomicq_array *array, uint64_t row,
-			   unsigned int width)
+static struct view view_of(struct scenario *scenario, const struct atomicq_array *array,
+			   uint64_t row, unsigned int width)
 {
 	struct view view = { 0 };
 
 	if (array->buffer) {
-		view.base = scene_area(scene, array->buffer)->expected + array->offset;
+		view.base = scenario_area(scenario, array->buffer)->expected + array->offset;
 		view.step = or_default(array->step, width);
 		view.stride = or_default(array->stride, row * (view.step ?: width));
 	}
@@ -88,7 +88,7 @@ static uint8_t *texel(uint8_t *base, const struct atomicq_image *image, const ui
 	return base;
 }
 
-static uint64_t rows_of(struct scene *scene, const struct atomicq_scatter *s,
+static uint64_t rows_of(struct scenario *scenario, const struct atomicq_scatter *s,
 			const struct view *target, uint64_t row, unsigned int width)
 {
 	uint64_t end = s->target.offset + (row - 1) * target->step + width;
@@ -96,7 +96,7 @@ static uint64_t rows_of(struct scene *scene, const struct atomicq_scatter *s,
 
 	if (s->rows || s->image.dim)
 		return or_default(s->rows, 0);
-	for (; end <= scene_area(scene, s->target.buffer)->size; end += target->stride)
+	for (; end <= scenario_area(scenario, s->target.buffer)->size; end += target->stride)
 		rows++;
 	return rows;
 }
@@ -104,17 +104,17 @@ static uint64_t rows_of(struct scene *scene, const struct atomicq_scatter *s,
 typedef void visit_fn(void *context, const struct touch *touch, bool starts_row);
 
 /* Calls @visit for each element of each index that the mask lets through. */
-static void walk(struct scene *scene, const struct atomicq_scatter *s, visit_fn *visit,
+static void walk(struct scenario *scenario, const struct atomicq_scatter *s, visit_fn *visit,
 		 void *context)
 {
 	const unsigned int width = aq_type_size(s->type), axes = model_axes(s->image.dim);
 	const uint64_t row = s->row ? s->row : 1;
-	const struct view target = view_of(scene, &s->target, row, width);
-	const struct view v = view_of(scene, &s->operand[0], row, width);
-	const struct view w = view_of(scene, &s->operand[1], row, width);
-	const struct view old = view_of(scene, &s->old, row, width);
-	const struct view mask = view_of(scene, &s->mask, 1, 1);
-	const uint64_t rows = rows_of(scene, s, &target, row, width);
+	const struct view target = view_of(scenario, &s->target, row, width);
+	const struct view v = view_of(scenario, &s->operand[0], row, width);
+	const struct view w = view_of(scenario, &s->operand[1], row, width);
+	const struct view old = view_of(scenario, &s->old, row, width);
+	const struct view mask = view_of(scenario, &s->mask, 1, 1);
+	const uint64_t rows = rows_of(scenario, s, &target, row, width);
 	struct view index[ATOMICQ_MAX_AXES];
 	struct touch touch = {
 		.v = narrowed(s->constant[0], width),
@@ -122,7 +122,8 @@ static void walk(struct scene *scene, const struct atomicq_scatter *s, visit_fn 
 	};
 
 	for (unsigned int axis = 0; axis < axes; axis++)
-		index[axis] = view_of(scene, &s->index[axis], 1, index_width(s->index_type[axis]));
+		index[axis] =
+			view_of(scenario, &s->index[axis], 1, index_width(s->index_type[axis]));
 
 	for (uint64_t i = 0; i < s->count; i++) {
 		uint64_t coord[ATOMICQ_MAX_AXES] = { i };
@@ -171,14 +172,14 @@ static int by_target_then_position(const void *left, const void *right)
 	return (a->position > b->position) - (a->position < b->position);
 }
 
-struct touch *model_touches(struct scene *scene, const struct atomicq_scatter *scatter,
+struct touch *model_touches(struct scenario *scenario, const struct atomicq_scatter *scatter,
 			    size_t *count)
 {
 	size_t most = scatter->count * (scatter->row ? scatter->row : 1);
 	struct collection all = { .touches = malloc((most + 1) * sizeof(struct touch)) };
 
 	REQUIRE(all.touches);
-	walk(scene, scatter, collect, &all);
+	walk(scenario, scatter, collect, &all);
 	qsort(all.touches, all.count, sizeof(struct touch), by_target_then_position);
 	*count = all.count;
 	return all.touches;
@@ -210,7 +211,7 @@ static void note(struct model *model, const uint8_t *start, uint64_t size, const
 
 static void out_of_range(struct model *model, enum atomicq_bounds bounds, uint64_t position)
 {
-	struct atomicq_status *status = &model->scene->expected.status;
+	struct atomicq_status *status = &model->scenario->expected.status;
 
 	if (bounds == ATOMICQ_BOUNDS_DROP) {
 		status->dropped++;
@@ -224,7 +225,7 @@ static void out_of_range(struct model *model, enum atomicq_bounds bounds, uint64
 static void scatter_one(void *context, const struct touch *touch, bool starts_row)
 {
 	struct model *model = context;
-	const struct atomicq_scatter *s = &model->scene->commands[model->command].scatter;
+	const struct atomicq_scatter *s = &model->scenario->commands[model->command].scatter;
 	const unsigned int width = aq_type_size(s->type);
 	struct atomicq_value m = { 0 };
 
@@ -243,11 +244,11 @@ static void scatter_one(void *context, const struct touch *touch, bool starts_ro
 	}
 }
 
-static void sum_exactly(struct scene *scene, const struct atomicq_scatter *s)
+static void sum_exactly(struct scenario *scenario, const struct atomicq_scatter *s)
 {
 	const unsigned int width = aq_type_size(s->type);
 	size_t count, n;
-	struct touch *touches = model_touches(scene, s, &count);
+	struct touch *touches = model_touches(scenario, s, &count);
 
 	for (size_t first = 0; first < count; first += n) {
 		struct sum sum;
@@ -265,8 +266,8 @@ static void sum_exactly(struct scene *scene, const struct atomicq_scatter *s)
 static void run_atomic(struct model *model, const struct atomicq_atomic *a)
 {
 	const unsigned int width = aq_type_size(a->type);
-	struct area *area = scene_area(model->scene, a->buffer);
-	struct atomicq_value *old = &model->scene->expected.olds[model->command];
+	struct area *area = scenario_area(model->scenario, a->buffer);
+	struct atomicq_value *old = &model->scenario->expected.olds[model->command];
 	uint8_t *target = NULL;
 
 	if (a->image.dim)
@@ -300,9 +301,9 @@ static void run_command(struct model *model, const struct command *c)
 		run_atomic(model, &c->atomic);
 		break;
 	case COMMAND_SCATTER:
-		walk(model->scene, &c->scatter, scatter_one, model);
+		walk(model->scenario, &c->scatter, scatter_one, model);
 		if (c->scatter.mode == ATOMICQ_MODE_EXACT)
-			sum_exactly(model->scene, &c->scatter);
+			sum_exactly(model->scenario, &c->scatter);
 		break;
 	case COMMAND_COPY:
 		memcpy(expected_at(c->copy.to), expected_at(c->copy.from), c->copy.to.size);
@@ -317,11 +318,12 @@ static void run_command(struct model *model, const struct command *c)
 	}
 }
 
-void model_run(struct scene *scene, uint32_t nr_commands, struct watch *watch)
+void model_run(struct scenario *scenario, uint32_t nr_commands, struct watch *watch)
 {
-	struct model model = { .scene = scene, .watch = watch };
+	struct model model = { .scenario = scenario, .watch = watch };
 
-	for (struct area *area = scene->areas; area < scene->areas + scene->nr_areas; area++) {
+	for (struct area *area = scenario->areas; area < scenario->areas + scenario->nr_areas;
+	     area++) {
 		if (!area->used)
 			continue;
 		if (area->place == PLACE_LOCAL)
@@ -329,7 +331,7 @@ void model_run(struct scene *scene, uint32_t nr_commands, struct watch *watch)
 		else
 			memcpy(area->expected, area->before, area->used);
 	}
-	scene->expected.status = (struct atomicq_status){ 0 };
+	scenario->expected.status = (struct atomicq_status){ 0 };
 	for (; model.command < nr_commands; model.command++)
-		run_command(&model, &scene->commands[model.command]);
+		run_command(&model, &scenario->commands[model.command]);
 }

@@ -7,7 +7,7 @@
 #ifndef SELFTESTS_API_MODEL_H
 #define SELFTESTS_API_MODEL_H
 
-#include "scene.h"
+#include "scenario.h"
 
 /* The last time that the model reached one byte, and how often it did. */
 struct watch {
@@ -21,7 +21,7 @@ struct watch {
 };
 
 /* Fills in the `expected` fields for the first @nr_commands. @watch may be NULL. */
-void model_run(struct scene *scene, uint32_t nr_commands, struct watch *watch);
+void model_run(struct scenario *scenario, uint32_t nr_commands, struct watch *watch);
 
 /* One op of a scatter. The pointers are into the areas' `expected`. */
 struct touch {
@@ -32,7 +32,7 @@ struct touch {
 };
 
 /* The ops of a scatter that are in range, with each element's together and in order. */
-struct touch *model_touches(struct scene *scene, const struct atomicq_scatter *scatter,
+struct touch *model_touches(struct scenario *scenario, const struct atomicq_scatter *scatter,
 			    size_t *count);
 /* How many of the @count touches from @first on have its target. */
 size_t touches_on_element(const struct touch *first, size_t count);

@@ -7,6 +7,22 @@
 
 #define MAX_THREADS 16
 
+struct atomicq_buffer *wrap(struct atomicq_device *device, void *memory, uint64_t size)
+{
+	struct atomicq_buffer *buffer;
+
+	MUST(atomicq_buffer_wrap(device, memory, size, &buffer));
+	return buffer;
+}
+
+struct atomicq_queue *queue_on(struct atomicq_device *device, void *stream)
+{
+	struct atomicq_queue *queue;
+
+	MUST(atomicq_queue_create_on_stream(device, stream, &queue));
+	return queue;
+}
+
 void *mapping_of(struct atomicq_buffer *buffer)
 {
 	void *memory;
@@ -44,23 +60,56 @@ uint64_t old_word(struct atomicq_job *job, uint32_t atomic)
 	return old.lo;
 }
 
-int word_op(struct atomicq_cmdbuf *cmdbuf, enum atomicq_op op, struct atomicq_buffer *buffer,
-	    uint64_t offset, uint64_t operand)
+bool job_used(struct atomicq_job *job, const char *strategy)
+{
+	const char *name;
+
+	for (unsigned int n = 0; (name = atomicq_job_strategy(job, n)); n++) {
+		if (!strcmp(name, strategy))
+			return true;
+	}
+	return false;
+}
+
+static int append_op(struct atomicq_cmdbuf *cmdbuf, enum atomicq_op op, enum atomicq_type type,
+		     struct atomicq_buffer *buffer, uint64_t offset, uint64_t operand)
 {
 	const struct atomicq_atomic atomic = {
-		op, ATOMICQ_U64, .buffer = buffer, .offset = offset, .operand = { bits(operand) },
+		op, type, .buffer = buffer, .offset = offset, .operand = { bits(operand) },
 	};
 
 	return MUST(atomicq_cmdbuf_atomic(cmdbuf, &atomic));
 }
 
-struct atomicq_cmdbuf *one_word_op(struct atomicq_device *device, enum atomicq_op op,
-				   struct atomicq_buffer *buffer, uint64_t operand)
+int word_op(struct atomicq_cmdbuf *cmdbuf, enum atomicq_op op, struct atomicq_buffer *buffer,
+	    uint64_t offset, uint64_t operand)
+{
+	return append_op(cmdbuf, op, ATOMICQ_U64, buffer, offset, operand);
+}
+
+struct atomicq_cmdbuf *one_op(struct atomicq_device *device, enum atomicq_op op,
+			      enum atomicq_type type, struct atomicq_buffer *buffer,
+			      uint64_t operand)
 {
 	struct atomicq_cmdbuf *cmdbuf = new_cmdbuf(device);
 
-	word_op(cmdbuf, op, buffer, 0, operand);
+	append_op(cmdbuf, op, type, buffer, 0, operand);
 	return cmdbuf;
+}
+
+void append_count(struct atomicq_cmdbuf *cmdbuf, struct atomicq_buffer *table,
+		  struct atomicq_buffer *indices, uint64_t count)
+{
+	const struct atomicq_scatter scatter = {
+		.op = ATOMICQ_OP_ADD,
+		.type = ATOMICQ_U32,
+		.count = count,
+		.target.buffer = table,
+		.index[0].buffer = indices,
+		.constant[0].lo = 1,
+	};
+
+	MUST(atomicq_cmdbuf_scatter(cmdbuf, &scatter));
 }
 
 struct atomicq_cmdbuf *slow_count(struct atomicq_device *device, struct atomicq_buffer *buffer,
@@ -112,7 +161,7 @@ static void *thread_main(void *argument)
 
 	pthread_barrier_wait(thread->start);
 	thread->run(thread->context, thread->number);
-	destroy_made();
+	destroy_tracked();
 	return NULL;
 }
 

@@ -7,18 +7,32 @@
 #include "selftests/common/process.h"
 #include "values.h"
 
+/* The caller destroys these two, or leaves them to the end of the process. */
+struct atomicq_buffer *wrap(struct atomicq_device *device, void *memory, uint64_t size);
+struct atomicq_queue *queue_on(struct atomicq_device *device, void *stream);
+
 void *mapping_of(struct atomicq_buffer *buffer);
 uint64_t query(struct atomicq_device *device, enum atomicq_param param);
 uint64_t read_word(struct atomicq_buffer *buffer, uint64_t offset);
 void write_word(struct atomicq_buffer *buffer, uint64_t offset, uint64_t value);
+/* These two wait for the job. */
 uint64_t old_word(struct atomicq_job *job, uint32_t atomic);
+bool job_used(struct atomicq_job *job, const char *strategy);
 
 /* Appends a single op on a u64, and returns its number. */
 int word_op(struct atomicq_cmdbuf *cmdbuf, enum atomicq_op op, struct atomicq_buffer *buffer,
 	    uint64_t offset, uint64_t operand);
-/* A command buffer of just that. */
-struct atomicq_cmdbuf *one_word_op(struct atomicq_device *device, enum atomicq_op op,
-				   struct atomicq_buffer *buffer, uint64_t operand);
+/* A command buffer of one single op, on the first element of @buffer. */
+struct atomicq_cmdbuf *one_op(struct atomicq_device *device, enum atomicq_op op,
+			      enum atomicq_type type, struct atomicq_buffer *buffer,
+			      uint64_t operand);
+
+#define one_word_op(device, op, buffer, operand) one_op(device, op, ATOMICQ_U64, buffer, operand)
+#define one_u32_op(device, op, buffer, operand) one_op(device, op, ATOMICQ_U32, buffer, operand)
+
+/* Appends: for each of @count u32 indices, add 1 to that u32 of @table. */
+void append_count(struct atomicq_cmdbuf *cmdbuf, struct atomicq_buffer *table,
+		  struct atomicq_buffer *indices, uint64_t count);
 
 /*
  * A job that takes a while: it adds @count to the first u64 of @buffer, in steps

@@ -49,12 +49,12 @@ static void say_stride(struct line *line, const char *name, uint64_t stride)
 		SAY(line, ",%s=%" PRIu64, name, stride == ATOMICQ_ZERO ? 0 : stride);
 }
 
-static void say_array(struct line *line, struct scene *scene, const char *name,
+static void say_array(struct line *line, struct scenario *scenario, const char *name,
 		      struct atomicq_array array)
 {
 	if (!array.buffer)
 		return;
-	SAY(line, " %s=%s+%" PRIu64, name, place_name(scene_area(scene, array.buffer)->place),
+	SAY(line, " %s=%s+%" PRIu64, name, place_name(scenario_area(scenario, array.buffer)->place),
 	    array.offset);
 	say_stride(line, "stride", array.stride);
 	say_stride(line, "step", array.step);
@@ -99,9 +99,9 @@ static void say_title(struct line *line, const struct command *c)
 		    c->scatter.old.buffer ? "+old" : "");
 }
 
-static void say_atomic(struct line *line, struct scene *scene, const struct atomicq_atomic *a)
+static void say_atomic(struct line *line, struct scenario *scenario, const struct atomicq_atomic *a)
 {
-	say_array(line, scene, "at", (struct atomicq_array){ a->buffer, a->offset });
+	say_array(line, scenario, "at", (struct atomicq_array){ a->buffer, a->offset });
 	say_image(line, &a->image);
 	for (unsigned int axis = 0; a->image.dim && axis < model_axes(a->image.dim); axis++)
 		SAY(line, "%s%" PRId64, axis ? "," : " coord=", a->coord[axis]);
@@ -110,7 +110,8 @@ static void say_atomic(struct line *line, struct scene *scene, const struct atom
 	say_options(line, a->scope, a->order, a->bounds);
 }
 
-static void say_scatter(struct line *line, struct scene *scene, const struct atomicq_scatter *s)
+static void say_scatter(struct line *line, struct scenario *scenario,
+			const struct atomicq_scatter *s)
 {
 	static const char *const index_names[] = { "index.u32", "index.i32", "index.u64",
 						   "index.i64" };
@@ -118,41 +119,41 @@ static void say_scatter(struct line *line, struct scene *scene, const struct ato
 	SAY(line, " count=%" PRIu64, s->count);
 	say_stride(line, "row", s->row);
 	say_stride(line, "rows", s->rows);
-	say_array(line, scene, "target", s->target);
+	say_array(line, scenario, "target", s->target);
 	say_image(line, &s->image);
 	for (unsigned int axis = 0; axis < ATOMICQ_MAX_AXES; axis++)
-		say_array(line, scene, index_names[s->index_type[axis]], s->index[axis]);
+		say_array(line, scenario, index_names[s->index_type[axis]], s->index[axis]);
 	for (unsigned int i = 0; i < aq_op_operands(s->op); i++) {
 		if (s->operand[i].buffer)
-			say_array(line, scene, i ? "w" : "v", s->operand[i]);
+			say_array(line, scenario, i ? "w" : "v", s->operand[i]);
 		else
 			say_value(line, s->constant[i]);
 	}
-	say_array(line, scene, "old", s->old);
-	say_array(line, scene, "mask", s->mask);
+	say_array(line, scenario, "old", s->old);
+	say_array(line, scenario, "mask", s->mask);
 	say_options(line, s->scope, s->order, s->bounds);
 }
 
-static void report_command(struct scene *scene, uint32_t number)
+static void report_command(struct scenario *scenario, uint32_t number)
 {
-	const struct command *c = &scene->commands[number];
+	const struct command *c = &scenario->commands[number];
 	struct line line = { 0 };
 
 	say_title(&line, c);
 	switch (c->kind) {
 	case COMMAND_ATOMIC:
-		say_atomic(&line, scene, &c->atomic);
+		say_atomic(&line, scenario, &c->atomic);
 		break;
 	case COMMAND_SCATTER:
-		say_scatter(&line, scene, &c->scatter);
+		say_scatter(&line, scenario, &c->scatter);
 		break;
 	case COMMAND_COPY:
-		say_array(&line, scene, "to", region_array(c->copy.to));
-		say_array(&line, scene, "from", region_array(c->copy.from));
+		say_array(&line, scenario, "to", region_array(c->copy.to));
+		say_array(&line, scenario, "from", region_array(c->copy.from));
 		SAY(&line, " size=%" PRIu64, c->copy.to.size);
 		break;
 	case COMMAND_FILL:
-		say_array(&line, scene, "to", region_array(c->fill.to));
+		say_array(&line, scenario, "to", region_array(c->fill.to));
 		SAY(&line, " size=%" PRIu64 " %s", c->fill.to.size,
 		    atomicq_name(ATOMICQ_NAMES_TYPE, c->fill.type));
 		say_value(&line, c->fill.value);
@@ -161,80 +162,80 @@ static void report_command(struct scene *scene, uint32_t number)
 	test_log("  %" PRIu32 ": %s", number, line.text);
 }
 
-void report_commands(struct scene *scene, uint32_t last)
+void report_commands(struct scenario *scenario, uint32_t last)
 {
 	uint32_t first = last < MAX_COMMANDS_SHOWN ? 0 : last + 1 - MAX_COMMANDS_SHOWN;
 
 	test_log("  ATOMICQ_TEST_SEED=%#" PRIx64 ", %" PRIu32 " commands, strategies: %s",
-		 scene->seed, scene->nr_commands, scene->strategies);
-	for (uint32_t i = first; i <= last && i < scene->nr_commands; i++)
-		report_command(scene, i);
+		 scenario->seed, scenario->nr_commands, scenario->strategies);
+	for (uint32_t i = first; i <= last && i < scenario->nr_commands; i++)
+		report_command(scenario, i);
 }
 
-static struct tally *tally_of(struct scene *scene)
+static struct strategy_total *total_of(struct scenario *scenario)
 {
-	struct tally *tally;
+	struct strategy_total *total;
 
-	for (tally = scene->tallies; tally < scene->tallies + scene->nr_tallies; tally++) {
-		if (!strcmp(tally->strategies, scene->strategies))
-			return tally;
+	for (total = scenario->totals; total < scenario->totals + scenario->nr_totals; total++) {
+		if (!strcmp(total->strategies, scenario->strategies))
+			return total;
 	}
 	/* Mixed jobs have more combinations than anyone would read: the last takes the rest. */
-	if (scene->nr_tallies == SCENE_MAX_TALLIES) {
-		strcpy(tally[-1].strategies, "(others) ");
-		return tally - 1;
+	if (scenario->nr_totals == SCENARIO_MAX_TOTALS) {
+		strcpy(total[-1].strategies, "(others) ");
+		return total - 1;
 	}
-	scene->nr_tallies++;
-	memcpy(tally->strategies, scene->strategies, sizeof(tally->strategies));
-	return tally;
+	scenario->nr_totals++;
+	memcpy(total->strategies, scenario->strategies, sizeof(total->strategies));
+	return total;
 }
 
-void report_job(struct scene *scene)
+void report_job(struct scenario *scenario)
 {
-	tally_of(scene)->jobs++;
+	total_of(scenario)->jobs++;
 }
 
-void report_failure(struct scene *scene, uint32_t command, const char *what)
+void report_failure(struct scenario *scenario, uint32_t command, const char *what)
 {
 	static unsigned int shown;
-	struct tally *tally = tally_of(scene);
+	struct strategy_total *total = total_of(scenario);
 	struct line title = { .text = " " };
 
-	scene->failures++;
-	if (command < scene->nr_commands)
-		say_title(&title, &scene->commands[command]);
-	if (!strstr(tally->failed, title.text))
-		append(tally->failed, sizeof(tally->failed), "%s", title.text);
+	scenario->failures++;
+	if (command < scenario->nr_commands)
+		say_title(&title, &scenario->commands[command]);
+	if (!strstr(total->failed, title.text))
+		append(total->failed, sizeof(total->failed), "%s", title.text);
 
-	if (tally->failures++ >= MAX_ALIKE_SHOWN || shown++ >= MAX_FAILURES_SHOWN)
+	if (total->failures++ >= MAX_ALIKE_SHOWN || shown++ >= MAX_FAILURES_SHOWN)
 		return;
 	test_log("MISMATCH%s: %s", title.text, what);
-	report_commands(scene, command);
+	report_commands(scenario, command);
 }
 
-void report_tallies(const struct scene *scene)
+void report_totals(const struct scenario *scenario)
 {
-	for (unsigned int i = 0; i < scene->nr_tallies; i++) {
-		const struct tally *tally = &scene->tallies[i];
+	for (unsigned int i = 0; i < scenario->nr_totals; i++) {
+		const struct strategy_total *total = &scenario->totals[i];
 
-		if (tally->failures)
-			test_log("%u of %u jobs failed with strategies %s:%s", tally->failures,
-				 tally->jobs, tally->strategies, tally->failed);
+		if (total->failures)
+			test_log("%u of %u jobs failed with strategies %s:%s", total->failures,
+				 total->jobs, total->strategies, total->failed);
 	}
 }
 
-bool scene_used(const struct scene *scene, const char *strategy)
+bool scenario_used(const struct scenario *scenario, const char *strategy)
 {
 	size_t length = strlen(strategy);
 
-	for (const char *name = scene->strategies; *name; name += strcspn(name, " ") + 1) {
+	for (const char *name = scenario->strategies; *name; name += strcspn(name, " ") + 1) {
 		if (!strncmp(name, strategy, length) && name[length] == ' ')
 			return true;
 	}
 	return false;
 }
 
-void scene_fault(struct scene *scene, const char *format, ...)
+void scenario_fault(struct scenario *scenario, const char *format, ...)
 {
 	struct line line;
 	va_list args;
@@ -242,5 +243,5 @@ void scene_fault(struct scene *scene, const char *format, ...)
 	va_start(args, format);
 	vsnprintf(line.text, sizeof(line.text), format, args);
 	va_end(args);
-	report_failure(scene, scene->nr_commands - 1, line.text);
+	report_failure(scenario, scenario->nr_commands - 1, line.text);
 }

@@ -145,7 +145,7 @@ static bool within_rounding_bound(const struct history *h)
 	       expm1l((long double)h->count * log1pl(u)) * magnitude;
 }
 
-bool serial_judges_any_length(enum atomicq_op op, enum atomicq_type type, bool olds)
+bool serial_checks_any_length(enum atomicq_op op, enum atomicq_type type, bool olds)
 {
 	return olds || overwrites(op) || regroups(op, type);
 }
@@ -172,15 +172,15 @@ static struct atomicq_value adopt(const struct area *area, uint8_t *in_model, un
 	return value_load(in_model, width);
 }
 
-static bool histories_fit(struct scene *scene, const struct atomicq_scatter *s)
+static bool histories_fit(struct scenario *scenario, const struct atomicq_scatter *s)
 {
-	const struct area *target = scene_area(scene, s->target.buffer);
-	const struct area *old = s->old.buffer ? scene_area(scene, s->old.buffer) : NULL;
+	const struct area *target = scenario_area(scenario, s->target.buffer);
+	const struct area *old = s->old.buffer ? scenario_area(scenario, s->old.buffer) : NULL;
 	const unsigned int width = aq_type_size(s->type);
 	struct history h = { .scatter = s };
 	const char *wrong = NULL;
 	size_t total;
-	struct touch *touches = model_touches(scene, s, &total);
+	struct touch *touches = model_touches(scenario, s, &total);
 
 	h.olds = malloc((total + 1) * sizeof(*h.olds));
 	REQUIRE(h.olds);
@@ -194,21 +194,21 @@ static bool histories_fit(struct scene *scene, const struct atomicq_scatter *s)
 			h.olds[i] = adopt(old, h.touches[i].old, width);
 		wrong = objection(&h);
 		if (wrong)
-			scene_fault(scene,
-				    "%zu ops took offset %" PRIu64 " from %#" PRIx64 " to %#" PRIx64
-				    ": %s",
-				    h.count, offset, h.first.lo, h.last.lo, wrong);
+			scenario_fault(scenario,
+				       "%zu ops took offset %" PRIu64 " from %#" PRIx64
+				       " to %#" PRIx64 ": %s",
+				       h.count, offset, h.first.lo, h.last.lo, wrong);
 	}
 	free(h.olds);
 	free(touches);
 	return !wrong;
 }
 
-void serial_check(struct scene *scene)
+void serial_check(struct scenario *scenario)
 {
-	REQUIRE(scene->nr_commands == 1 && scene->commands->kind == COMMAND_SCATTER);
-	model_run(scene, 1, NULL);
-	scene_run(scene);
-	if (histories_fit(scene, &scene->commands->scatter))
-		scene_compare(scene);
+	REQUIRE(scenario->nr_commands == 1 && scenario->commands->kind == COMMAND_SCATTER);
+	model_run(scenario, 1, NULL);
+	scenario_run(scenario);
+	if (histories_fit(scenario, &scenario->commands->scatter))
+		scenario_compare(scenario);
 }

@@ -76,7 +76,7 @@ static uint64_t float_near_one(struct rng *rng, const struct float_format *f, un
 	       exponent << f->fraction_bits;
 }
 
-static uint64_t wild_float(struct rng *rng, enum atomicq_type type)
+static uint64_t extreme_float(struct rng *rng, enum atomicq_type type)
 {
 	const struct float_format *f = float_format(type);
 	const uint64_t normal = 1ULL << f->fraction_bits, one = f->bias * normal;
@@ -112,7 +112,7 @@ static uint64_t wild_float(struct rng *rng, enum atomicq_type type)
 	}
 }
 
-static uint64_t wild_integer(struct rng *rng, enum atomicq_type type)
+static uint64_t extreme_integer(struct rng *rng, enum atomicq_type type)
 {
 	const uint64_t mask = aq_type_mask(type), sign = aq_type_sign(type);
 	const uint64_t edges[] = { 0,	 1,	   2,	     mask,     mask - 1,
@@ -128,17 +128,17 @@ static uint64_t wild_integer(struct rng *rng, enum atomicq_type type)
 	}
 }
 
-struct atomicq_value value_wild(struct rng *rng, enum atomicq_type type)
+struct atomicq_value value_extreme(struct rng *rng, enum atomicq_type type)
 {
 	struct atomicq_value value = { 0 };
 
-	value.lo = aq_type_is_float(type) ? wild_float(rng, type) : wild_integer(rng, type);
+	value.lo = aq_type_is_float(type) ? extreme_float(rng, type) : extreme_integer(rng, type);
 	if (type == ATOMICQ_B128)
-		value.hi = wild_integer(rng, type);
+		value.hi = extreme_integer(rng, type);
 	return value;
 }
 
-static uint64_t tame_float(struct rng *rng, enum atomicq_op op, enum atomicq_type type)
+static uint64_t moderate_float(struct rng *rng, enum atomicq_op op, enum atomicq_type type)
 {
 	const struct float_format *f = float_format(type);
 	uint64_t one = (uint64_t)f->bias << f->fraction_bits;
@@ -150,7 +150,7 @@ static uint64_t tame_float(struct rng *rng, enum atomicq_op op, enum atomicq_typ
 	return sign | (rng_one_in(rng, 2) ? one + rng_below(rng, 3) : one - 2 * rng_below(rng, 3));
 }
 
-struct atomicq_value value_tame(struct rng *rng, enum atomicq_op op, enum atomicq_type type)
+struct atomicq_value value_moderate(struct rng *rng, enum atomicq_op op, enum atomicq_type type)
 {
 	uint64_t mask = aq_type_mask(type), any = rng_next(rng);
 	uint64_t rare_bit = any >> 32 & 7 ? 0 : 1ULL << (any % aq_type_bits(type));
@@ -161,7 +161,7 @@ struct atomicq_value value_tame(struct rng *rng, enum atomicq_op op, enum atomic
 	if (op == ATOMICQ_OP_CMPSWAP || op == ATOMICQ_OP_FCMPSWAP)
 		return number(type, (any & 1 ? -1.0 : 1.0) * (double)(any >> 1 & 1));
 	if (aq_type_is_float(type))
-		return bits(tame_float(rng, op, type));
+		return bits(moderate_float(rng, op, type));
 
 	switch (op) {
 	case ATOMICQ_OP_MUL:

@@ -74,11 +74,11 @@ double float_to_double(enum atomicq_type type, uint64_t value);
 struct atomicq_value number(enum atomicq_type type, double n);
 
 /* Any bits, with the edges (zeros, limits, subnormals, NaNs) far more often than by chance. */
-struct atomicq_value value_wild(struct rng *rng, enum atomicq_type type);
+struct atomicq_value value_extreme(struct rng *rng, enum atomicq_type type);
 /*
  * Values under which a long chain of @op still shows every step: none that
  * absorbs the rest, as a NaN or an even factor would.
  */
-struct atomicq_value value_tame(struct rng *rng, enum atomicq_op op, enum atomicq_type type);
+struct atomicq_value value_moderate(struct rng *rng, enum atomicq_op op, enum atomicq_type type);
 
 #endif /* SELFTESTS_API_VALUES_H */

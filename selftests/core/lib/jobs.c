@@ -36,9 +36,9 @@ static u64 slack(struct maker *m)
 static struct atomicq_pkt_value make_value(struct maker *m)
 {
 	unsigned int type = m->shape->op.type;
-	bool harsh = m->shape->harsh && rng_one_in(m->rng, m->shape->harsh);
+	bool extreme = m->shape->extreme && rng_one_in(m->rng, m->shape->extreme);
 
-	return aq_value(harsh ? value_harsh(m->rng, type) : value_mild(m->rng, type),
+	return aq_value(extreme ? value_extreme(m->rng, type) : value_moderate(m->rng, type),
 			type == ATOMICQ_B128 ? rng_below(m->rng, 2) : 0);
 }
 
@@ -182,7 +182,7 @@ struct shape shape_random(struct rng *rng, u64 count)
 	shape.mask = rng_one_in(rng, 4);
 	shape.loose = rng_one_in(rng, 2);
 	shape.bad = rng_one_in(rng, 2) ? RNG_PICK(rng, rates) : 0;
-	shape.harsh = RNG_PICK(rng, rates);
+	shape.extreme = RNG_PICK(rng, rates);
 	return shape;
 }
 

@@ -31,7 +31,7 @@ struct shape {
 	bool mask;
 	bool loose; /* random offsets and strides */
 	u64 bad; /* one index in this many is out of range; 0 for none */
-	u64 harsh; /* one value in this many is harsh; 0 for none */
+	u64 extreme; /* one value in this many is extreme; 0 for none */
 };
 
 /* Returns the slot of a new, zeroed buffer. */

@@ -32,7 +32,7 @@ static u64 assemble(const struct format *format, u64 sign, u64 exponent, u64 fra
 	return (sign << format->exponent_bits | exponent) << format->fraction_bits | fraction;
 }
 
-u64 value_harsh(struct rng *rng, unsigned int type)
+u64 value_extreme(struct rng *rng, unsigned int type)
 {
 	const struct format *format;
 
@@ -55,7 +55,7 @@ u64 value_near(struct rng *rng, unsigned int type, u64 other)
 			fraction & ones(format->fraction_bits));
 }
 
-u64 value_mild(struct rng *rng, unsigned int type)
+u64 value_moderate(struct rng *rng, unsigned int type)
 {
 	u64 bits = rng_next(rng), one;
 	const struct format *format;

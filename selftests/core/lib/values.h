@@ -17,11 +17,11 @@
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Zeros, extremes, NaNs, long runs of bits, and anything else. */
-u64 value_harsh(struct rng *rng, unsigned int type);
+u64 value_extreme(struct rng *rng, unsigned int type);
 /* A float close enough to @other in size for their sum to round, tie or cancel. */
 u64 value_near(struct rng *rng, unsigned int type, u64 other);
 /* One of which thousands can be added or multiplied before a float overflows. */
-u64 value_mild(struct rng *rng, unsigned int type);
+u64 value_moderate(struct rng *rng, unsigned int type);
 
 /* These two know the formats for themselves, and use nothing of core's. */
 void reference_set(mpfr_t to, unsigned int type, u64 bits);

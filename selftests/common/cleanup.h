@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* Objects that last until the fixture's teardown. Failing to make one fails the test. */
-#ifndef SELFTESTS_MADE_H
-#define SELFTESTS_MADE_H
+#ifndef SELFTESTS_CLEANUP_H
+#define SELFTESTS_CLEANUP_H
 
 #include <atomicq.h>
 
@@ -13,8 +13,8 @@ struct atomicq_queue *new_queue(struct atomicq_device *device);
 struct atomicq_job *new_job(struct atomicq_queue *queue, const struct atomicq_cmdbuf *cmdbuf,
 			    const struct atomicq_submit *submit);
 
-/* Destroys what the calls above have made in this thread, but for what was given to forget(). */
-void destroy_made(void);
-void *forget(void *object);
+/* Destroys what the calls above have made in this thread, but for what was given to untrack(). */
+void destroy_tracked(void);
+void *untrack(void *object);
 
-#endif /* SELFTESTS_MADE_H */
+#endif /* SELFTESTS_CLEANUP_H */

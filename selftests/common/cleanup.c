@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "made.h"
+#include "cleanup.h"
 
 #include <stdlib.h>
 
 #include "must.h"
 
-struct made {
-	struct made *next;
+struct entry {
+	struct entry *next;
 	enum kind {
 		BUFFER,
 		CMDBUF,
@@ -16,40 +16,40 @@ struct made {
 	void *object;
 };
 
-static _Thread_local struct made *newest;
+static _Thread_local struct entry *newest;
 
-static void *made(enum kind kind, void *object)
+static void *track(enum kind kind, void *object)
 {
-	struct made *entry = malloc(sizeof(*entry));
+	struct entry *entry = malloc(sizeof(*entry));
 
 	REQUIRE(entry);
-	*entry = (struct made){ newest, kind, object };
+	*entry = (struct entry){ newest, kind, object };
 	newest = entry;
 	return object;
 }
 
-static void unlink_made(struct made **link)
+static void unlink_entry(struct entry **link)
 {
-	struct made *entry = *link;
+	struct entry *entry = *link;
 
 	*link = entry->next;
 	free(entry);
 }
 
-void *forget(void *object)
+void *untrack(void *object)
 {
-	struct made **link = &newest;
+	struct entry **link = &newest;
 
 	while (*link && (*link)->object != object)
 		link = &(*link)->next;
 	REQUIRE(*link);
-	unlink_made(link);
+	unlink_entry(link);
 	return object;
 }
 
-void destroy_made(void)
+void destroy_tracked(void)
 {
-	for (; newest; unlink_made(&newest)) {
+	for (; newest; unlink_entry(&newest)) {
 		if (newest->kind == BUFFER)
 			atomicq_buffer_destroy(newest->object);
 		else if (newest->kind == CMDBUF)
@@ -67,7 +67,7 @@ struct atomicq_buffer *new_buffer(struct atomicq_device *device, enum atomicq_me
 	struct atomicq_buffer *buffer;
 
 	MUST(atomicq_buffer_create(device, memory, size, &buffer));
-	return made(BUFFER, buffer);
+	return track(BUFFER, buffer);
 }
 
 struct atomicq_cmdbuf *new_cmdbuf(struct atomicq_device *device)
@@ -75,7 +75,7 @@ struct atomicq_cmdbuf *new_cmdbuf(struct atomicq_device *device)
 	struct atomicq_cmdbuf *cmdbuf;
 
 	MUST(atomicq_cmdbuf_create(device, &cmdbuf));
-	return made(CMDBUF, cmdbuf);
+	return track(CMDBUF, cmdbuf);
 }
 
 struct atomicq_queue *new_queue(struct atomicq_device *device)
@@ -83,7 +83,7 @@ struct atomicq_queue *new_queue(struct atomicq_device *device)
 	struct atomicq_queue *queue;
 
 	MUST(atomicq_queue_create(device, &queue));
-	return made(QUEUE, queue);
+	return track(QUEUE, queue);
 }
 
 struct atomicq_job *new_job(struct atomicq_queue *queue, const struct atomicq_cmdbuf *cmdbuf,
@@ -92,5 +92,5 @@ struct atomicq_job *new_job(struct atomicq_queue *queue, const struct atomicq_cm
 	struct atomicq_job *job;
 
 	MUST(atomicq_queue_submit(queue, cmdbuf, submit, &job));
-	return made(JOB, job);
+	return track(JOB, job);
 }
