@@ -5,7 +5,7 @@
 
 #include <atomicq/packet.h>
 
-#include "base.h"
+#include "outcome.h"
 
 AQ_BEGIN_C
 
@@ -59,14 +59,6 @@ struct aq_job {
 	struct aq_slot *slots;	/* slot n is slots[n - 1] */
 	u32 nr_slots;
 	struct aq_summary summary;
-};
-
-/* What running a job finds out. The fields are struct atomicq_pkt_status's. */
-struct aq_outcome {
-	u64 skipped;
-	u64 dropped;
-	u64 first_position;
-	u32 first_command;
 };
 
 struct aq_refusal {

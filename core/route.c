@@ -12,7 +12,7 @@ static const struct {
 	int error;
 	const char *demanded;
 	const char *tied;
-} dead_ends[] = {
+} dead_ends[AQ_NR_REASONS] = {
 	[ATOMICQ_REASON_DEMANDED] = {
 		-EOPNOTSUPP,
 		NULL,
@@ -43,6 +43,11 @@ static const struct {
 		"the job names a device buffer that was made without an engine",
 		"the job mixes device buffers made with an engine and without one",
 	},
+	[ATOMICQ_REASON_UNSUPPORTED] = {
+		-EOPNOTSUPP,
+		"the engine that was demanded lacks something that the job needs",
+		"the job needs what its engine lacks, and the CPU cannot reach its device buffers",
+	},
 };
 
 static enum atomicq_reason obstacle(const struct aq_summary *job, enum atomicq_engine demand,
@@ -60,6 +65,8 @@ static enum atomicq_reason obstacle(const struct aq_summary *job, enum atomicq_e
 		return ATOMICQ_REASON_SYSTEM_SCOPE;
 	if (job->memories & AQ_MEM_CPU)
 		return ATOMICQ_REASON_CPU_BUFFER;
+	if (accelerator->unsupported)
+		return ATOMICQ_REASON_UNSUPPORTED;
 	if (!accelerator->fits)
 		return ATOMICQ_REASON_TOO_LARGE;
 	return ATOMICQ_REASON_DEFAULT;

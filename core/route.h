@@ -5,10 +5,13 @@
 
 #include "job.h"
 
+#define AQ_NR_REASONS (ATOMICQ_REASON_UNSUPPORTED + 1)
+
 /* What the router knows about the engine that a job would rather go to. */
 struct aq_accelerator {
-	enum atomicq_engine engine;	/* ATOMICQ_ENGINE_RING or ATOMICQ_ENGINE_CUDA */
+	enum atomicq_engine engine;	/* the ring, or a GPU in the caller's process */
 	enum atomicq_ring_state state;
+	bool unsupported;		/* it lacks something that this job needs */
 	bool fits;			/* it has room for this job */
 	bool buffers_lost;		/* the job names a buffer of an engine that is gone */
 };

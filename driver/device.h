@@ -7,7 +7,7 @@
 #include "ring.h"
 
 #define ATOMICQ_NR_ENGINES	(ATOMICQ_ENGINE_CUDA + 1)
-#define ATOMICQ_NR_REASONS	(ATOMICQ_REASON_CPU_BUFFER + 1)
+#define ATOMICQ_NR_REASONS	(ATOMICQ_REASON_UNSUPPORTED + 1)
 
 /**
  * struct atomicq_device - the one device, which lives as long as the module

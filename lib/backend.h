@@ -1,22 +1,25 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The library's objects, and what a backend does with them. The files in lib/
- * check the caller's arguments, and a backend takes them as good. A backend's
- * failures set the thread's error message.
+ * The library's objects, and what a backend does with them. The files in
+ * lib/api/ check the caller's arguments, and a backend takes them as good.
+ * A backend's failures set the thread's error message.
  */
 #ifndef AQ_BACKEND_H
 #define AQ_BACKEND_H
 
 #include <sys/queue.h>
 
-#include "lib/error.h"
-#include "lib/util.h"
+#include "core/job.h"
+#include "lib/base/error.h"
+#include "lib/base/intervals.h"
+#include "lib/base/util.h"
 
 /* A backend embeds this. Every other object holds a reference to its device. */
 struct atomicq_device {
 	atomic_uint refs;
 	const struct aq_backend *backend;
 	struct atomicq_device_desc desc; /* with the backend that was chosen */
+	enum atomicq_engine first_choice; /* the engine that holds its device buffers */
 	unsigned int fork_count;
 	char name[128];
 	char why[3 * AQ_ERROR_SIZE];
@@ -26,13 +29,16 @@ struct atomicq_device {
 
 	pthread_mutex_t buffers_lock;
 	LIST_HEAD(, atomicq_buffer) buffers;
+	struct aq_interval *resolvable; /* those that a generic pointer can name */
+	u64 last_serial; /* of those intervals */
 };
 
 struct atomicq_buffer {
 	struct atomicq_device *device;
 	u64 size;
 	enum aq_memory kind;
-	void *memory; /* where an in-process backend has it */
+	u64 address; /* in process: as its executor knows it */
+	void *memory; /* what the caller wrapped */
 	bool wrapped, read_only;
 	u32 handle; /* how the module knows it */
 	atomic_bool shared; /* it has been exported or imported */
@@ -42,6 +48,7 @@ struct atomicq_buffer {
 	unsigned int refs;
 	unsigned int owners; /* of those, the caller's: an import can make several */
 	void *map;
+	struct aq_interval interval; /* its serial is 0 unless it is resolvable */
 };
 
 /*
@@ -72,8 +79,11 @@ struct atomicq_job {
 };
 
 /* How a job ended. */
-struct aq_ending {
-	struct atomicq_status status;
+struct aq_job_end {
+	int error; /* why it did not run; else 0 or -ERANGE */
+	enum atomicq_engine engine;
+	enum atomicq_reason reason;
+	struct aq_outcome outcome;
 	const char *cause; /* of an error other than -ERANGE; may be the thread's message */
 	const char *const *strategy_names;
 	u64 strategies;
@@ -98,8 +108,8 @@ struct aq_backend {
 	int (*buffer_map)(struct atomicq_buffer *buffer);
 	void (*buffer_free)(struct atomicq_buffer *buffer);
 
-	/* @cuda_stream points to the stream, or is NULL for an ordinary queue. */
-	int (*queue_create)(struct atomicq_device *device, void *const *cuda_stream,
+	/* @stream points to the stream, or is NULL for an ordinary queue. */
+	int (*queue_create)(struct atomicq_device *device, void *const *stream,
 			    struct atomicq_queue **queue);
 	int (*queue_reserve)(struct atomicq_queue *queue,
 			     const struct aq_program *program); /* optional */
@@ -109,37 +119,36 @@ struct aq_backend {
 	/* ATOMICQ_SUBMIT_WAIT is a hint here: @job is then given, and gets waited for. */
 	int (*submit)(struct atomicq_queue *queue, struct aq_program *program,
 		      const struct atomicq_submit *submit, struct atomicq_job **job);
-	/* Fails only if the job has not ended. @ending starts zeroed. */
-	int (*job_wait)(struct atomicq_job *job, s64 timeout_ns, struct aq_ending *ending);
+	/*
+	 * Fails only if the job has not ended. @end starts zeroed. This alone is called
+	 * with cancellation as the caller has it, and must be safe against it.
+	 */
+	int (*job_wait)(struct atomicq_job *job, s64 timeout_ns, struct aq_job_end *end);
 	int (*job_export)(struct atomicq_job *job, enum atomicq_fence kind);
 	void (*job_free)(struct atomicq_job *job);
 };
 
-extern const struct aq_backend aq_inproc_backend; /* cpu and cuda */
+extern const struct aq_backend aq_inproc_backend; /* for each executor */
 extern const struct aq_backend aq_kernel_backend;
 
-/* For in-process devices, and the ring's engine. @desc names the cpu or the cuda backend. */
-int aq_executor_open(const struct atomicq_device_desc *desc, struct aq_executor **executor);
+/* backend.c: lifetimes. */
 
+void aq_device_init(struct atomicq_device *device, const struct aq_backend *backend);
 /* Refuses a device that came through a fork. */
 int aq_device_check(const struct atomicq_device *device);
 bool aq_device_inherited(const struct atomicq_device *device);
-int aq_device_check_engine(enum atomicq_backend backend, enum atomicq_engine engine);
 void aq_device_put(struct atomicq_device *device);
 
 /* Checks the device behind an argument that has one, and that it is not NULL. */
 #define AQ_CHECK(object) ((object) ? aq_device_check((object)->device) : aq_fail_null(#object))
 
-/* In process: host memory as a buffer, unexamined, for the library's own copies. */
-int aq_buffer_borrow(struct atomicq_device *device, const void *memory, u64 size,
-		     struct atomicq_buffer **buffer);
+void aq_buffer_get_locked(struct atomicq_buffer *buffer);
 void aq_buffer_get(struct atomicq_buffer *buffer);
 void aq_buffer_put(struct atomicq_buffer *buffer);
 
+/* Lets go of its buffers and its commands. */
+void aq_program_empty(struct aq_program *program);
 void aq_program_put(struct aq_program *program);
-/* The program to submit on @device, or the error that spoiled the command buffer. */
-int aq_cmdbuf_program(const struct atomicq_cmdbuf *cmdbuf, const struct atomicq_device *device,
-		      struct aq_program **program);
 
 void aq_queue_put(struct atomicq_queue *queue);
 

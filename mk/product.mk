@@ -2,7 +2,8 @@
 # The libraries, the command and the examples.
 
 CORE_SOURCES := $(wildcard core/*.c)
-LIB_SOURCES := $(CORE_SOURCES) $(filter-out lib/cuda/%,$(call find,lib,*.c))
+LIB_SOURCES := $(CORE_SOURCES) $(filter-out lib/gpu/%,$(call find,lib,*.c))
+GPU_SOURCES := $(wildcard lib/gpu/*.c)
 CUDA_SOURCES := $(call find,lib/cuda,*.cu)
 TOOL_SOURCES := $(call find,tools,*.c)
 PEER_SOURCES := $(call find,tools,*.cu)
@@ -20,7 +21,8 @@ cuda: $(PLUGINS)
 $(O)/obj/core.a: $(call objects,$(CORE_SOURCES))
 	$(archive)
 
-$(O)/obj/cuda.a: $(call objects,$(CUDA_SOURCES))
+# What a plug-in takes its own copy of.
+$(O)/obj/plugin.a: $(call objects,$(CORE_SOURCES) $(GPU_SOURCES) lib/base/error.c lib/base/mappings.c)
 	$(archive)
 
 $(O)/libatomicq.a: $(call objects,$(LIB_SOURCES))
@@ -33,7 +35,7 @@ $(O)/libatomicq.so.$(VERSION): $(call objects,$(LIB_SOURCES)) lib/libatomicq.map
 $(O)/libatomicq.so: $(O)/libatomicq.so.$(VERSION)
 	@ln -sf $(<F) $(O)/$(SONAME); ln -sf $(SONAME) $@
 
-$(O)/libatomicq-cuda.so: $(call objects,$(CUDA_SOURCES)) $(O)/obj/core.a mk/cuda-plugin.map
+$(O)/libatomicq-cuda.so: $(call objects,$(CUDA_SOURCES)) $(O)/obj/plugin.a mk/cuda-plugin.map
 	$(call step,LD) $(CXX) -shared $(AQ_LDFLAGS) -Wl,-z,defs -Wl,-soname,$(@F) \
 		-Wl,--version-script,mk/cuda-plugin.map $(inputs) $(CUDA_LIBS) -o $@
 

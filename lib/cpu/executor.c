@@ -6,7 +6,8 @@
 
 #include "lib/cpu/memory.h"
 #include "lib/cpu/strategy.h"
-#include "lib/error.h"
+#include "lib/base/mappings.h"
+#include "lib/executor.h"
 
 /* More scratch than this is given back when its job ends. */
 #define SCRATCH_KEPT (64 << 20)
@@ -79,18 +80,33 @@ static u64 cpu_scratch_size(struct aq_executor *executor)
 	return __atomic_load_n(&to_cpu(executor)->scratch_size, __ATOMIC_RELAXED);
 }
 
-static int cpu_alloc(struct aq_executor *executor, u64 size, bool device, void **memory,
+static int cpu_alloc(struct aq_executor *executor, u64 size, bool device, u64 *address,
 		     struct aq_error *error)
 {
-	*memory = aq_cpu_alloc(size);
-	if (!*memory)
+	*address = aq_address(aq_cpu_alloc(size));
+	if (!*address)
 		return aq_error_set(error, -ENOMEM, "out of memory for %llu bytes", size);
 	return 0;
 }
 
-static void cpu_free(struct aq_executor *executor, void *memory, u64 size, bool device)
+static void cpu_free(struct aq_executor *executor, u64 address, u64 size, bool device)
 {
-	aq_cpu_free(memory, size);
+	aq_cpu_free(aq_pointer(address), size);
+}
+
+static int cpu_wrap(struct aq_executor *executor, void *memory, struct aq_slot *slot,
+		    struct aq_error *error)
+{
+	slot->base = aq_address(memory);
+	slot->memory = AQ_MEM_HOST;
+	return aq_mappings_check(memory, slot->size, !slot->read_only, error);
+}
+
+static const char *cpu_lacks(struct aq_executor *executor, const struct aq_job *job)
+{
+	if (job->summary.system_b128 && !aq_have_cas128())
+		return "b128 at system scope needs a CPU with a 16-byte compare-and-swap";
+	return NULL;
 }
 
 static int run_commands(struct cpu_executor *cpu, const struct aq_job *job,
@@ -134,13 +150,10 @@ static int run_with_locals(struct cpu_executor *cpu, const struct aq_job *job,
 
 	for (n = 0; n < job->nr_slots && !err; n++) {
 		struct aq_slot *slot = &own.slots[n];
-		void *memory;
 
 		*slot = job->slots[n];
-		if (slot->memory == AQ_MEM_LOCAL) {
-			err = cpu_alloc(&cpu->base, slot->end, true, &memory, error);
-			slot->base = aq_address(memory);
-		}
+		if (slot->memory == AQ_MEM_LOCAL)
+			err = cpu_alloc(&cpu->base, slot->end, true, &slot->base, error);
 	}
 	if (!err)
 		err = run_commands(cpu, &own, results, error);
@@ -155,9 +168,6 @@ static int run_with_locals(struct cpu_executor *cpu, const struct aq_job *job,
 static int cpu_run(struct aq_executor *executor, const struct aq_job *job,
 		   struct aq_results *results, struct aq_error *error)
 {
-	if (job->summary.system_b128 && !aq_have_cas128())
-		return aq_error_set(error, -EOPNOTSUPP,
-				    "b128 at system scope needs a 16-byte compare-and-swap");
 	if (job->summary.memories & AQ_MEM_LOCAL)
 		return run_with_locals(to_cpu(executor), job, results, error);
 	return run_commands(to_cpu(executor), job, results, error);
@@ -165,12 +175,13 @@ static int cpu_run(struct aq_executor *executor, const struct aq_job *job,
 
 const struct aq_executor_ops aq_cpu_executor = {
 	.version = AQ_VERSION,
-	.engine = ATOMICQ_ENGINE_CPU,
 	.strategies = aq_cpu_strategies,
 	.open = cpu_open,
 	.close = cpu_close,
 	.alloc = cpu_alloc,
 	.free = cpu_free,
+	.wrap = cpu_wrap,
+	.lacks = cpu_lacks,
 	.run = cpu_run,
 	.scratch_size = cpu_scratch_size,
 };

@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* Threads last for one scatter, so that there is no pool to idle, or to lose in a fork(). */
-#include <pthread.h>
 #include <sched.h>
-#include <signal.h>
 #include <stdlib.h>
 
+#include "lib/base/util.h"
 #include "lib/cpu/strategy.h"
 
 unsigned int aq_thread_limit(void)
@@ -70,20 +69,9 @@ void aq_task_fork(struct aq_task *task, struct aq_task *parts, unsigned int coun
 {
 	pthread_t threads[AQ_MAX_THREADS];
 	bool started[AQ_MAX_THREADS] = { false };
-	sigset_t all, mask;
-	int cancel;
 
-	/* The parts are on this thread's stack, so it must outlive the others. */
-	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel);
-
-	/* The caller's signals are not for our threads, but for faults on the caller's memory. */
-	sigfillset(&all);
-	sigdelset(&all, SIGSEGV);
-	sigdelset(&all, SIGBUS);
-	pthread_sigmask(SIG_SETMASK, &all, &mask);
 	for (unsigned int n = 1; n < count; n++)
-		started[n] = !pthread_create(&threads[n], NULL, run_part, &parts[n]);
-	pthread_sigmask(SIG_SETMASK, &mask, NULL);
+		started[n] = !aq_thread_create(&threads[n], run_part, &parts[n]);
 
 	for (unsigned int n = 0; n < count; n++) {
 		if (started[n])
@@ -93,5 +81,4 @@ void aq_task_fork(struct aq_task *task, struct aq_task *parts, unsigned int coun
 		aq_misses_add(&task->misses, parts[n].start + parts[n].misses.first,
 			      parts[n].misses.count);
 	}
-	pthread_setcancelstate(cancel, NULL);
 }

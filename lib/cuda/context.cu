@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Loads the CUDA driver and finds a context, or says what is missing. */
 #include <dlfcn.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #include "context.cuh"
@@ -16,32 +14,20 @@
 
 struct aq_driver aq_driver;
 
-int aq_cuda_fail(struct aq_error *error, int code, const char *format, ...)
-{
-	va_list args;
-
-	if (error) {
-		va_start(args, format);
-		vsnprintf(error->text, sizeof(error->text), format, args);
-		va_end(args);
-	}
-	return code;
-}
-
 int aq_driver_fail(struct aq_error *error, int code, CUresult result, const char *doing)
 {
 	const char *text;
 
 	if (aq_driver.cuGetErrorString(result, &text))
 		text = "unknown error";
-	return aq_cuda_fail(error, code, "CUDA failed while %s: %s", doing, text);
+	return aq_error_set(error, code, "CUDA failed while %s: %s", doing, text);
 }
 
 int aq_cuda_check(struct aq_error *error, cudaError_t status, const char *doing)
 {
 	if (!status)
 		return 0;
-	return aq_cuda_fail(error, -EIO, "CUDA failed while %s: %s", doing,
+	return aq_error_set(error, -EIO, "CUDA failed while %s: %s", doing,
 			    cudaGetErrorString(status));
 }
 
@@ -52,7 +38,7 @@ static int load_driver(struct aq_error *error)
 	int version = 0;
 
 	if (!library)
-		return aq_cuda_fail(error, -ENODEV,
+		return aq_error_set(error, -ENODEV,
 				    "no NVIDIA driver (%s): install one, or use another backend",
 				    dlerror());
 
@@ -63,12 +49,12 @@ static int load_driver(struct aq_error *error)
 #undef RESOLVE
 
 	if (!complete || aq_driver.cuDriverGetVersion(&version))
-		return aq_cuda_fail(error, -ENODEV,
+		return aq_error_set(error, -ENODEV,
 				    DRIVER_LIBRARY
 				    " is a stub, or too old: install an NVIDIA driver for CUDA %d",
 				    CUDART_VERSION / 1000);
 	if (version / 1000 < CUDART_VERSION / 1000)
-		return aq_cuda_fail(
+		return aq_error_set(
 			error, -ENODEV,
 			"the NVIDIA driver is for CUDA %d, and atomicq was built with CUDA %d: update the driver, or rebuild",
 			version / 1000, CUDART_VERSION / 1000);
@@ -84,11 +70,11 @@ static int start_driver(struct aq_error *error)
 	pid_t starter;
 
 	if (load_failed)
-		return aq_cuda_fail(error, load_failed, "%s", load_error.text);
+		return aq_error_set(error, load_failed, "%s", load_error.text);
 
 	starter = __atomic_load_n(&started_in, __ATOMIC_RELAXED);
 	if (starter && starter != getpid())
-		return aq_cuda_fail(
+		return aq_error_set(
 			error, -ENODEV,
 			"CUDA was started before this process forked, and cannot work in the child: fork first, or exec");
 
@@ -98,11 +84,11 @@ static int start_driver(struct aq_error *error)
 		return 0;
 	}
 	if (access(CONTROL_NODE, R_OK | W_OK) && errno != ENOENT)
-		return aq_cuda_fail(error, -EACCES,
+		return aq_error_set(error, -EACCES,
 				    "no permission to use " CONTROL_NODE
 				    ": join the group that owns it");
 	if (result == CUDA_ERROR_NO_DEVICE)
-		return aq_cuda_fail(
+		return aq_error_set(
 			error, -ENODEV,
 			"the NVIDIA driver finds no GPU: check nvidia-smi and CUDA_VISIBLE_DEVICES");
 	return aq_driver_fail(error, -ENODEV, result, "starting (check nvidia-smi)");
@@ -125,7 +111,7 @@ int aq_context_find(const struct atomicq_device_desc *desc, CUcontext *context,
 
 	result = aq_driver.cuDeviceGetCount(&count);
 	if (!result && desc->cuda_device >= (u32)count)
-		return aq_cuda_fail(error, -ENODEV,
+		return aq_error_set(error, -ENODEV,
 				    "there is no GPU %u: CUDA sees %d, counted from 0",
 				    desc->cuda_device, count);
 	if (!result)

@@ -40,9 +40,7 @@ extern struct aq_driver aq_driver;
 int aq_context_find(const struct atomicq_device_desc *desc, CUcontext *context,
 		    struct aq_error *error);
 
-/* These write a message, unless @error is NULL, and return a negative errno. */
-int aq_cuda_fail(struct aq_error *error, int code, const char *format, ...)
-	__attribute__((format(printf, 3, 4)));
+/* Writes a message, unless @error is NULL, and returns @code. */
 int aq_driver_fail(struct aq_error *error, int code, CUresult result, const char *doing);
 
 /* 0, or -EIO and a message that says what the executor was @doing. */
@@ -68,7 +66,7 @@ static int aq_in_context(CUcontext context, struct aq_error *error, Work work)
 	try {
 		err = work();
 	} catch (const std::bad_alloc &) {
-		err = aq_cuda_fail(error, -ENOMEM, "out of memory");
+		err = aq_error_set(error, -ENOMEM, "out of memory");
 	}
 	cudaThreadExchangeStreamCaptureMode(&mode);
 	aq_driver.cuCtxPopCurrent(&context);

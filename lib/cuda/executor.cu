@@ -5,6 +5,8 @@
 #include "ticket.cuh"
 #include "wait.cuh"
 
+extern "C" const struct aq_executor_ops aq_cuda_executor;
+
 static int attribute(const struct aq_cuda *cuda, cudaDeviceAttr which)
 {
 	int value = 0;
@@ -29,7 +31,7 @@ static int describe_gpu(struct aq_cuda *cuda, struct aq_error *error)
 
 	status = aq_resident_load(&architecture);
 	if (status)
-		return aq_cuda_fail(
+		return aq_error_set(
 			error, -ENODEV,
 			"the plug-in has no code that %s can run (%s): rebuild it with CUDA_ARCH=%d%d",
 			cuda->name, cudaGetErrorString(status),
@@ -106,7 +108,7 @@ static int cuda_open(const struct atomicq_device_desc *desc, struct aq_executor 
 		return err;
 	cuda = new (std::nothrow) aq_cuda();
 	if (!cuda)
-		return aq_cuda_fail(error, -ENOMEM, "out of memory");
+		return aq_error_set(error, -ENOMEM, "out of memory");
 	cuda->ops = &aq_cuda_executor;
 	cuda->context = context;
 
@@ -128,15 +130,14 @@ static const char *const strategies[] = { AQ_SCATTER_STRATEGIES(NAME) AQ_JOB_STR
 						  NULL };
 static_assert(AQ_COUNT(strategies) - 1 <= 64, "each strategy is a bit of a u64");
 
-const struct aq_executor_ops aq_cuda_executor = {
+extern "C" const struct aq_executor_ops aq_cuda_executor = {
 	.version = AQ_VERSION,
-	.engine = ATOMICQ_ENGINE_CUDA,
 	.strategies = strategies,
 	.open = cuda_open,
 	.close = cuda_close,
 	.alloc = aq_cuda_alloc,
 	.free = aq_cuda_free,
-	.inspect = aq_cuda_inspect,
+	.wrap = aq_cuda_wrap,
 	.pin = aq_cuda_pin,
 	.unpin = aq_cuda_unpin,
 	.run = aq_cuda_run,
@@ -146,6 +147,6 @@ const struct aq_executor_ops aq_cuda_executor = {
 	.stream_close = aq_cuda_stream_close,
 	.stream_reserve = aq_cuda_stream_reserve,
 	.stream_submit = aq_cuda_stream_submit,
-	.ticket_wait = aq_ticket_wait,
-	.ticket_free = aq_ticket_free,
+	.stream_job_wait = aq_ticket_wait,
+	.stream_job_free = aq_ticket_free,
 };

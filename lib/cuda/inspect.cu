@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Says what a caller's memory is, and refuses what would fault: a fault ruins the whole context. */
+#include "lib/base/mappings.h"
 #include "state.cuh"
 
 struct allocation {
@@ -56,16 +57,16 @@ static int inspect_device(const struct aq_cuda *cuda, const struct allocation *f
 			  u64 size, struct aq_error *error)
 {
 	if (found->device != cuda->device)
-		return aq_cuda_fail(
+		return aq_error_set(
 			error, -EINVAL,
 			"the memory is on GPU %d, and this device is GPU %d: open that one",
 			found->device, cuda->device);
 	if (found->context && found->context != cuda->context)
-		return aq_cuda_fail(
+		return aq_error_set(
 			error, -EINVAL,
 			"the memory belongs to another CUDA context: name that one when opening the device");
 	if (!found->context && !writable_throughout(address, address + size))
-		return aq_cuda_fail(error, -EINVAL,
+		return aq_error_set(error, -EINVAL,
 				    "part of the memory is unmapped, or read-only to the GPU");
 	return 0;
 }
@@ -84,13 +85,13 @@ static int inspect(const struct aq_cuda *cuda, u64 address, u64 size, enum aq_me
 	if (!found.type) {
 		*kind = AQ_MEM_PAGEABLE;
 		if (last.type)
-			return aq_cuda_fail(
+			return aq_error_set(
 				error, -EINVAL,
 				"the memory starts outside a CUDA allocation and ends inside it");
 		return 0;
 	}
 	if (size > found.start + found.size - address)
-		return aq_cuda_fail(
+		return aq_error_set(
 			error, -EINVAL,
 			"the memory runs past the end of its CUDA allocation, which has %llu of the %llu bytes",
 			found.start + found.size - address, size);
@@ -103,17 +104,24 @@ static int inspect(const struct aq_cuda *cuda, u64 address, u64 size, enum aq_me
 		return inspect_device(cuda, &found, address, size, error);
 	}
 	if (gpu_access(address) == CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READ)
-		return aq_cuda_fail(error, -EINVAL,
+		return aq_error_set(error, -EINVAL,
 				    "the memory was registered with CUDA as read-only");
 	*kind = found.device_address == address ? AQ_MEM_HOST : AQ_MEM_PAGEABLE;
 	return 0;
 }
 
-int aq_cuda_inspect(struct aq_executor *executor, void *memory, u64 size, enum aq_memory *kind,
-		    struct aq_error *error)
+int aq_cuda_wrap(struct aq_executor *executor, void *memory, struct aq_slot *slot,
+		 struct aq_error *error)
 {
 	const struct aq_cuda *cuda = to_cuda(executor);
+	int err;
 
-	return aq_in_context(cuda->context, error,
-			     [&] { return inspect(cuda, aq_address(memory), size, kind, error); });
+	slot->base = aq_address(memory);
+	err = aq_in_context(cuda->context, error, [&] {
+		return inspect(cuda, slot->base, slot->size, &slot->memory, error);
+	});
+	/* What CUDA has never heard of need not be memory at all. */
+	if (err || slot->memory != AQ_MEM_PAGEABLE)
+		return err;
+	return aq_mappings_check(memory, slot->size, !slot->read_only, error);
 }

@@ -17,7 +17,7 @@ int aq_memory_get(size_t size, bool device, void **memory, struct aq_error *erro
 	*memory = nullptr;
 	cudaGetLastError();
 	if (status == cudaErrorMemoryAllocation || status == cudaErrorInvalidValue)
-		return aq_cuda_fail(error, -ENOMEM, "there is no room for %zu bytes of %s memory",
+		return aq_error_set(error, -ENOMEM, "there is no room for %zu bytes of %s memory",
 				    size, device ? "GPU" : "pinned host");
 	return aq_cuda_check(error, status, "allocating memory");
 }
@@ -53,20 +53,21 @@ void aq_memory_put(void *memory, bool device)
 		cudaFreeHost(memory);
 }
 
-int aq_cuda_alloc(struct aq_executor *executor, u64 size, bool device, void **memory,
+int aq_cuda_alloc(struct aq_executor *executor, u64 size, bool device, u64 *address,
 		  struct aq_error *error)
 {
 	struct aq_cuda *cuda = to_cuda(executor);
 
 	return aq_in_context(cuda->context, error, [&] {
-		return aq_memory_get_zeroed(cuda, std::max<u64>(size, 1), device, memory, error);
+		return aq_memory_get_zeroed(cuda, std::max<u64>(size, 1), device, (void **)address,
+					    error);
 	});
 }
 
-void aq_cuda_free(struct aq_executor *executor, void *memory, u64 size, bool device)
+void aq_cuda_free(struct aq_executor *executor, u64 address, u64 size, bool device)
 {
 	aq_in_context(to_cuda(executor)->context, nullptr, [&] {
-		aq_memory_put(memory, device);
+		aq_memory_put(aq_pointer(address), device);
 		return 0;
 	});
 }
@@ -78,14 +79,14 @@ int aq_cuda_pin(struct aq_executor *executor, void *memory, u64 size, struct aq_
 		void *mapped;
 
 		if (status)
-			return aq_cuda_fail(
+			return aq_error_set(
 				error, status == cudaErrorMemoryAllocation ? -ENOMEM : -EINVAL,
 				"CUDA cannot pin the aperture (%s): a file must be on tmpfs, such as /dev/shm",
 				cudaGetErrorString(status));
 		if (!cudaHostGetDevicePointer(&mapped, memory, 0) && mapped == memory)
 			return 0;
 		cudaHostUnregister(memory);
-		return aq_cuda_fail(error, -EOPNOTSUPP,
+		return aq_error_set(error, -EOPNOTSUPP,
 				    "this GPU cannot reach the aperture at the host's own address");
 	});
 }

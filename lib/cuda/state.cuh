@@ -48,15 +48,15 @@ int aq_memory_get_zeroed(struct aq_cuda *cuda, size_t size, bool device, void **
 /* Waits for the whole GPU. */
 void aq_memory_put(void *memory, bool device);
 
-int aq_cuda_alloc(struct aq_executor *executor, u64 size, bool device, void **memory,
+int aq_cuda_alloc(struct aq_executor *executor, u64 size, bool device, u64 *address,
 		  struct aq_error *error);
-void aq_cuda_free(struct aq_executor *executor, void *memory, u64 size, bool device);
+void aq_cuda_free(struct aq_executor *executor, u64 address, u64 size, bool device);
 int aq_cuda_pin(struct aq_executor *executor, void *memory, u64 size, struct aq_error *error);
 void aq_cuda_unpin(struct aq_executor *executor, void *memory);
 
 /* inspect.cu */
-int aq_cuda_inspect(struct aq_executor *executor, void *memory, u64 size, enum aq_memory *kind,
-		    struct aq_error *error);
+int aq_cuda_wrap(struct aq_executor *executor, void *memory, struct aq_slot *slot,
+		 struct aq_error *error);
 
 /* run.cu */
 int aq_cuda_run(struct aq_executor *executor, const struct aq_job *job, struct aq_results *results,
@@ -70,6 +70,6 @@ void aq_cuda_stream_close(struct aq_stream *stream);
 int aq_cuda_stream_reserve(struct aq_stream *stream, const struct aq_job *job,
 			   struct aq_error *error);
 int aq_cuda_stream_submit(struct aq_stream *stream, const struct aq_job *job,
-			  struct aq_ticket **ticket, struct aq_error *error);
+			  struct aq_stream_job **ticket, struct aq_error *error);
 
 #endif /* AQ_CUDA_STATE_CUH */

@@ -34,7 +34,7 @@ static int open_stream(struct aq_stream *stream, struct aq_error *error)
 	if (result)
 		return aq_driver_fail(error, -EINVAL, result, "looking up the stream");
 	if (context != stream->cuda->context)
-		return aq_cuda_fail(
+		return aq_error_set(
 			error, -EINVAL,
 			"the stream belongs to another GPU or CUDA context than the device");
 	return aq_memory_get_zeroed(stream->cuda, sizeof(*stream->ledger), true,
@@ -48,7 +48,7 @@ int aq_cuda_stream_open(struct aq_executor *executor, void *cuda_stream, struct 
 	int err;
 
 	if (!stream)
-		return aq_cuda_fail(error, -ENOMEM, "out of memory");
+		return aq_error_set(error, -ENOMEM, "out of memory");
 	stream->cuda = to_cuda(executor);
 	stream->handle = (cudaStream_t)cuda_stream;
 	stream->tickets.cuda = stream->cuda;
@@ -128,7 +128,7 @@ static int prepare(struct aq_stream *stream, const struct aq_job *job, bool *cap
 	cudaError_t status;
 
 	if (job->summary.memories & AQ_MEM_PAGEABLE)
-		return aq_cuda_fail(
+		return aq_error_set(
 			error, -EOPNOTSUPP,
 			"a job on a stream cannot name pageable memory: pin it, or use an ordinary queue");
 
@@ -143,7 +143,7 @@ int aq_cuda_stream_reserve(struct aq_stream *stream, const struct aq_job *job,
 			   struct aq_error *error)
 {
 	return aq_in_context(stream->cuda->context, error, [&] {
-		struct aq_ticket *ticket;
+		struct aq_stream_job *ticket;
 		bool capturing = false;
 		int err = prepare(stream, job, &capturing, error);
 
@@ -160,7 +160,7 @@ int aq_cuda_stream_reserve(struct aq_stream *stream, const struct aq_job *job,
 
 /* Launches an uncaptured job behind all earlier ones, whatever streams they were on. */
 static cudaError_t launch_in_turn(struct aq_stream *stream, const struct aq_job *job,
-				  const struct aq_venue *venue, struct aq_ticket *ticket)
+				  const struct aq_venue *venue, struct aq_stream_job *ticket)
 {
 	struct aq_cuda *cuda = stream->cuda;
 	cudaError_t status = cudaSuccess, recorded;
@@ -187,11 +187,11 @@ static cudaError_t launch_in_turn(struct aq_stream *stream, const struct aq_job 
 	return status ? status : recorded;
 }
 
-static int submit(struct aq_stream *stream, const struct aq_job *job, struct aq_ticket **out,
+static int submit(struct aq_stream *stream, const struct aq_job *job, struct aq_stream_job **out,
 		  struct aq_error *error)
 {
 	struct aq_venue venue = { stream->handle };
-	struct aq_ticket *ticket = nullptr;
+	struct aq_stream_job *ticket = nullptr;
 	int err = prepare(stream, job, &venue.captured, error);
 
 	if (!err && (out || job->summary.nr_atomics))
@@ -222,7 +222,7 @@ static int submit(struct aq_stream *stream, const struct aq_job *job, struct aq_
 }
 
 int aq_cuda_stream_submit(struct aq_stream *stream, const struct aq_job *job,
-			  struct aq_ticket **ticket, struct aq_error *error)
+			  struct aq_stream_job **ticket, struct aq_error *error)
 {
 	return aq_in_context(stream->cuda->context, error,
 			     [&] { return submit(stream, job, ticket, error); });

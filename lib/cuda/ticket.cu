@@ -5,7 +5,7 @@
 static constexpr size_t SMALLEST_PARCEL = 512;
 static constexpr size_t SLAB_SIZE = 64 << 10;
 
-static bool in_use(const struct aq_ticket *ticket)
+static bool in_use(const struct aq_stream_job *ticket)
 {
 	if (ticket->will_arrive)
 		return !aq_parcel_arrived(ticket->parcel);
@@ -13,17 +13,17 @@ static bool in_use(const struct aq_ticket *ticket)
 	return ticket->ended && cudaEventQuery(ticket->ended) == cudaErrorNotReady;
 }
 
-struct aq_ticket *aq_ticket_pool::take_idle(size_t size)
+struct aq_stream_job *aq_ticket_pool::take_idle(size_t size)
 {
 	const std::lock_guard<std::mutex> guard(lock);
 
 	for (auto sized = idle.lower_bound(size); sized != idle.end(); ++sized) {
-		std::list<aq_ticket> &tickets = sized->second;
+		std::list<aq_stream_job> &tickets = sized->second;
 
 		if (tickets.empty())
 			continue;
 
-		struct aq_ticket *ticket = &tickets.front();
+		struct aq_stream_job *ticket = &tickets.front();
 
 		if (in_use(ticket))
 			continue;
@@ -47,7 +47,7 @@ int aq_ticket_pool::grow(size_t size, struct aq_error *error)
 	cuda->scratch_held += slab_size;
 
 	const std::lock_guard<std::mutex> guard(lock);
-	std::list<aq_ticket> &tickets = idle[size];
+	std::list<aq_stream_job> &tickets = idle[size];
 
 	for (size_t at = 0; at < slab_size; at += size) {
 		auto *parcel = (struct aq_parcel *)((u8 *)slabs.back().memory + at);
@@ -58,7 +58,7 @@ int aq_ticket_pool::grow(size_t size, struct aq_error *error)
 	return 0;
 }
 
-int aq_ticket_pool::take(u32 nr_atomics, struct aq_ticket **ticket, struct aq_error *error)
+int aq_ticket_pool::take(u32 nr_atomics, struct aq_stream_job **ticket, struct aq_error *error)
 {
 	size_t size = SMALLEST_PARCEL;
 	int err;
@@ -81,20 +81,20 @@ int aq_ticket_pool::take(u32 nr_atomics, struct aq_ticket **ticket, struct aq_er
 	return err;
 }
 
-void aq_ticket_pool::put(struct aq_ticket *ticket)
+void aq_ticket_pool::put(struct aq_stream_job *ticket)
 {
 	const std::lock_guard<std::mutex> guard(lock);
-	std::list<aq_ticket> &tickets = idle.at(ticket->size);
+	std::list<aq_stream_job> &tickets = idle.at(ticket->size);
 	const bool done = ticket->will_arrive && aq_parcel_arrived(ticket->parcel);
 
 	if (!ticket->captured)
 		tickets.splice(done ? tickets.begin() : tickets.end(), taken, ticket->self);
 }
 
-void aq_ticket_pool::put_unused(struct aq_ticket *ticket)
+void aq_ticket_pool::put_unused(struct aq_stream_job *ticket)
 {
 	const std::lock_guard<std::mutex> guard(lock);
-	std::list<aq_ticket> &tickets = idle.at(ticket->size);
+	std::list<aq_stream_job> &tickets = idle.at(ticket->size);
 
 	tickets.splice(tickets.begin(), taken, ticket->self);
 }
@@ -103,7 +103,7 @@ void aq_ticket_pool::destroy()
 {
 	for (auto &sized : idle)
 		taken.splice(taken.end(), sized.second);
-	for (const struct aq_ticket &ticket : taken)
+	for (const struct aq_stream_job &ticket : taken)
 		if (ticket.ended)
 			cudaEventDestroy(ticket.ended);
 	for (const struct aq_block &slab : slabs) {
@@ -112,13 +112,13 @@ void aq_ticket_pool::destroy()
 	}
 }
 
-int aq_ticket_wait(struct aq_ticket *ticket, s64 timeout_ns, struct aq_results *results,
+int aq_ticket_wait(struct aq_stream_job *ticket, s64 timeout_ns, struct aq_results *results,
 		   struct aq_error *error)
 {
 	if (ticket->captured) {
 		if (aq_parcel_read_replay(ticket->parcel, results))
 			return 0;
-		return aq_cuda_fail(
+		return aq_error_set(
 			error, -EAGAIN,
 			"the job was captured in a graph, and no replay has finished yet");
 	}
@@ -137,7 +137,7 @@ int aq_ticket_wait(struct aq_ticket *ticket, s64 timeout_ns, struct aq_results *
 		const cudaError_t status = aq_poll(query, timeout_ns);
 
 		if (status == cudaErrorNotReady)
-			return aq_cuda_fail(error, -ETIMEDOUT, "the job has not ended yet");
+			return aq_error_set(error, -ETIMEDOUT, "the job has not ended yet");
 		return aq_cuda_check(error, status, "running a job");
 	};
 	const int err = arrived ? 0 : aq_in_context(cuda->context, error, wait);
@@ -147,7 +147,7 @@ int aq_ticket_wait(struct aq_ticket *ticket, s64 timeout_ns, struct aq_results *
 	return err;
 }
 
-void aq_ticket_free(struct aq_ticket *ticket)
+void aq_ticket_free(struct aq_stream_job *ticket)
 {
 	ticket->pool->put(ticket);
 }

@@ -146,7 +146,7 @@ uint64_t atomicq_buffer_size(const struct atomicq_buffer *buffer);
 /* Host memory only. The mapping lasts until the buffer is destroyed. */
 int atomicq_buffer_map(struct atomicq_buffer *buffer, void **memory);
 
-/* Any buffer but a local one. These wait their turn behind the jobs submitted before. */
+/* Any buffer but a local one. These wait for the jobs submitted before. */
 int atomicq_buffer_read(struct atomicq_buffer *buffer, uint64_t offset, void *to, uint64_t size);
 int atomicq_buffer_write(struct atomicq_buffer *buffer, uint64_t offset, const void *from,
 			 uint64_t size);

@@ -6,21 +6,20 @@
 
 #include <atomicq/ring.h>
 
-#include "core/exec.h"
-#include "lib/cpu/memory.h"
+#include "core/system.h"
 #include "lib/inproc/inproc.h"
 
 static void device_close(struct atomicq_device *base)
 {
 	struct inproc_device *device = to_inproc_device(base);
 
-	aq_inproc_stop_worker(device);
+	aq_fifo_stop_worker(device);
 	if (device->gpu)
 		device->gpu->ops->close(device->gpu);
 	if (device->cpu)
 		device->cpu->ops->close(device->cpu);
 	pthread_cond_destroy(&device->worker_wanted);
-	pthread_cond_destroy(&device->turn_ended);
+	pthread_cond_destroy(&device->head_moved);
 	pthread_mutex_destroy(&device->lock);
 	free(device);
 }
@@ -34,12 +33,12 @@ static int device_open(const struct atomicq_device_desc *desc, struct atomicq_de
 	if (!device)
 		return aq_fail_memory();
 	pthread_mutex_init(&device->lock, NULL);
-	aq_cond_init(&device->turn_ended);
+	aq_cond_init(&device->head_moved);
 	aq_cond_init(&device->worker_wanted);
 	STAILQ_INIT(&device->waiting);
 
 	ret = aq_executor_open(&cpu, &device->cpu);
-	if (!ret && desc->backend == ATOMICQ_BACKEND_CUDA)
+	if (!ret && desc->backend != ATOMICQ_BACKEND_CPU)
 		ret = aq_executor_open(desc, &device->gpu);
 	if (ret) {
 		device_close(&device->base);
@@ -57,11 +56,11 @@ static int query_counter(struct inproc_device *device, enum atomicq_param param,
 	const u64 *counter;
 
 	if (param == ATOMICQ_PARAM_JOBS_CPU)
-		counter = &device->jobs_by_engine[ATOMICQ_ENGINE_CPU];
+		counter = &device->jobs_on_cpu;
 	else if (param == ATOMICQ_PARAM_JOBS_CUDA)
-		counter = &device->jobs_by_engine[ATOMICQ_ENGINE_CUDA];
+		counter = &device->jobs_on_gpu;
 	else if (param == ATOMICQ_PARAM_JOBS_FAILED)
-		counter = &device->jobs_by_engine[ATOMICQ_ENGINE_AUTO];
+		counter = &device->jobs_failed;
 	else if (reason < AQ_COUNT(device->jobs_by_reason))
 		counter = &device->jobs_by_reason[reason];
 	else
@@ -79,9 +78,7 @@ static int device_query(struct atomicq_device *base, enum atomicq_param param, u
 
 	switch (param) {
 	case ATOMICQ_PARAM_FEATURES:
-		*value = ATOMICQ_FEATURE_WRAP;
-		if (device->gpu)
-			*value |= ATOMICQ_FEATURE_GPU | ATOMICQ_FEATURE_STREAMS;
+		*value = ATOMICQ_FEATURE_WRAP | aq_executor_entry(base->desc.backend)->features;
 		if (aq_have_cas128())
 			*value |= ATOMICQ_FEATURE_SYSTEM_B128;
 		return 0;
@@ -148,34 +145,30 @@ static int buffer_alloc(struct atomicq_buffer *buffer, enum atomicq_memory memor
 		buffer->kind = AQ_MEM_ENGINE;
 	executor = buffer_executor(buffer);
 	return executor->ops->alloc(executor, buffer->size, buffer->kind != AQ_MEM_HOST,
-				    &buffer->memory, aq_thread_error());
+				    &buffer->address, aq_thread_error());
 }
 
 static int buffer_wrap(struct atomicq_buffer *buffer)
 {
-	struct aq_executor *gpu = to_inproc_device(buffer->device)->gpu;
+	struct aq_executor *executor = buffer_executor(buffer);
+	struct aq_slot slot = {
+		.size = buffer->size,
+		.memory = AQ_MEM_HOST,
+		.read_only = buffer->read_only,
+	};
+	int ret = 0;
 
-	buffer->kind = AQ_MEM_HOST;
 	/* An empty tensor's pointer may be anything, and no command can reach it. */
-	if (!buffer->size) {
-		buffer->memory = NULL;
-		return 0;
-	}
-	if (gpu) {
-		int ret = gpu->ops->inspect(gpu, buffer->memory, buffer->size, &buffer->kind,
-					    aq_thread_error());
-
-		/* What CUDA has never heard of need not be memory at all. */
-		if (ret || buffer->kind != AQ_MEM_PAGEABLE)
-			return ret;
-	}
-	return aq_cpu_check_range(buffer->memory, buffer->size, !buffer->read_only,
-				  aq_thread_error());
+	if (buffer->size)
+		ret = executor->ops->wrap(executor, buffer->memory, &slot, aq_thread_error());
+	buffer->address = slot.base;
+	buffer->kind = slot.memory;
+	return ret;
 }
 
 static int buffer_map(struct atomicq_buffer *buffer)
 {
-	buffer->map = buffer->memory;
+	buffer->map = aq_pointer(buffer->address);
 	return 0;
 }
 
@@ -183,10 +176,10 @@ static void buffer_free(struct atomicq_buffer *buffer)
 {
 	struct aq_executor *executor = buffer_executor(buffer);
 
-	executor->ops->free(executor, buffer->memory, buffer->size, buffer->kind != AQ_MEM_HOST);
+	executor->ops->free(executor, buffer->address, buffer->size, buffer->kind != AQ_MEM_HOST);
 }
 
-static int queue_create(struct atomicq_device *base, void *const *cuda_stream,
+static int queue_create(struct atomicq_device *base, void *const *stream,
 			struct atomicq_queue **result)
 {
 	struct inproc_device *device = to_inproc_device(base);
@@ -194,8 +187,8 @@ static int queue_create(struct atomicq_device *base, void *const *cuda_stream,
 
 	if (!queue)
 		return aq_fail_memory();
-	if (cuda_stream) {
-		int ret = device->gpu->ops->stream_open(device->gpu, *cuda_stream, &queue->stream,
+	if (stream) {
+		int ret = device->gpu->ops->stream_open(device->gpu, *stream, &queue->stream,
 							aq_thread_error());
 
 		if (ret) {
@@ -220,6 +213,44 @@ static void queue_free(struct atomicq_queue *base)
 	free(queue);
 }
 
+static void queue_finish(struct atomicq_queue *base)
+{
+	struct aq_executor *gpu = to_inproc_device(base->device)->gpu;
+	struct inproc_queue *queue = to_inproc_queue(base);
+
+	/* Each job's own wait reports a failure. */
+	if (queue->stream)
+		gpu->ops->drain(gpu, NULL);
+	else
+		aq_fifo_finish(queue);
+}
+
+static int submit(struct atomicq_queue *queue, struct aq_program *program,
+		  const struct atomicq_submit *how, struct atomicq_job **job)
+{
+	if (to_inproc_queue(queue)->stream)
+		return aq_stream_submit(queue, program, how, job);
+	return aq_fifo_submit(queue, program, how, job);
+}
+
+static int job_wait(struct atomicq_job *base, s64 timeout_ns, struct aq_job_end *end)
+{
+	struct inproc_job *job = to_inproc_job(base);
+
+	if (job->on_stream)
+		return aq_stream_job_wait(job, timeout_ns, end);
+	return aq_fifo_job_wait(job, timeout_ns, end);
+}
+
+static int job_export(struct atomicq_job *base, enum atomicq_fence kind)
+{
+	struct inproc_job *job = to_inproc_job(base);
+
+	if (kind != ATOMICQ_FENCE_POLL)
+		return aq_fail(-EOPNOTSUPP, "only the kernel backend has sync_files and syncobjs");
+	return job->on_stream ? aq_stream_job_export(job) : aq_fifo_job_export(job);
+}
+
 const struct aq_backend aq_inproc_backend = {
 	.open = device_open,
 	.close = device_close,
@@ -231,10 +262,10 @@ const struct aq_backend aq_inproc_backend = {
 	.buffer_free = buffer_free,
 	.queue_create = queue_create,
 	.queue_reserve = aq_stream_reserve,
-	.queue_finish = aq_inproc_queue_finish,
+	.queue_finish = queue_finish,
 	.queue_free = queue_free,
-	.submit = aq_inproc_submit,
-	.job_wait = aq_inproc_job_wait,
-	.job_export = aq_inproc_job_export,
+	.submit = submit,
+	.job_wait = job_wait,
+	.job_export = job_export,
 	.job_free = aq_inproc_job_free,
 };

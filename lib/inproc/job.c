@@ -10,22 +10,33 @@
 
 #include "lib/inproc/inproc.h"
 
-int aq_inproc_route(const struct inproc_device *device, const struct aq_program *program,
-		    enum atomicq_engine demand, bool fits, struct aq_route *route)
+static int route_job(const struct inproc_device *device, const struct aq_job *job,
+		     enum atomicq_engine demand, struct aq_accelerator gpu, struct aq_route *route)
 {
-	const struct aq_accelerator gpu = {
-		.engine = ATOMICQ_ENGINE_CUDA,
-		.state = ATOMICQ_RING_READY,
-		.fits = fits,
-	};
+	gpu.engine = device->base.first_choice;
+	gpu.state = ATOMICQ_RING_READY;
+	return aq_route(&job->summary, demand, &gpu, route);
+}
 
-	if (device->gpu)
-		return aq_route(&program->job.summary, demand, &gpu, route);
-	*route = (struct aq_route){
-		.engine = ATOMICQ_ENGINE_CPU,
-		.reason = demand ? ATOMICQ_REASON_DEMANDED : ATOMICQ_REASON_DEFAULT,
-	};
-	return 0;
+int aq_inproc_route(const struct inproc_device *device, const struct aq_program *program,
+		    enum atomicq_engine demand, struct aq_route *route)
+{
+	const char *lacking;
+	int ret;
+
+	if (!device->gpu) {
+		*route = (struct aq_route){
+			.engine = ATOMICQ_ENGINE_CPU,
+			.reason = demand ? ATOMICQ_REASON_DEMANDED : ATOMICQ_REASON_DEFAULT,
+		};
+		return 0;
+	}
+	lacking = aq_executor_lacks(device->gpu, &program->job);
+	ret = route_job(device, &program->job, demand,
+			(struct aq_accelerator){ .unsupported = lacking, .fits = true }, route);
+	if (ret && route->reason == ATOMICQ_REASON_UNSUPPORTED)
+		return aq_fail(ret, "%s: %s", route->cause, lacking);
+	return ret ? aq_fail(ret, "%s", route->cause) : 0;
 }
 
 /* poll() calls a file that cannot be polled, a syncobj's among them, ready. epoll tells. */
@@ -60,7 +71,8 @@ static int keep_fences(struct inproc_job *job, const struct atomicq_submit *subm
 }
 
 int aq_inproc_job_create(struct atomicq_queue *queue, struct aq_program *program,
-			 const struct atomicq_submit *submit, struct inproc_job **result)
+			 const struct atomicq_submit *submit, const struct aq_route *route,
+			 struct inproc_job **result)
 {
 	size_t olds = program->job.summary.nr_atomics * sizeof(struct atomicq_pkt_value);
 	struct inproc_job *job = malloc(sizeof(*job) + olds);
@@ -74,6 +86,7 @@ int aq_inproc_job_create(struct atomicq_queue *queue, struct aq_program *program
 	aq_ref_get(&program->refs);
 	job->program = program;
 	job->demand = submit->engine;
+	job->route = *route;
 	job->event_fd = -1;
 
 	ret = keep_fences(job, submit);
@@ -98,8 +111,8 @@ void aq_inproc_job_free(struct atomicq_job *base)
 {
 	struct inproc_job *job = to_inproc_job(base);
 
-	if (job->ticket)
-		to_inproc_device(base->queue->device)->gpu->ops->ticket_free(job->ticket);
+	if (job->on_stream)
+		to_inproc_device(base->queue->device)->gpu->ops->stream_job_free(job->on_stream);
 	if (job->event_fd >= 0)
 		close(job->event_fd);
 	drop_inputs(job);
@@ -107,21 +120,17 @@ void aq_inproc_job_free(struct atomicq_job *base)
 	free(job);
 }
 
-void aq_inproc_ending(struct aq_ending *ending, const struct aq_executor *executor,
-		      const struct aq_results *results)
+struct aq_job_end aq_inproc_job_end(const struct inproc_job *job,
+				    const struct aq_executor *executor,
+				    const struct aq_results *results)
 {
-	const struct aq_outcome *outcome = &results->outcome;
-
-	ending->status.engine = executor->ops->engine;
-	ending->status.dropped = outcome->dropped;
-	if (outcome->skipped) {
-		ending->status.error = -ERANGE;
-		ending->status.skipped = outcome->skipped;
-		ending->status.first_command = outcome->first_command;
-		ending->status.first_position = outcome->first_position;
-	}
-	ending->strategy_names = executor->ops->strategies;
-	ending->strategies = results->strategies;
+	return (struct aq_job_end){
+		.engine = job->route.engine,
+		.reason = job->route.reason,
+		.outcome = results->outcome,
+		.strategy_names = executor->ops->strategies,
+		.strategies = results->strategies,
+	};
 }
 
 static int execute(struct inproc_device *device, struct inproc_job *job)
@@ -137,7 +146,7 @@ static int execute(struct inproc_device *device, struct inproc_job *job)
 	}
 	ret = ret ?: executor->ops->run(executor, &job->program->job, &results, &job->cause);
 	if (!ret)
-		aq_inproc_ending(&job->ending, executor, &results);
+		job->end = aq_inproc_job_end(job, executor, &results);
 	return ret;
 }
 
@@ -154,15 +163,18 @@ void aq_inproc_job_run(struct inproc_job *job)
 	}
 
 	ret = execute(device, job);
-	if (ret == -ENOMEM && job->route.engine == ATOMICQ_ENGINE_CUDA &&
-	    !aq_inproc_route(device, job->program, job->demand, false, &job->route))
+	if (ret == -ENOMEM && job->route.engine != ATOMICQ_ENGINE_CPU &&
+	    !route_job(device, &job->program->job, job->demand,
+		       (struct aq_accelerator){ .fits = false }, &job->route))
 		ret = execute(device, job);
 	if (ret) {
 		job->route.engine = ATOMICQ_ENGINE_AUTO;
-		job->ending.status.error = ret;
-		job->ending.cause = job->cause.text;
+		job->end = (struct aq_job_end){
+			.error = ret,
+			.reason = job->route.reason,
+			.cause = job->cause.text,
+		};
 	}
-	job->ending.status.reason = job->route.reason;
 	drop_inputs(job);
 }
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Jobs on the caller's CUDA stream. Such a job's turn lasts only while it is being launched. */
+/* Jobs on the caller's stream. Such a job has a place in the FIFO only while it is launched. */
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -15,9 +15,9 @@ int aq_stream_reserve(struct atomicq_queue *queue, const struct aq_program *prog
 
 	if (!stream)
 		return 0;
-	aq_inproc_take_turn(device);
+	aq_fifo_enter(device);
 	ret = device->gpu->ops->stream_reserve(stream, &program->job, aq_thread_error());
-	aq_inproc_end_turn(device, NULL);
+	aq_fifo_leave(device, NULL);
 	return ret;
 }
 
@@ -31,24 +31,23 @@ int aq_stream_submit(struct atomicq_queue *queue, struct aq_program *program,
 
 	if (submit->nr_fences)
 		return aq_fail(-EOPNOTSUPP, "a job on a CUDA stream cannot wait for a fence");
-	ret = aq_inproc_route(device, program, submit->engine, true, &route);
+	ret = aq_inproc_route(device, program, submit->engine, &route);
 	if (ret)
-		return aq_fail(ret, "%s", route.cause);
-	if (route.engine != ATOMICQ_ENGINE_CUDA)
+		return ret;
+	if (route.engine == ATOMICQ_ENGINE_CPU)
 		return aq_fail(-EOPNOTSUPP,
 			       "the job needs the CPU (%s), so it cannot run on a CUDA stream",
 			       atomicq_name(ATOMICQ_NAMES_REASON, route.reason));
 	if (result) {
-		ret = aq_inproc_job_create(queue, program, submit, &job);
+		ret = aq_inproc_job_create(queue, program, submit, &route, &job);
 		if (ret)
 			return ret;
-		job->route = route;
 	}
 
-	aq_inproc_take_turn(device);
+	aq_fifo_enter(device);
 	ret = device->gpu->ops->stream_submit(to_inproc_queue(queue)->stream, &program->job,
-					      job ? &job->ticket : NULL, aq_thread_error());
-	aq_inproc_end_turn(device, ret ? NULL : &route);
+					      job ? &job->on_stream : NULL, aq_thread_error());
+	aq_fifo_leave(device, ret ? NULL : &route);
 
 	if (job && ret)
 		aq_job_put(&job->base);
@@ -57,20 +56,20 @@ int aq_stream_submit(struct atomicq_queue *queue, struct aq_program *program,
 	return ret;
 }
 
-int aq_stream_job_wait(struct inproc_job *job, s64 timeout_ns, struct aq_ending *ending)
+int aq_stream_job_wait(struct inproc_job *job, s64 timeout_ns, struct aq_job_end *end)
 {
 	struct aq_executor *gpu = to_inproc_device(job->base.queue->device)->gpu;
 	struct aq_results results = { .olds = job->olds };
-	int ret = gpu->ops->ticket_wait(job->ticket, timeout_ns, &results, aq_thread_error());
+	AQ_DEFER_CANCEL;
+	int ret =
+		gpu->ops->stream_job_wait(job->on_stream, timeout_ns, &results, aq_thread_error());
 
-	if (ret)
-		return ret;
-	aq_inproc_ending(ending, gpu, &results);
-	ending->status.reason = job->route.reason;
-	return 0;
+	if (!ret)
+		*end = aq_inproc_job_end(job, gpu, &results);
+	return ret;
 }
 
-/* CUDA has no file descriptor for an event, so a thread stands between the two. */
+/* A stream has no file descriptor for an event, so a thread stands between the two. */
 struct watch {
 	struct atomicq_job *job;
 	int fd;
@@ -88,7 +87,7 @@ static void *watch_run(void *argument)
 {
 	struct watch *watch = argument;
 
-	atomicq_job_wait(watch->job, ATOMICQ_FOREVER, NULL);
+	aq_stream_job_wait(to_inproc_job(watch->job), ATOMICQ_FOREVER, &(struct aq_job_end){});
 	aq_inproc_event_signal(watch->fd);
 	watch_free(watch);
 	return NULL;
@@ -101,7 +100,7 @@ int aq_stream_job_export(struct inproc_job *job)
 	int fd, ret;
 
 	/* A captured job that has never been replayed has no end to wait for. */
-	if (atomicq_job_wait(&job->base, 0, NULL) == -EAGAIN)
+	if (aq_stream_job_wait(job, 0, &(struct aq_job_end){}) == -EAGAIN)
 		return -EAGAIN;
 	watch = malloc(sizeof(*watch));
 	if (!watch)

@@ -16,7 +16,7 @@ int aq_kernel_bo_create(int fd, u64 size, enum atomicq_memory memory, u32 flags,
 		.flags = flags,
 		.refusal = aq_address(&refusal),
 	};
-	int ret = aq_kernel_ioctl(fd, DRM_IOCTL_ATOMICQ_BO_CREATE, &create, &refusal);
+	int ret = aq_node_ioctl(fd, DRM_IOCTL_ATOMICQ_BO_CREATE, &create, &refusal);
 
 	*handle = create.handle;
 	return ret;

@@ -5,6 +5,7 @@
 #include <unistd.h>
 #include <xf86drm.h>
 
+#include "core/route.h"
 #include "lib/kernel/kernel.h"
 
 static int device_open(const struct atomicq_device_desc *desc, struct atomicq_device **result)
@@ -15,7 +16,7 @@ static int device_open(const struct atomicq_device_desc *desc, struct atomicq_de
 	(void)desc;
 	if (!device)
 		return aq_fail_memory();
-	fd = aq_kernel_node_open(device->base.name, sizeof(device->base.name));
+	fd = aq_node_open(device->base.name, sizeof(device->base.name));
 	if (fd < 0) {
 		free(device);
 		return fd;
@@ -44,9 +45,11 @@ static int device_query(struct atomicq_device *device, enum atomicq_param param,
 	struct drm_atomicq_get_param get = { .param = param };
 
 	if (drmIoctl(to_kernel_device(device)->fd, DRM_IOCTL_ATOMICQ_GET_PARAM, &get)) {
-		if (errno == EINVAL)
+		if (errno != EINVAL)
+			return aq_fail_errno("cannot query the module");
+		/* An older module has routed no job for a reason that it does not know. */
+		if (param - ATOMICQ_PARAM_JOBS_BY_REASON >= AQ_NR_REASONS)
 			return aq_fail(-EINVAL, "unknown parameter %#x", param);
-		return aq_fail_errno("cannot query the module");
 	}
 	*value = get.value;
 	return 0;
@@ -67,7 +70,7 @@ static int queue_create(struct atomicq_device *device, void *const *cuda_stream,
 		ret = aq_fail_errno("cannot make a syncobj");
 		goto free_queue;
 	}
-	ret = aq_kernel_ioctl(fd, DRM_IOCTL_ATOMICQ_QUEUE_CREATE, &create, &refusal);
+	ret = aq_node_ioctl(fd, DRM_IOCTL_ATOMICQ_QUEUE_CREATE, &create, &refusal);
 	if (ret)
 		goto destroy_syncobj;
 	queue->id = create.id;

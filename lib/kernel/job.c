@@ -6,61 +6,61 @@
 
 #include "lib/kernel/kernel.h"
 
-#define MAILBOX_MIN_SIZE 4096
+#define RESULTS_MIN_SIZE 4096
 #define MAX_SPARES 32
 #define MAX_SPARE_SIZE (4 << 20)
 
-static void mailbox_free(struct kernel_device *device, struct kernel_mailbox *mailbox)
+static void results_free(struct kernel_device *device, struct kernel_results *results)
 {
-	if (mailbox->handle)
-		aq_kernel_bo_free(device->fd, mailbox->handle, mailbox->size, mailbox->map);
-	if (mailbox->syncobj)
-		drmSyncobjDestroy(device->fd, mailbox->syncobj);
-	free(mailbox);
+	if (results->handle)
+		aq_kernel_bo_free(device->fd, results->handle, results->size, results->map);
+	if (results->syncobj)
+		drmSyncobjDestroy(device->fd, results->syncobj);
+	free(results);
 }
 
-static int mailbox_create(struct kernel_device *device, size_t size, struct kernel_mailbox **result)
+static int results_create(struct kernel_device *device, size_t size, struct kernel_results **result)
 {
-	struct kernel_mailbox *mailbox = calloc(1, sizeof(*mailbox));
+	struct kernel_results *results = calloc(1, sizeof(*results));
 	int ret;
 
-	if (!mailbox)
+	if (!results)
 		return aq_fail_memory();
-	mailbox->size = size < MAILBOX_MIN_SIZE ? MAILBOX_MIN_SIZE : size;
-	ret = aq_kernel_bo_create(device->fd, mailbox->size, ATOMICQ_MEMORY_HOST, 0,
-				  &mailbox->handle);
-	ret = ret ?: aq_kernel_bo_map(device->fd, mailbox->handle, mailbox->size, &mailbox->map);
-	if (!ret && drmSyncobjCreate(device->fd, 0, &mailbox->syncobj))
+	results->size = size < RESULTS_MIN_SIZE ? RESULTS_MIN_SIZE : size;
+	ret = aq_kernel_bo_create(device->fd, results->size, ATOMICQ_MEMORY_HOST, 0,
+				  &results->handle);
+	ret = ret ?: aq_kernel_bo_map(device->fd, results->handle, results->size, &results->map);
+	if (!ret && drmSyncobjCreate(device->fd, 0, &results->syncobj))
 		ret = aq_fail_errno("cannot make a syncobj");
 	if (ret)
-		mailbox_free(device, mailbox);
+		results_free(device, results);
 	else
-		*result = mailbox;
+		*result = results;
 	return ret;
 }
 
-static struct kernel_mailbox *take_spare(struct kernel_device *device)
+static struct kernel_results *take_spare(struct kernel_device *device)
 {
-	struct kernel_mailbox *mailbox;
+	struct kernel_results *results;
 
 	pthread_mutex_lock(&device->spares_lock);
-	mailbox = SLIST_FIRST(&device->spares);
-	if (mailbox) {
+	results = SLIST_FIRST(&device->spares);
+	if (results) {
 		SLIST_REMOVE_HEAD(&device->spares, link);
 		device->nr_spares--;
 	}
 	pthread_mutex_unlock(&device->spares_lock);
-	return mailbox;
+	return results;
 }
 
-static bool keep_spare(struct kernel_device *device, struct kernel_mailbox *mailbox)
+static bool keep_spare(struct kernel_device *device, struct kernel_results *results)
 {
 	bool keep;
 
 	pthread_mutex_lock(&device->spares_lock);
-	keep = device->nr_spares < MAX_SPARES && mailbox->size <= MAX_SPARE_SIZE;
+	keep = device->nr_spares < MAX_SPARES && results->size <= MAX_SPARE_SIZE;
 	if (keep) {
-		SLIST_INSERT_HEAD(&device->spares, mailbox, link);
+		SLIST_INSERT_HEAD(&device->spares, results, link);
 		device->nr_spares++;
 	}
 	pthread_mutex_unlock(&device->spares_lock);
@@ -69,15 +69,15 @@ static bool keep_spare(struct kernel_device *device, struct kernel_mailbox *mail
 
 void aq_kernel_free_spares(struct kernel_device *device)
 {
-	struct kernel_mailbox *mailbox;
+	struct kernel_results *results;
 
-	while ((mailbox = take_spare(device)))
-		mailbox_free(device, mailbox);
+	while ((results = take_spare(device)))
+		results_free(device, results);
 }
 
 static struct atomicq_pkt_status *job_status(const struct kernel_job *job, size_t part)
 {
-	return (void *)((char *)job->mailbox->map +
+	return (void *)((char *)job->results->map +
 			aq_kernel_status_offset(job->base.nr_atomics, part));
 }
 
@@ -91,20 +91,20 @@ int aq_kernel_job_create(struct atomicq_queue *queue, const struct aq_program *p
 
 	if (!job)
 		return aq_fail_memory();
-	job->mailbox = take_spare(device);
-	if (job->mailbox && job->mailbox->size < size) {
-		mailbox_free(device, job->mailbox);
-		job->mailbox = NULL;
+	job->results = take_spare(device);
+	if (job->results && job->results->size < size) {
+		results_free(device, job->results);
+		job->results = NULL;
 	}
-	if (!job->mailbox)
-		ret = mailbox_create(device, size, &job->mailbox);
+	if (!job->results)
+		ret = results_create(device, size, &job->results);
 	if (ret) {
 		free(job);
 		return ret;
 	}
 
 	aq_job_init(&job->base, queue, program);
-	job->base.olds = job->mailbox->map;
+	job->base.olds = job->results->map;
 	job->nr_parts = nr_parts;
 	/* Whatever happens, an earlier job's success is never taken for this one's. */
 	for (size_t part = 0; part < nr_parts; part++)
@@ -118,9 +118,9 @@ void aq_kernel_job_free(struct atomicq_job *base)
 	struct kernel_job *job = container_of(base, struct kernel_job, base);
 	struct kernel_device *device = to_kernel_device(base->queue->device);
 
-	/* The module may yet write to the mailbox of a job that nobody saw end. */
-	if (!job->ended || !keep_spare(device, job->mailbox))
-		mailbox_free(device, job->mailbox);
+	/* The module may yet write to the results of a job that nobody saw end. */
+	if (!job->ended || !keep_spare(device, job->results))
+		results_free(device, job->results);
 	free(job);
 }
 
@@ -142,37 +142,32 @@ static const char *explain(const struct atomicq_pkt_status *status)
 }
 
 /* The parts of a split job are copies, which skip nothing: the first failure, or the last. */
-static void read_status(const struct kernel_job *job, struct aq_ending *ending)
+static void read_status(const struct kernel_job *job, struct aq_job_end *end)
 {
 	const struct atomicq_pkt_status *status = job_status(job, 0);
 
 	for (size_t part = 1; part < job->nr_parts && !status->error; part++)
 		status = job_status(job, part);
-	ending->status = (struct atomicq_status){
-		.error = status->error,
-		.engine = status->engine,
-		.reason = status->reason,
-		.first_command = status->first_command,
-		.first_position = status->first_position,
-		.skipped = status->skipped,
-		.dropped = status->dropped,
-	};
+	end->error = status->error;
+	end->engine = status->engine;
+	end->reason = status->reason;
+	AQ_OUTCOME_COPY(&end->outcome, status);
 	if (status->error)
-		ending->cause = explain(status);
+		end->cause = explain(status);
 }
 
-int aq_kernel_job_wait(struct atomicq_job *base, s64 timeout_ns, struct aq_ending *ending)
+int aq_kernel_job_wait(struct atomicq_job *base, s64 timeout_ns, struct aq_job_end *end)
 {
 	struct kernel_job *job = container_of(base, struct kernel_job, base);
 	int fd = to_kernel_device(base->queue->device)->fd;
 
 	if (!job->ended) {
-		if (drmSyncobjWait(fd, &job->mailbox->syncobj, 1, aq_deadline(timeout_ns), 0, NULL))
+		if (drmSyncobjWait(fd, &job->results->syncobj, 1, aq_deadline(timeout_ns), 0, NULL))
 			return errno == ETIME ? -ETIMEDOUT :
 						aq_fail_errno("cannot wait for the job");
 		job->ended = true;
 	}
-	read_status(job, ending);
+	read_status(job, end);
 	return 0;
 }
 
@@ -197,8 +192,8 @@ int aq_kernel_job_export(struct atomicq_job *base, enum atomicq_fence kind)
 	int exported, fd = to_kernel_device(base->queue->device)->fd;
 
 	if (kind == ATOMICQ_FENCE_SYNCOBJ)
-		return export_syncobj(fd, job->mailbox->syncobj);
-	if (drmSyncobjExportSyncFile(fd, job->mailbox->syncobj, &exported))
+		return export_syncobj(fd, job->results->syncobj);
+	if (drmSyncobjExportSyncFile(fd, job->results->syncobj, &exported))
 		return aq_fail_errno("cannot export the job's fence");
 	return exported;
 }

@@ -3,13 +3,12 @@
 #ifndef AQ_KERNEL_H
 #define AQ_KERNEL_H
 
-#include <atomicq/ioctl.h>
-
 #include "lib/backend.h"
+#include "lib/base/node.h"
 
 /* Where a job's results arrive, and the syncobj that says when. Reused from job to job. */
-struct kernel_mailbox {
-	SLIST_ENTRY(kernel_mailbox) link;
+struct kernel_results {
+	SLIST_ENTRY(kernel_results) link;
 	u32 syncobj;
 	u32 handle;
 	void *map;
@@ -23,7 +22,7 @@ struct kernel_device {
 	pthread_rwlock_t order_lock;
 
 	pthread_mutex_t spares_lock;
-	SLIST_HEAD(, kernel_mailbox) spares;
+	SLIST_HEAD(, kernel_results) spares;
 	unsigned int nr_spares;
 };
 
@@ -34,10 +33,10 @@ struct kernel_queue {
 	pthread_mutex_t submit_lock; /* or @latest could get two fences in the wrong order */
 };
 
-/* Its mailbox holds the old values, and then a status for each submit that it took. */
+/* Its results are the old values, and then a status for each submit that it took. */
 struct kernel_job {
 	struct atomicq_job base;
-	struct kernel_mailbox *mailbox;
+	struct kernel_results *results;
 	atomic_bool ended;
 	size_t nr_parts;
 };
@@ -57,12 +56,6 @@ static inline size_t aq_kernel_status_offset(u32 nr_atomics, size_t part)
 	return nr_atomics * sizeof(struct atomicq_pkt_value) +
 	       part * sizeof(struct atomicq_pkt_status);
 }
-
-/* node.c */
-int aq_kernel_node_open(char *path, size_t size);
-/* @argument points to @refusal, which is zeroed. */
-int aq_kernel_ioctl(int fd, unsigned long request, void *argument,
-		    const struct drm_atomicq_refusal *refusal);
 
 /* buffer.c */
 int aq_kernel_bo_create(int fd, u64 size, enum atomicq_memory memory, u32 flags, u32 *handle);
@@ -85,7 +78,7 @@ int aq_kernel_submit(struct atomicq_queue *queue, struct aq_program *program,
 /* job.c */
 int aq_kernel_job_create(struct atomicq_queue *queue, const struct aq_program *program,
 			 size_t nr_parts, struct kernel_job **job);
-int aq_kernel_job_wait(struct atomicq_job *job, s64 timeout_ns, struct aq_ending *ending);
+int aq_kernel_job_wait(struct atomicq_job *job, s64 timeout_ns, struct aq_job_end *end);
 int aq_kernel_job_export(struct atomicq_job *job, enum atomicq_fence kind);
 void aq_kernel_job_free(struct atomicq_job *job);
 void aq_kernel_free_spares(struct kernel_device *device);

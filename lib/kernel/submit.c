@@ -66,7 +66,7 @@ static int list_in_syncs(struct submission *s)
 		return aq_fail_memory();
 	for (size_t i = 0; i < how->nr_after; i++)
 		s->in_syncs[s->nr_in_syncs++].handle =
-			container_of(how->after[i], struct kernel_job, base)->mailbox->syncobj;
+			container_of(how->after[i], struct kernel_job, base)->results->syncobj;
 	for (size_t i = 0; i < how->nr_fences; i++) {
 		int ret = import_fence(s->fd, how->fences[i], &s->in_syncs[s->nr_in_syncs].handle);
 
@@ -101,12 +101,12 @@ static int submit_part(const struct submission *s, const void *packets, size_t b
 			submit.flags = DRM_ATOMICQ_SUBMIT_NONBLOCK;
 	}
 	if (s->job) {
-		out_syncs[submit.nr_out_syncs++].handle = s->job->mailbox->syncobj;
-		submit.results = s->job->mailbox->handle;
+		out_syncs[submit.nr_out_syncs++].handle = s->job->results->syncobj;
+		submit.results = s->job->results->handle;
 		submit.status_offset = aq_kernel_status_offset(s->job->base.nr_atomics, number);
 		submit.status_size = sizeof(struct atomicq_pkt_status);
 	}
-	return aq_kernel_ioctl(s->fd, DRM_IOCTL_ATOMICQ_SUBMIT, &submit, &refusal);
+	return aq_node_ioctl(s->fd, DRM_IOCTL_ATOMICQ_SUBMIT, &submit, &refusal);
 }
 
 /* Submits @count runs of packets, of @bytes each, as one job. @job may be NULL. */

@@ -9,7 +9,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "lib/kernel/kernel.h"
+#include "lib/base/node.h"
 #include "lib/ring/aperture.h"
 #include "lib/ring/consumer.h"
 
@@ -130,7 +130,7 @@ static int open_module(struct aq_aperture *aperture, u64 size)
 	char node[PATH_MAX];
 
 	aperture->size = size ?: DEFAULT_SIZE;
-	aperture->fd = aq_kernel_node_open(node, sizeof(node));
+	aperture->fd = aq_node_open(node, sizeof(node));
 	return aperture->fd < 0 ? aperture->fd : map(aperture, MAP_SHARED | MAP_ANONYMOUS, -1);
 }
 
@@ -153,7 +153,7 @@ int aq_aperture_lend(struct aq_aperture *aperture)
 		.size = aperture->size,
 		.refusal = aq_address(&refusal),
 	};
-	int ret = aq_kernel_ioctl(aperture->fd, DRM_IOCTL_ATOMICQ_APERTURE_LEND, &lend, &refusal);
+	int ret = aq_node_ioctl(aperture->fd, DRM_IOCTL_ATOMICQ_APERTURE_LEND, &lend, &refusal);
 
 	if (ret == -EPERM || ret == -EACCES)
 		return aq_fail(ret, "no permission to attach an engine, which needs CAP_SYS_ADMIN; "

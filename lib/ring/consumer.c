@@ -73,7 +73,7 @@ int aq_consumer_start(struct aq_consumer *consumer)
 	layout->completions = layout->requests + ENTRIES * sizeof(struct atomicq_ring_request);
 	layout->heap = layout->completions + PAGE;
 	layout->heap_size = consumer->size - layout->heap;
-	if (consumer->executor->ops->engine == ATOMICQ_ENGINE_CUDA)
+	if (consumer->on_gpu)
 		layout->caps = ATOMICQ_RING_CAP_GPU;
 
 	store(&header->engine.generation, 0);

@@ -9,19 +9,20 @@
 
 #include <atomicq/ring.h>
 
-#include "lib/error.h"
-#include "lib/util.h"
+#include "lib/base/util.h"
+#include "lib/executor.h"
 
 #define AQ_APERTURE_MIN_SIZE (64 << 10)
 
 struct aq_ring_buffer {
-	void *memory; /* NULL while the id is free */
+	u64 address; /* 0 while the id is free */
 	u64 size;
 };
 
 struct aq_consumer {
 	/* The caller sets these, and zeroes the rest, before aq_consumer_start(). */
 	struct aq_executor *executor;
+	bool on_gpu;
 	void *aperture; /* page-aligned, and as good as AQ_MEM_HOST to the executor */
 	u64 size;
 	u64 max_memory;

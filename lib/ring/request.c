@@ -17,18 +17,18 @@ static bool has_memory(const struct aq_consumer *consumer, u64 size)
 static int alloc_buffer(struct aq_consumer *consumer, u32 id, u64 size)
 {
 	struct aq_executor *executor = consumer->executor;
-	void *memory;
+	u64 address;
 	int ret;
 
-	if (id >= ATOMICQ_RING_MAX_BUFFERS || consumer->buffers[id].memory)
+	if (id >= ATOMICQ_RING_MAX_BUFFERS || consumer->buffers[id].address)
 		return -EINVAL;
 	if (size > INT64_MAX || !has_memory(consumer, size + BUFFER_OVERHEAD))
 		return -ENOMEM;
-	ret = executor->ops->alloc(executor, size, true, &memory, aq_thread_error());
+	ret = executor->ops->alloc(executor, size, true, &address, aq_thread_error());
 	if (ret)
 		return ret;
 
-	consumer->buffers[id] = (struct aq_ring_buffer){ .memory = memory, .size = size };
+	consumer->buffers[id] = (struct aq_ring_buffer){ .address = address, .size = size };
 	consumer->memory_used += size + BUFFER_OVERHEAD;
 	if (id >= consumer->buffers_end)
 		consumer->buffers_end = id + 1;
@@ -37,8 +37,9 @@ static int alloc_buffer(struct aq_consumer *consumer, u32 id, u64 size)
 
 static struct aq_ring_buffer *find_buffer(const struct aq_consumer *consumer, u32 id)
 {
-	return id < consumer->buffers_end && consumer->buffers[id].memory ? &consumer->buffers[id] :
-									    NULL;
+	return id < consumer->buffers_end && consumer->buffers[id].address ?
+		       &consumer->buffers[id] :
+		       NULL;
 }
 
 static int free_buffer(struct aq_consumer *consumer, u32 id)
@@ -47,9 +48,9 @@ static int free_buffer(struct aq_consumer *consumer, u32 id)
 
 	if (!buffer)
 		return -EINVAL;
-	consumer->executor->ops->free(consumer->executor, buffer->memory, buffer->size, true);
+	consumer->executor->ops->free(consumer->executor, buffer->address, buffer->size, true);
 	consumer->memory_used -= buffer->size + BUFFER_OVERHEAD;
-	buffer->memory = NULL;
+	buffer->address = 0;
 	return 0;
 }
 
@@ -121,7 +122,7 @@ static int resolve_slot(const struct aq_consumer *consumer, const struct atomicq
 		if (!buffer || buffer->size != from->size)
 			return -EINVAL;
 		slot->memory = AQ_MEM_ENGINE;
-		slot->base = aq_address(buffer->memory);
+		slot->base = buffer->address;
 		return 0;
 	case ATOMICQ_RING_SLOT_LOCAL:
 		slot->memory = AQ_MEM_LOCAL;
@@ -148,7 +149,7 @@ static int check_reach(const struct aq_consumer *consumer, const struct aq_job *
 		    __builtin_add_overflow(memory, slot->size, &memory))
 			return -ENOMEM;
 	}
-	if (job->summary.system_b128 && !aq_have_cas128())
+	if (aq_executor_lacks(consumer->executor, job))
 		return -EOPNOTSUPP;
 	return has_memory(consumer, memory) ? 0 : -ENOMEM;
 }
@@ -185,12 +186,7 @@ static int run_job(struct aq_consumer *consumer, const struct atomicq_ring_reque
 	if (ret)
 		return ret;
 
-	completion->skipped = results.outcome.skipped;
-	completion->dropped = results.outcome.dropped;
-	if (completion->skipped) {
-		completion->first_command = results.outcome.first_command;
-		completion->first_position = results.outcome.first_position;
-	}
+	AQ_OUTCOME_COPY(completion, &results.outcome);
 	return 0;
 }
 

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "lib/backend.h"
+#include "lib/executors.h"
 #include "lib/ring/aperture.h"
 #include "lib/ring/consumer.h"
 
@@ -25,6 +26,7 @@ struct atomicq_server {
 	atomic_bool stopping;
 
 	pthread_mutex_t lock;
+	pthread_t heart; /* while it is running */
 	pthread_cond_t run_ended;
 	bool running; /* under the lock */
 };
@@ -32,7 +34,7 @@ struct atomicq_server {
 static u64 default_max_memory(const struct atomicq_device *device)
 {
 	/* A GPU refuses what it does not have, where the kernel would promise it and kill later. */
-	if (device->desc.backend == ATOMICQ_BACKEND_CUDA)
+	if (device->features & ATOMICQ_FEATURE_GPU)
 		return UINT64_MAX;
 	return (u64)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 2;
 }
@@ -61,6 +63,7 @@ static int attach(struct atomicq_server *server, const struct atomicq_server_des
 	if (ret)
 		goto close_aperture;
 
+	consumer->on_gpu = server->device->features & ATOMICQ_FEATURE_GPU;
 	consumer->aperture = aperture->memory;
 	consumer->size = aperture->size;
 	consumer->max_memory = desc->max_memory ?: default_max_memory(server->device);
@@ -83,6 +86,7 @@ close_aperture:
 int atomicq_server_create(struct atomicq_device *device, const struct atomicq_server_desc *desc,
 			  struct atomicq_server **server)
 {
+	AQ_DEFER_CANCEL;
 	static const struct atomicq_server_desc defaults;
 	struct atomicq_server *fresh;
 	int ret;
@@ -95,8 +99,9 @@ int atomicq_server_create(struct atomicq_device *device, const struct atomicq_se
 	ret = aq_device_check(device) ?: AQ_CHECK_RESERVED(desc);
 	if (ret)
 		return ret;
-	if (device->desc.backend == ATOMICQ_BACKEND_KERNEL)
-		return aq_fail(-EINVAL, "the ring is served by the cpu or the cuda backend");
+	if (!aq_executor_entry(device->desc.backend))
+		return aq_fail(-EINVAL,
+			       "the ring is served by an in-process backend, such as cpu or cuda");
 
 	fresh = calloc(1, sizeof(*fresh));
 	if (!fresh)
@@ -124,6 +129,8 @@ free_server:
 
 void atomicq_server_destroy(struct atomicq_server *server)
 {
+	AQ_DEFER_CANCEL;
+
 	if (!server || aq_device_inherited(server->device))
 		return;
 	aq_consumer_stop(&server->consumer);
@@ -152,15 +159,19 @@ static void *beat(void *argument)
 	return NULL;
 }
 
-static void rest(s64 idle_ns)
+/* Between two requests is the one place where the thread can be cancelled. */
+static void rest(s64 idle_ns, int cancel_state)
 {
-	if (idle_ns > YIELD_NS)
+	if (idle_ns > YIELD_NS) {
+		aq_cancel_restore(&cancel_state);
 		aq_sleep((s64)aq_min(idle_ns / SLEEP_SHARE, MAX_SLEEP_NS));
-	else if (idle_ns > SPIN_NS)
+		aq_cancel_disable();
+	} else if (idle_ns > SPIN_NS) {
 		sched_yield();
+	}
 }
 
-static int serve(struct atomicq_server *server)
+static int serve(struct atomicq_server *server, int cancel_state)
 {
 	s64 last_busy = aq_now();
 
@@ -172,7 +183,7 @@ static int serve(struct atomicq_server *server)
 		if (ret)
 			last_busy = aq_now();
 		else
-			rest(aq_now() - last_busy);
+			rest(aq_now() - last_busy, cancel_state);
 	}
 	return 0;
 }
@@ -190,22 +201,38 @@ static bool set_running(struct atomicq_server *server, bool running)
 	return changed;
 }
 
+static void end_run(void *argument)
+{
+	struct atomicq_server *server = argument;
+	pthread_t heart = server->heart;
+
+	set_running(server, false);
+	pthread_join(heart, NULL);
+}
+
+static int serve_and_end(struct atomicq_server *server, int cancel_state)
+{
+	int ret;
+
+	pthread_cleanup_push(end_run, server);
+	ret = serve(server, cancel_state);
+	pthread_cleanup_pop(true);
+	return ret;
+}
+
 int atomicq_server_run(struct atomicq_server *server)
 {
+	AQ_DEFER_CANCEL;
 	int ret = AQ_CHECK(server);
-	pthread_t heart;
-	bool beating;
 
 	if (ret)
 		return ret;
 	if (!set_running(server, true))
 		return aq_fail(-EBUSY, "another thread is running this server");
-	ret = aq_thread_start(&heart, "atomicq-beat", beat, server);
-	beating = !ret;
-	ret = ret ?: serve(server);
+	ret = aq_thread_start(&server->heart, "atomicq-beat", beat, server);
+	if (!ret)
+		return serve_and_end(server, cancel_state);
 	set_running(server, false);
-	if (beating)
-		pthread_join(heart, NULL);
 	return ret;
 }
 

@@ -1,8 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* What the cpu executor allocates, and what it will wrap. */
 #include <kselftest_harness.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
 
+#include "lib/base/mappings.h"
 #include "lib/cpu/memory.h"
 
 TEST(allocations_are_zeroed_and_aligned)
@@ -29,13 +35,38 @@ static bool refused(const void *memory, u64 size, const char *cause)
 {
 	struct aq_error error;
 
-	return aq_cpu_check_range(memory, size, true, &error) == -EINVAL &&
+	return aq_mappings_check(memory, size, true, &error) == -EINVAL &&
 	       strstr(error.text, cause);
 }
 
-TEST(every_page_of_a_range_counts)
+/* Makes ioctl() fail as it does on the map before Linux 6.11. */
+static bool forbid_ioctls(void)
 {
-	size_t page = sysconf(_SC_PAGESIZE);
+	struct sock_filter filter[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_ioctl, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOTTY),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+
+	return !prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) &&
+	       !prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
+		      &(struct sock_fprog){ AQ_COUNT(filter), filter });
+}
+
+/* clang-format off */
+FIXTURE(ranges) {};
+FIXTURE_VARIANT(ranges) { bool old_kernel; size_t pages; };
+FIXTURE_VARIANT_ADD(ranges, as_it_is) { false, 1 };
+FIXTURE_VARIANT_ADD(ranges, small_on_an_old_kernel) { true, 1 };
+FIXTURE_VARIANT_ADD(ranges, large_on_an_old_kernel) { true, 1024 };
+FIXTURE_SETUP(ranges) { ASSERT_TRUE(!variant->old_kernel || forbid_ioctls()); }
+FIXTURE_TEARDOWN(ranges) {}
+/* clang-format on */
+
+TEST_F(ranges, every_page_counts)
+{
+	size_t page = variant->pages * sysconf(_SC_PAGESIZE);
 	u8 *pages =
 		mmap(NULL, 3 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	struct aq_error error;
@@ -43,19 +74,39 @@ TEST(every_page_of_a_range_counts)
 	ASSERT_NE(MAP_FAILED, pages);
 	/* Three mappings that touch. */
 	ASSERT_EQ(0, madvise(pages + page, page, MADV_DONTDUMP));
-	EXPECT_EQ(0, aq_cpu_check_range(pages + 1, 3 * page - 1, true, &error));
+	EXPECT_EQ(0, aq_mappings_check(pages + 1, 3 * page - 1, true, &error));
 
 	ASSERT_EQ(0, mprotect(pages + page, page, PROT_READ));
 	EXPECT_TRUE(refused(pages, 3 * page, "read-only"));
+	EXPECT_EQ(0, aq_mappings_check(pages, 3 * page, false, &error));
 	ASSERT_EQ(0, mprotect(pages + page, page, PROT_NONE));
 	EXPECT_TRUE(refused(pages, page + 1, "cannot be read"));
-	EXPECT_EQ(0, aq_cpu_check_range(pages, page, true, &error));
-	EXPECT_EQ(0, aq_cpu_check_range(pages + 2 * page, page, true, &error));
+	EXPECT_EQ(0, aq_mappings_check(pages, page, true, &error));
+	EXPECT_EQ(0, aq_mappings_check(pages + 2 * page, page, true, &error));
 	ASSERT_EQ(0, munmap(pages + page, page));
 	EXPECT_TRUE(refused(pages, 3 * page, "not mapped"));
 
 	EXPECT_TRUE(refused(NULL, 1, "NULL"));
 	EXPECT_TRUE(refused(pages, ~0ULL, "end of memory"));
+}
+
+TEST(with_no_descriptor_nothing_is_taken_on_trust)
+{
+	const size_t page = sysconf(_SC_PAGESIZE), size = 1 << 30;
+	u8 *pages = mmap(NULL, size, PROT_READ | PROT_WRITE,
+			 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	struct aq_error error;
+	struct rlimit limit;
+
+	ASSERT_EQ(0, mprotect(pages + page, page, PROT_READ));
+	ASSERT_EQ(0, getrlimit(RLIMIT_NOFILE, &limit));
+	ASSERT_EQ(0, setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 0, limit.rlim_max }));
+	EXPECT_EQ(0, aq_mappings_check(pages, page, true, &error));
+	EXPECT_EQ(0, aq_mappings_check(pages, 3 * page, false, &error));
+	EXPECT_EQ(-EMFILE, aq_mappings_check(pages, 3 * page, true, &error));
+	EXPECT_EQ(-EMFILE, aq_mappings_check(pages, size, true, &error));
+	EXPECT_NE(NULL, strstr(error.text, "open files"));
+	ASSERT_EQ(0, setrlimit(RLIMIT_NOFILE, &limit));
 }
 
 TEST_HARNESS_MAIN

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "lib/cmdbuf.h"
+#include "lib/api/cmdbuf.h"
 
 static struct aq_program *program_new(void)
 {
@@ -17,26 +17,6 @@ static struct aq_program *program_new(void)
 static bool program_shared(struct aq_program *program)
 {
 	return atomic_load_explicit(&program->refs, memory_order_acquire) > 1;
-}
-
-static void program_empty(struct aq_program *program)
-{
-	for (u32 i = 0; i < program->job.nr_slots; i++)
-		aq_buffer_put(program->buffers[i]);
-	program->job.nr_slots = 0;
-	program->job.packet_bytes = 0;
-	program->job.summary = (struct aq_summary){};
-}
-
-void aq_program_put(struct aq_program *program)
-{
-	if (!aq_ref_put(&program->refs))
-		return;
-	program_empty(program);
-	free((void *)program->job.packets);
-	free(program->job.slots);
-	free(program->buffers);
-	free(program);
 }
 
 static int append_packets(struct aq_program *program, const void *packets, size_t bytes)
@@ -143,7 +123,7 @@ void atomicq_cmdbuf_reset(struct atomicq_cmdbuf *cmdbuf)
 		return;
 	cmdbuf->error = 0;
 	if (!program_shared(cmdbuf->program))
-		program_empty(cmdbuf->program);
+		aq_program_empty(cmdbuf->program);
 	else if (fork_program(cmdbuf, false))
 		aq_cmdbuf_spoil(cmdbuf, -ENOMEM);
 }
@@ -198,7 +178,7 @@ u32 aq_cmdbuf_slot(struct atomicq_cmdbuf *cmdbuf, struct atomicq_buffer *buffer)
 			      cmdbuf->device->max_slots);
 	else
 		ret = append_slot(program, buffer,
-				  &(struct aq_slot){ .base = aq_address(buffer->memory),
+				  &(struct aq_slot){ .base = buffer->address,
 						     .size = buffer->size,
 						     .memory = buffer->kind,
 						     .read_only = buffer->read_only });

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "lib/backend.h"
+#include "lib/api/api.h"
 
 static int buffer_new(struct atomicq_device *device, u64 size, struct atomicq_buffer **result,
 		      struct atomicq_buffer **buffer)
@@ -27,13 +27,29 @@ static int buffer_new(struct atomicq_device *device, u64 size, struct atomicq_bu
 	return 0;
 }
 
+/* A generic pointer names a buffer from when it is wrapped or mapped until it is destroyed. */
+static void update_resolvable_locked(struct atomicq_buffer *buffer)
+{
+	struct atomicq_device *device = buffer->device;
+	struct aq_interval *interval = &buffer->interval;
+	u64 start = aq_address(buffer->wrapped ? buffer->memory : buffer->map);
+	bool resolvable = start && buffer->owners;
+
+	if (resolvable && !interval->serial) {
+		*interval =
+			(struct aq_interval){ start, start + buffer->size, ++device->last_serial };
+		aq_interval_insert(&device->resolvable, interval);
+	} else if (!resolvable && interval->serial) {
+		aq_interval_remove(&device->resolvable, interval);
+		interval->serial = 0;
+	}
+}
+
 static void own_locked(struct atomicq_buffer *buffer)
 {
-	if (!buffer->refs++) {
-		aq_ref_get(&buffer->device->refs);
-		LIST_INSERT_HEAD(&buffer->device->buffers, buffer, link);
-	}
+	aq_buffer_get_locked(buffer);
 	buffer->owners++;
+	update_resolvable_locked(buffer);
 }
 
 /* Ends what buffer_new() began, whichever way the backend's part went. */
@@ -53,6 +69,7 @@ static int hand_over(struct atomicq_buffer *buffer, int ret, struct atomicq_buff
 int atomicq_buffer_create(struct atomicq_device *device, enum atomicq_memory memory, uint64_t size,
 			  struct atomicq_buffer **buffer)
 {
+	AQ_DEFER_CANCEL;
 	struct atomicq_buffer *fresh;
 	int ret = buffer_new(device, size, buffer, &fresh);
 
@@ -70,6 +87,7 @@ int atomicq_buffer_create(struct atomicq_device *device, enum atomicq_memory mem
 static int wrap(struct atomicq_device *device, void *memory, u64 size, bool read_only,
 		struct atomicq_buffer **buffer)
 {
+	AQ_DEFER_CANCEL;
 	struct atomicq_buffer *fresh;
 	int ret = buffer_new(device, size, buffer, &fresh);
 
@@ -105,18 +123,17 @@ int aq_buffer_borrow(struct atomicq_device *device, const void *memory, u64 size
 
 	if (ret)
 		return ret;
-	fresh->memory = (void *)memory;
+	fresh->address = aq_address(memory);
 	fresh->wrapped = true;
 	fresh->kind = AQ_MEM_PAGEABLE;
-	/* No owner, so that a generic pointer never resolves to it. */
-	ret = hand_over(fresh, 0, buffer);
 	aq_buffer_get(fresh);
-	atomicq_buffer_destroy(fresh);
-	return ret;
+	*buffer = fresh;
+	return 0;
 }
 
 int atomicq_buffer_import(struct atomicq_device *device, int fd, struct atomicq_buffer **buffer)
 {
+	AQ_DEFER_CANCEL;
 	struct atomicq_buffer *fresh, *known = NULL;
 	int ret = buffer_new(device, 0, buffer, &fresh);
 
@@ -139,6 +156,7 @@ int atomicq_buffer_import(struct atomicq_device *device, int fd, struct atomicq_
 
 int atomicq_buffer_export(struct atomicq_buffer *buffer)
 {
+	AQ_DEFER_CANCEL;
 	int ret = AQ_CHECK(buffer);
 
 	if (ret)
@@ -150,42 +168,15 @@ int atomicq_buffer_export(struct atomicq_buffer *buffer)
 	return buffer->device->backend->buffer_export(buffer);
 }
 
-void aq_buffer_get(struct atomicq_buffer *buffer)
-{
-	pthread_mutex_lock(&buffer->device->buffers_lock);
-	buffer->refs++;
-	pthread_mutex_unlock(&buffer->device->buffers_lock);
-}
-
-static void release(struct atomicq_buffer *buffer, unsigned int owners)
-{
-	struct atomicq_device *device = buffer->device;
-	bool last;
-
-	pthread_mutex_lock(&device->buffers_lock);
-	buffer->owners -= owners;
-	last = !--buffer->refs;
-	if (last) {
-		LIST_REMOVE(buffer, link);
-		if (buffer->kind != AQ_MEM_LOCAL && !buffer->wrapped)
-			device->backend->buffer_free(buffer);
-	}
-	pthread_mutex_unlock(&device->buffers_lock);
-	if (last) {
-		free(buffer);
-		aq_device_put(device);
-	}
-}
-
-void aq_buffer_put(struct atomicq_buffer *buffer)
-{
-	release(buffer, 0);
-}
-
 void atomicq_buffer_destroy(struct atomicq_buffer *buffer)
 {
-	if (buffer && !aq_device_inherited(buffer->device))
-		release(buffer, 1);
+	if (!buffer || aq_device_inherited(buffer->device))
+		return;
+	pthread_mutex_lock(&buffer->device->buffers_lock);
+	buffer->owners--;
+	update_resolvable_locked(buffer);
+	pthread_mutex_unlock(&buffer->device->buffers_lock);
+	aq_buffer_put(buffer);
 }
 
 uint64_t atomicq_buffer_size(const struct atomicq_buffer *buffer)
@@ -195,6 +186,7 @@ uint64_t atomicq_buffer_size(const struct atomicq_buffer *buffer)
 
 int atomicq_buffer_map(struct atomicq_buffer *buffer, void **memory)
 {
+	AQ_DEFER_CANCEL;
 	int ret = memory ? AQ_CHECK(buffer) : aq_fail_null("memory");
 
 	if (ret)
@@ -207,6 +199,7 @@ int atomicq_buffer_map(struct atomicq_buffer *buffer, void **memory)
 	if (!buffer->map)
 		ret = buffer->device->backend->buffer_map(buffer);
 	*memory = buffer->map;
+	update_resolvable_locked(buffer);
 	pthread_mutex_unlock(&buffer->device->buffers_lock);
 	return ret;
 }
@@ -215,26 +208,19 @@ int atomicq_device_resolve(struct atomicq_device *device, const void *pointer,
 			   struct atomicq_buffer **buffer, uint64_t *offset)
 {
 	int ret = buffer && offset ? aq_device_check(device) : aq_fail_null("buffer or offset");
-	struct atomicq_buffer *each;
-	u64 best = 0;
+	struct aq_interval *found;
 
 	if (ret)
 		return ret;
 	*buffer = NULL;
 	pthread_mutex_lock(&device->buffers_lock);
-	LIST_FOREACH(each, &device->buffers, link) {
-		void *start = each->wrapped ? each->memory : each->map;
-		u64 into = aq_address(pointer) - aq_address(start);
-
-		/* Wraps may overlap: take the one that goes on furthest. */
-		if (start && each->owners && into < each->size && each->size - into > best) {
-			best = each->size - into;
-			*buffer = each;
-			*offset = into;
-		}
+	found = aq_interval_find(device->resolvable, aq_address(pointer));
+	if (found) {
+		*buffer = container_of(found, struct atomicq_buffer, interval);
+		*offset = aq_address(pointer) - found->start;
 	}
 	pthread_mutex_unlock(&device->buffers_lock);
-	if (!best)
+	if (!found)
 		return aq_fail(-ENOENT, "%p is in no mapped or wrapped buffer of this device",
 			       pointer);
 	return 0;

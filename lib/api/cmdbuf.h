@@ -3,7 +3,7 @@
 #ifndef AQ_CMDBUF_H
 #define AQ_CMDBUF_H
 
-#include "lib/backend.h"
+#include "lib/api/api.h"
 
 struct atomicq_cmdbuf {
 	struct atomicq_device *device;

@@ -34,8 +34,34 @@ bool aq_cond_wait_until(pthread_cond_t *cond, pthread_mutex_t *mutex, s64 deadli
 
 void aq_sleep(s64 ns);
 
-/* The thread takes none of the program's signals. Sets the thread's error message. */
+/*
+ * As pthread_create(). The thread takes none of the program's signals but its own
+ * faults: the program may have a handler that mends the memory which it wrapped.
+ */
+int aq_thread_create(pthread_t *thread, void *(*run)(void *), void *argument);
+/* The same with a name. Returns a negative errno, and sets the thread's error message. */
 int aq_thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument);
+
+static inline int aq_cancel_disable(void)
+{
+	int state;
+
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
+	return state;
+}
+
+static inline void aq_cancel_restore(const int *state)
+{
+	pthread_setcancelstate(*state, NULL);
+}
+
+/*
+ * Puts off a pthread_cancel() until the end of the block. Any call into a backend
+ * may reach a cancellation point with a lock held, or with a job half run.
+ */
+#define AQ_DEFER_CANCEL        \
+	const int cancel_state \
+		__attribute__((cleanup(aq_cancel_restore), unused)) = aq_cancel_disable()
 
 /* For the `reserved` field of a public struct. */
 int aq_check_reserved(const uint64_t *words, size_t count);

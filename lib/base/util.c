@@ -2,8 +2,8 @@
 
 #include <signal.h>
 
-#include "lib/error.h"
-#include "lib/util.h"
+#include "lib/base/error.h"
+#include "lib/base/util.h"
 
 static struct timespec to_timespec(s64 ns)
 {
@@ -53,15 +53,26 @@ void aq_sleep(s64 ns)
 	nanosleep(&duration, NULL);
 }
 
-int aq_thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument)
+int aq_thread_create(pthread_t *thread, void *(*run)(void *), void *argument)
 {
-	sigset_t all, before;
+	/* Raised while blocked, one of these kills the process, whatever its handler. */
+	static const int faults[] = { SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS };
+	sigset_t blocked, before;
 	int ret;
 
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
+	sigfillset(&blocked);
+	for (size_t i = 0; i < AQ_COUNT(faults); i++)
+		sigdelset(&blocked, faults[i]);
+	pthread_sigmask(SIG_SETMASK, &blocked, &before);
 	ret = pthread_create(thread, NULL, run, argument);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	return ret;
+}
+
+int aq_thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument)
+{
+	int ret = aq_thread_create(thread, run, argument);
+
 	if (ret) {
 		errno = ret;
 		return aq_fail_errno("cannot start a thread");

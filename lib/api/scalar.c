@@ -3,7 +3,7 @@
 #include "core/names.h"
 #include "core/ops.h"
 #include "core/system.h"
-#include "lib/error.h"
+#include "lib/base/error.h"
 
 static int check_op(enum atomicq_op op, enum atomicq_type type)
 {

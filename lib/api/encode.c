@@ -4,7 +4,7 @@
 #include "core/command.h"
 #include "core/ops.h"
 #include "core/reach.h"
-#include "lib/cmdbuf.h"
+#include "lib/api/cmdbuf.h"
 
 #define HEADER(packet_kind, packet) \
 	((struct atomicq_pkt_header){ .kind = (packet_kind), .size = sizeof(packet) })

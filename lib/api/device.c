@@ -4,7 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "lib/backend.h"
+#include "lib/api/api.h"
+#include "lib/executors.h"
 
 static const struct {
 	u32 bit;
@@ -17,44 +18,31 @@ static const struct {
 	{ ATOMICQ_FEATURE_SYSTEM_B128, "lacks a 16-byte compare-and-swap" },
 };
 
-/* In order of preference, with what each can never offer: no need to open it to see. */
-static const struct choice {
-	enum atomicq_backend name;
-	const struct aq_backend *backend;
-	u32 never;
-} choices[] = {
-	{ ATOMICQ_BACKEND_CUDA, &aq_inproc_backend, ATOMICQ_FEATURE_SHARE },
-	{ ATOMICQ_BACKEND_KERNEL, &aq_kernel_backend,
-	  ATOMICQ_FEATURE_WRAP | ATOMICQ_FEATURE_STREAMS },
-	{ ATOMICQ_BACKEND_CPU, &aq_inproc_backend,
-	  ATOMICQ_FEATURE_GPU | ATOMICQ_FEATURE_SHARE | ATOMICQ_FEATURE_STREAMS },
+/* The order in which `auto` tries them. */
+static const enum atomicq_backend preferred[] = {
+	ATOMICQ_BACKEND_CUDA,
+	ATOMICQ_BACKEND_KERNEL,
+	ATOMICQ_BACKEND_CPU,
 };
 
-static pthread_once_t fork_watch = PTHREAD_ONCE_INIT;
-static unsigned int fork_count; /* changes only in a new child, which has one thread */
+/* What is known of a backend before it is opened. */
+struct choice {
+	const struct aq_backend *backend;
+	enum atomicq_engine engine; /* its first choice. Each has the CPU too */
+	u32 features; /* the most that it can have */
+};
 
-static void count_fork(void)
+static struct choice choice_of(enum atomicq_backend backend)
 {
-	fork_count++;
-}
+	const struct aq_executor_entry *executor = aq_executor_entry(backend);
 
-static void watch_forks(void)
-{
-	pthread_atfork(NULL, NULL, count_fork);
-}
-
-bool aq_device_inherited(const struct atomicq_device *device)
-{
-	return device->fork_count != fork_count;
-}
-
-int aq_device_check(const struct atomicq_device *device)
-{
-	if (!device)
-		return aq_fail_null("device");
-	if (aq_device_inherited(device))
-		return aq_fail(-ECHILD, "the device was opened before a fork; open a new one");
-	return 0;
+	if (executor)
+		return (struct choice){ &aq_inproc_backend, executor->engine,
+					executor->features | ATOMICQ_FEATURE_WRAP |
+						ATOMICQ_FEATURE_SYSTEM_B128 };
+	return (struct choice){ &aq_kernel_backend, ATOMICQ_ENGINE_RING,
+				ATOMICQ_FEATURE_GPU | ATOMICQ_FEATURE_SHARE |
+					ATOMICQ_FEATURE_SYSTEM_B128 };
 }
 
 static const char *backend_name(enum atomicq_backend backend)
@@ -68,13 +56,10 @@ int aq_device_check_engine(enum atomicq_backend backend, enum atomicq_engine eng
 
 	if (!name)
 		return aq_fail(-EINVAL, "unknown engine %u", engine);
-	if (backend == ATOMICQ_BACKEND_AUTO)
+	if (backend == ATOMICQ_BACKEND_AUTO || engine == ATOMICQ_ENGINE_AUTO ||
+	    engine == ATOMICQ_ENGINE_CPU || engine == choice_of(backend).engine)
 		return 0;
-	if ((engine == ATOMICQ_ENGINE_RING && backend != ATOMICQ_BACKEND_KERNEL) ||
-	    (engine == ATOMICQ_ENGINE_CUDA && backend != ATOMICQ_BACKEND_CUDA))
-		return aq_fail(-EOPNOTSUPP, "the %s backend has no %s engine",
-			       backend_name(backend), name);
-	return 0;
+	return aq_fail(-EOPNOTSUPP, "the %s backend has no %s engine", backend_name(backend), name);
 }
 
 static int check_needs(enum atomicq_backend backend, u64 unmet)
@@ -98,25 +83,23 @@ static int learn_limits(struct atomicq_device *device)
 		       backend->query(device, ATOMICQ_PARAM_MAX_WORK, &device->max_work);
 }
 
-static int open_choice(const struct choice *choice, struct atomicq_device_desc desc,
-		       struct atomicq_device **result)
+static int open_backend(enum atomicq_backend backend, struct atomicq_device_desc desc,
+			struct atomicq_device **result)
 {
+	const struct choice choice = choice_of(backend);
 	struct atomicq_device *device;
 	int ret;
 
-	desc.backend = choice->name;
-	ret = check_needs(desc.backend, desc.needs & choice->never)	?:
-		      aq_device_check_engine(desc.backend, desc.engine) ?:
-		      choice->backend->open(&desc, &device);
+	desc.backend = backend;
+	ret = check_needs(backend, desc.needs & ~choice.features);
+	ret = ret ?: aq_device_check_engine(backend, desc.engine);
+	ret = ret ?: choice.backend->open(&desc, &device);
 	if (ret)
 		return ret;
 
-	atomic_init(&device->refs, 1);
-	device->backend = choice->backend;
+	aq_device_init(device, choice.backend);
 	device->desc = desc;
-	device->fork_count = fork_count;
-	pthread_mutex_init(&device->buffers_lock, NULL);
-	LIST_INIT(&device->buffers);
+	device->first_choice = choice.engine;
 
 	ret = learn_limits(device) ?: check_needs(desc.backend, desc.needs & ~device->features);
 	if (ret)
@@ -130,17 +113,16 @@ static int open_first(const struct atomicq_device_desc *desc, struct atomicq_dev
 {
 	char passed[2 * AQ_ERROR_SIZE + 64] = "";
 
-	for (const struct choice *choice = choices; choice < choices + AQ_COUNT(choices);
-	     choice++) {
+	for (size_t i = 0; i < AQ_COUNT(preferred); i++) {
 		size_t used = strlen(passed);
 
-		if (!open_choice(choice, *desc, device)) {
+		if (!open_backend(preferred[i], *desc, device)) {
 			snprintf((*device)->why, sizeof((*device)->why),
 				 "the first backend that meets the needs%s", passed);
 			return 0;
 		}
 		snprintf(passed + used, sizeof(passed) - used, "; %s: %s",
-			 backend_name(choice->name), atomicq_last_error());
+			 backend_name(preferred[i]), atomicq_last_error());
 	}
 	return aq_fail(-ENODEV, "no backend meets the needs%s", passed);
 }
@@ -164,7 +146,7 @@ int atomicq_device_open(const struct atomicq_device_desc *desc, struct atomicq_d
 	static const struct atomicq_device_desc defaults;
 	const char *override = secure_getenv("ATOMICQ_BACKEND");
 	const char *why = "the caller named it";
-	const struct choice *choice = choices;
+	AQ_DEFER_CANCEL;
 	int backend, ret;
 
 	if (!device)
@@ -175,7 +157,6 @@ int atomicq_device_open(const struct atomicq_device_desc *desc, struct atomicq_d
 	ret = check_desc(desc);
 	if (ret)
 		return ret;
-	pthread_once(&fork_watch, watch_forks);
 
 	backend = desc->backend;
 	if (backend == ATOMICQ_BACKEND_AUTO && override && *override) {
@@ -187,20 +168,10 @@ int atomicq_device_open(const struct atomicq_device_desc *desc, struct atomicq_d
 	if (backend == ATOMICQ_BACKEND_AUTO)
 		return open_first(desc, device);
 
-	while ((int)choice->name != backend)
-		choice++;
-	ret = open_choice(choice, *desc, device);
+	ret = open_backend(backend, *desc, device);
 	if (!ret)
 		snprintf((*device)->why, sizeof((*device)->why), "%s", why);
 	return ret;
-}
-
-void aq_device_put(struct atomicq_device *device)
-{
-	if (!aq_ref_put(&device->refs))
-		return;
-	pthread_mutex_destroy(&device->buffers_lock);
-	device->backend->close(device);
 }
 
 void atomicq_device_close(struct atomicq_device *device)

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
-/* Reading and writing a buffer from the caller's memory: copy jobs, so that they wait their turn. */
+/* Reading and writing a buffer from the caller's memory: copy jobs, so that they keep their order. */
 
-#include "lib/backend.h"
+#include "lib/api/api.h"
 
 /* The module reaches only its own buffers, so there the bytes go through one of this size. */
 #define BOUNCE_SIZE (8 << 20)
@@ -17,11 +17,9 @@ struct transfer {
 static int copy(struct transfer *t, u64 offset, u64 size)
 {
 	bool engines = t->buffer->kind & (AQ_MEM_ENGINE | AQ_MEM_MANAGED);
-	bool kernel = t->buffer->device->desc.backend == ATOMICQ_BACKEND_KERNEL;
-	enum atomicq_engine accelerator = kernel ? ATOMICQ_ENGINE_RING : ATOMICQ_ENGINE_CUDA;
 	struct atomicq_submit submit = {
 		.flags = ATOMICQ_SUBMIT_WAIT,
-		.engine = engines ? accelerator : ATOMICQ_ENGINE_CPU,
+		.engine = engines ? t->buffer->device->first_choice : ATOMICQ_ENGINE_CPU,
 	};
 	struct atomicq_job *job = NULL;
 	int ret;
@@ -74,6 +72,7 @@ static int copy_direct(struct transfer *t, u64 offset, char *bytes, u64 size)
 
 static int transfer(struct atomicq_buffer *buffer, u64 offset, char *bytes, u64 size, bool write)
 {
+	AQ_DEFER_CANCEL;
 	struct transfer t = { .buffer = buffer, .write = write };
 	int ret = AQ_CHECK(buffer);
 

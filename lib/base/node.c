@@ -11,7 +11,8 @@
 #include <unistd.h>
 #include <xf86drm.h>
 
-#include "lib/kernel/kernel.h"
+#include "lib/base/error.h"
+#include "lib/base/node.h"
 
 /* Returns -ENODEV, with no message, for another driver's node. */
 static int check_driver(int fd)
@@ -79,7 +80,7 @@ static int scan_nodes(char *path, size_t size)
 	return ret;
 }
 
-int aq_kernel_node_open(char *path, size_t size)
+int aq_node_open(char *path, size_t size)
 {
 	int ret;
 
@@ -93,8 +94,8 @@ int aq_kernel_node_open(char *path, size_t size)
 	return ret;
 }
 
-int aq_kernel_ioctl(int fd, unsigned long request, void *argument,
-		    const struct drm_atomicq_refusal *refusal)
+int aq_node_ioctl(int fd, unsigned long request, void *argument,
+		  const struct drm_atomicq_refusal *refusal)
 {
 	if (!drmIoctl(fd, request, argument))
 		return 0;

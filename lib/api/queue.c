@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: MIT
 
-#include "lib/backend.h"
+#include "lib/api/api.h"
 
 static int queue_create(struct atomicq_device *device, void *const *cuda_stream,
 			struct atomicq_queue **queue)
 {
+	AQ_DEFER_CANCEL;
 	int ret;
 
 	if (!queue)
@@ -35,18 +36,10 @@ int atomicq_queue_create_on_stream(struct atomicq_device *device, void *cuda_str
 	return queue_create(device, &cuda_stream, queue);
 }
 
-void aq_queue_put(struct atomicq_queue *queue)
-{
-	struct atomicq_device *device = queue->device;
-
-	if (!aq_ref_put(&queue->refs))
-		return;
-	device->backend->queue_free(queue);
-	aq_device_put(device);
-}
-
 void atomicq_queue_destroy(struct atomicq_queue *queue)
 {
+	AQ_DEFER_CANCEL;
+
 	if (!queue || aq_device_inherited(queue->device))
 		return;
 	queue->device->backend->queue_finish(queue);
@@ -55,6 +48,7 @@ void atomicq_queue_destroy(struct atomicq_queue *queue)
 
 int atomicq_queue_reserve(struct atomicq_queue *queue, const struct atomicq_cmdbuf *cmdbuf)
 {
+	AQ_DEFER_CANCEL;
 	struct aq_program *program;
 	int ret = AQ_CHECK(queue);
 
@@ -102,6 +96,7 @@ static int queue_submit(struct atomicq_queue *queue, const struct atomicq_cmdbuf
 int atomicq_queue_submit(struct atomicq_queue *queue, const struct atomicq_cmdbuf *cmdbuf,
 			 const struct atomicq_submit *submit, struct atomicq_job **job)
 {
+	AQ_DEFER_CANCEL;
 	struct atomicq_submit how = submit ? *submit : (struct atomicq_submit){};
 	struct atomicq_job *waited;
 	int ret;
@@ -125,6 +120,7 @@ int atomicq_queue_submit(struct atomicq_queue *queue, const struct atomicq_cmdbu
 int atomicq_queue_run(struct atomicq_queue *queue, const struct atomicq_cmdbuf *cmdbuf,
 		      struct atomicq_status *status)
 {
+	AQ_DEFER_CANCEL;
 	struct atomicq_submit how = { .flags = ATOMICQ_SUBMIT_WAIT };
 	struct atomicq_job *job;
 	int ret = queue_submit(queue, cmdbuf, how, &job);

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * Whose turn it is. Jobs draw numbers, and wait for a worker thread, which starts when
- * first needed. With nobody ahead, a job that is short or will be waited for
- * runs on the thread that submits it.
+ * A device's FIFO. Each job takes the next place, and runs when that is at the head.
+ * One that will be waited for runs on the thread that submits it, and so does a
+ * short one with nobody ahead. The others go to a worker, started when first needed.
  */
 
 #include <fcntl.h>
@@ -17,33 +17,46 @@ static struct inproc_device *job_device(const struct inproc_job *job)
 	return to_inproc_device(job->base.queue->device);
 }
 
-static void end_turn_locked(struct inproc_device *device, const struct aq_route *route)
+static void count_job_locked(struct inproc_device *device, const struct aq_route *route)
+{
+	if (route->engine == ATOMICQ_ENGINE_AUTO) {
+		device->jobs_failed++;
+		return;
+	}
+	if (route->engine == ATOMICQ_ENGINE_CPU)
+		device->jobs_on_cpu++;
+	else
+		device->jobs_on_gpu++;
+	device->jobs_by_reason[route->reason]++;
+}
+
+static void leave_locked(struct inproc_device *device, const struct aq_route *route)
 {
 	if (route)
-		device->jobs_by_engine[route->engine]++;
-	if (route && route->engine != ATOMICQ_ENGINE_AUTO)
-		device->jobs_by_reason[route->reason]++;
-	device->turn++;
-	pthread_cond_broadcast(&device->turn_ended);
+		count_job_locked(device, route);
+	device->head++;
+	pthread_cond_broadcast(&device->head_moved);
 	if (!STAILQ_EMPTY(&device->waiting))
 		pthread_cond_signal(&device->worker_wanted);
 }
 
-void aq_inproc_take_turn(struct inproc_device *device)
+static void await_head_locked(struct inproc_device *device, u64 place)
 {
-	u64 turn;
+	while (device->head != place)
+		pthread_cond_wait(&device->head_moved, &device->lock);
+}
 
+void aq_fifo_enter(struct inproc_device *device)
+{
 	pthread_mutex_lock(&device->lock);
-	turn = device->next_turn++;
-	while (device->turn != turn)
-		pthread_cond_wait(&device->turn_ended, &device->lock);
+	await_head_locked(device, device->tail++);
 	pthread_mutex_unlock(&device->lock);
 }
 
-void aq_inproc_end_turn(struct inproc_device *device, const struct aq_route *route)
+void aq_fifo_leave(struct inproc_device *device, const struct aq_route *route)
 {
 	pthread_mutex_lock(&device->lock);
-	end_turn_locked(device, route);
+	leave_locked(device, route);
 	pthread_mutex_unlock(&device->lock);
 }
 
@@ -59,7 +72,7 @@ static void run_locked(struct inproc_device *device, struct inproc_job *job)
 	job->done = true;
 	if (job->event_fd >= 0)
 		aq_inproc_event_signal(job->event_fd);
-	end_turn_locked(device, &job->route);
+	leave_locked(device, &job->route);
 	/*
 	 * The queue's owner cannot let go of it while it has an unfinished job, so
 	 * this frees the job at most, and the worker never closes its own device.
@@ -77,7 +90,7 @@ static void *work(void *argument)
 	while (!device->closing) {
 		struct inproc_job *job = STAILQ_FIRST(&device->waiting);
 
-		if (job && job->turn == device->turn) {
+		if (job && job->place == device->head) {
 			STAILQ_REMOVE_HEAD(&device->waiting, link);
 			run_locked(device, job);
 		} else {
@@ -88,7 +101,7 @@ static void *work(void *argument)
 	return NULL;
 }
 
-void aq_inproc_stop_worker(struct inproc_device *device)
+void aq_fifo_stop_worker(struct inproc_device *device)
 {
 	if (!device->has_worker)
 		return;
@@ -102,11 +115,11 @@ void aq_inproc_stop_worker(struct inproc_device *device)
 static bool may_run_here(const struct inproc_device *device, const struct inproc_job *job,
 			 u32 flags)
 {
-	if (device->turn != device->next_turn || job->nr_fences)
-		return false;
+	if (flags & ATOMICQ_SUBMIT_WAIT)
+		return true;
 	/* Behind a caller's stream, even a short job can take any time. */
-	return flags & ATOMICQ_SUBMIT_WAIT ||
-	       (job->program->job.summary.work <= SHORT_JOB_WORK && !device->nr_streams);
+	return device->head == device->tail && !job->nr_fences && !device->nr_streams &&
+	       job->program->job.summary.work <= SHORT_JOB_WORK;
 }
 
 static int enter_locked(struct inproc_device *device, struct inproc_job *job, u32 flags)
@@ -117,7 +130,7 @@ static int enter_locked(struct inproc_device *device, struct inproc_job *job, u3
 		if (flags & ATOMICQ_SUBMIT_NONBLOCK)
 			return aq_fail(-EBUSY, "at the limit of %d unfinished jobs",
 				       INPROC_MAX_JOBS);
-		pthread_cond_wait(&device->turn_ended, &device->lock);
+		pthread_cond_wait(&device->head_moved, &device->lock);
 	}
 	here = may_run_here(device, job, flags);
 	if (!here && !device->has_worker) {
@@ -129,10 +142,11 @@ static int enter_locked(struct inproc_device *device, struct inproc_job *job, u3
 	}
 
 	aq_ref_get(&job->base.refs);
-	job->turn = device->next_turn++;
+	job->place = device->tail++;
 	to_inproc_queue(job->base.queue)->unfinished++;
 	device->unfinished++;
 	if (here) {
+		await_head_locked(device, job->place);
 		run_locked(device, job);
 	} else {
 		STAILQ_INSERT_TAIL(&device->waiting, job, link);
@@ -141,24 +155,18 @@ static int enter_locked(struct inproc_device *device, struct inproc_job *job, u3
 	return 0;
 }
 
-int aq_inproc_submit(struct atomicq_queue *queue, struct aq_program *program,
-		     const struct atomicq_submit *submit, struct atomicq_job **result)
+int aq_fifo_submit(struct atomicq_queue *queue, struct aq_program *program,
+		   const struct atomicq_submit *submit, struct atomicq_job **result)
 {
 	struct inproc_device *device = to_inproc_device(queue->device);
 	struct aq_route route;
 	struct inproc_job *job;
 	int ret;
 
-	if (to_inproc_queue(queue)->stream)
-		return aq_stream_submit(queue, program, submit, result);
-
-	ret = aq_inproc_route(device, program, submit->engine, true, &route);
-	if (ret)
-		return aq_fail(ret, "%s", route.cause);
-	ret = aq_inproc_job_create(queue, program, submit, &job);
+	ret = aq_inproc_route(device, program, submit->engine, &route);
+	ret = ret ?: aq_inproc_job_create(queue, program, submit, &route, &job);
 	if (ret)
 		return ret;
-	job->route = route;
 
 	pthread_mutex_lock(&device->lock);
 	ret = enter_locked(device, job, submit->flags);
@@ -170,24 +178,30 @@ int aq_inproc_submit(struct atomicq_queue *queue, struct aq_program *program,
 	return ret;
 }
 
-int aq_inproc_job_wait(struct atomicq_job *base, s64 timeout_ns, struct aq_ending *ending)
+static void unlock(void *mutex)
 {
-	struct inproc_job *job = to_inproc_job(base);
+	pthread_mutex_unlock(mutex);
+}
+
+static bool await_done(struct inproc_job *job, s64 deadline)
+{
 	struct inproc_device *device = job_device(job);
-	s64 deadline = aq_deadline(timeout_ns);
 	bool done;
 
-	if (job->ticket)
-		return aq_stream_job_wait(job, timeout_ns, ending);
-
 	pthread_mutex_lock(&device->lock);
-	while (!job->done && aq_cond_wait_until(&device->turn_ended, &device->lock, deadline))
+	pthread_cleanup_push(unlock, &device->lock);
+	while (!job->done && aq_cond_wait_until(&device->head_moved, &device->lock, deadline))
 		;
 	done = job->done;
-	pthread_mutex_unlock(&device->lock);
-	if (!done)
+	pthread_cleanup_pop(true);
+	return done;
+}
+
+int aq_fifo_job_wait(struct inproc_job *job, s64 timeout_ns, struct aq_job_end *end)
+{
+	if (!await_done(job, aq_deadline(timeout_ns)))
 		return -ETIMEDOUT;
-	*ending = job->ending;
+	*end = job->end;
 	return 0;
 }
 
@@ -207,15 +221,9 @@ static int export_locked(struct inproc_job *job)
 	return fd < 0 ? aq_fail_errno("cannot export the job") : fd;
 }
 
-int aq_inproc_job_export(struct atomicq_job *base, enum atomicq_fence kind)
+int aq_fifo_job_export(struct inproc_job *job)
 {
-	struct inproc_job *job = to_inproc_job(base);
 	int ret;
-
-	if (kind != ATOMICQ_FENCE_POLL)
-		return aq_fail(-EOPNOTSUPP, "only the kernel backend has sync_files and syncobjs");
-	if (job->ticket)
-		return aq_stream_job_export(job);
 
 	pthread_mutex_lock(&job_device(job)->lock);
 	ret = export_locked(job);
@@ -223,16 +231,12 @@ int aq_inproc_job_export(struct atomicq_job *base, enum atomicq_fence kind)
 	return ret;
 }
 
-void aq_inproc_queue_finish(struct atomicq_queue *base)
+void aq_fifo_finish(struct inproc_queue *queue)
 {
-	struct inproc_device *device = to_inproc_device(base->device);
-	struct inproc_queue *queue = to_inproc_queue(base);
-	struct aq_error ignored; /* each job's own wait reports it */
+	struct inproc_device *device = to_inproc_device(queue->base.device);
 
-	if (queue->stream)
-		device->gpu->ops->drain(device->gpu, &ignored);
 	pthread_mutex_lock(&device->lock);
 	while (queue->unfinished)
-		pthread_cond_wait(&device->turn_ended, &device->lock);
+		pthread_cond_wait(&device->head_moved, &device->lock);
 	pthread_mutex_unlock(&device->lock);
 }

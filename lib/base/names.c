@@ -7,7 +7,8 @@
 #include "core/names.h"
 #include "core/ops.h"
 #include "core/reach.h"
-#include "lib/error.h"
+#include "core/route.h"
+#include "lib/base/error.h"
 
 static const char *const modes[] = { "ordered", "unordered", "exact" };
 static const char *const scopes[] = { "device", "system", "work_item", "sub_group", "work_group" };
@@ -20,8 +21,9 @@ static const char *const backends[] = { "auto", "cpu", "cuda", "kernel" };
 static const char *const engines[] = { "auto", "cpu", "ring", "cuda" };
 static const char *const reasons[] = {
 	"default",	"demanded",  "no_engine",  "engine_lost",
-	"system_scope", "too_large", "cpu_buffer",
+	"system_scope", "too_large", "cpu_buffer", "unsupported",
 };
+static_assert(AQ_COUNT(reasons) == AQ_NR_REASONS, "each reason has a name");
 
 static const struct {
 	const char *noun;

@@ -1,28 +1,6 @@
 // SPDX-License-Identifier: MIT
 
-#include <inttypes.h>
-
-#include "lib/backend.h"
-
-void aq_job_init(struct atomicq_job *job, struct atomicq_queue *queue,
-		 const struct aq_program *program)
-{
-	atomic_init(&job->refs, 1);
-	atomic_init(&job->ran, false);
-	aq_ref_get(&queue->refs);
-	job->queue = queue;
-	job->nr_atomics = program->job.summary.nr_atomics;
-}
-
-void aq_job_put(struct atomicq_job *job)
-{
-	struct atomicq_queue *queue = job->queue;
-
-	if (!aq_ref_put(&job->refs))
-		return;
-	queue->device->backend->job_free(job);
-	aq_queue_put(queue);
-}
+#include "lib/api/api.h"
 
 void atomicq_job_destroy(struct atomicq_job *job)
 {
@@ -35,37 +13,37 @@ static int check_job(const struct atomicq_job *job)
 	return job ? aq_device_check(job->queue->device) : aq_fail_null("job");
 }
 
-static int wait_for(struct atomicq_job *job, s64 timeout_ns, struct aq_ending *ending)
+static int wait_for(struct atomicq_job *job, s64 timeout_ns, struct aq_job_end *end)
 {
-	const struct atomicq_status *status = &ending->status;
+	const struct aq_outcome *outcome = &end->outcome;
 	int ret = check_job(job);
 
-	*ending = (struct aq_ending){};
-	ret = ret ?: job->queue->device->backend->job_wait(job, timeout_ns, ending);
+	*end = (struct aq_job_end){};
+	ret = ret ?: job->queue->device->backend->job_wait(job, timeout_ns, end);
 	if (ret == -ETIMEDOUT)
 		return aq_fail(ret, "the job has not ended yet");
 	if (ret)
 		return ret;
-	if (status->error && status->error != -ERANGE)
-		return aq_fail(status->error, "the job failed: %s", ending->cause);
+	if (end->error && end->error != -ERANGE)
+		return aq_fail(end->error, "the job failed: %s", end->cause);
 
 	atomic_store_explicit(&job->ran, true, memory_order_release);
-	if (!status->skipped)
+	if (!outcome->skipped)
 		return 0;
-	return aq_fail(-ERANGE,
-		       "command %" PRIu32 ": the index at position %" PRIu64
-		       " is out of range (%" PRIu64 " skipped in all)",
-		       status->first_command, status->first_position, status->skipped);
+	return aq_fail(
+		-ERANGE,
+		"command %u: the index at position %llu is out of range (%llu skipped in all)",
+		outcome->first_command, outcome->first_position, outcome->skipped);
 }
 
 int atomicq_job_wait(struct atomicq_job *job, int64_t timeout_ns, struct atomicq_status *status)
 {
-	struct aq_ending ending;
-	int ret = wait_for(job, timeout_ns, &ending);
+	struct aq_job_end end;
+	int ret = wait_for(job, timeout_ns, &end);
 
 	if (status) {
-		*status = ending.status;
-		status->error = ret;
+		*status = (struct atomicq_status){ ret, end.engine, end.reason };
+		AQ_OUTCOME_COPY(status, &end.outcome);
 	}
 	return ret;
 }
@@ -91,18 +69,19 @@ int atomicq_job_old(struct atomicq_job *job, uint32_t atomic, struct atomicq_val
 
 const char *atomicq_job_strategy(struct atomicq_job *job, unsigned int n)
 {
-	struct aq_ending ending;
+	struct aq_job_end end;
 
-	wait_for(job, ATOMICQ_FOREVER, &ending);
-	for (u64 left = ending.strategies; left; left &= left - 1) {
+	wait_for(job, ATOMICQ_FOREVER, &end);
+	for (u64 left = end.strategies; left; left &= left - 1) {
 		if (!n--)
-			return ending.strategy_names[__builtin_ctzll(left)];
+			return end.strategy_names[__builtin_ctzll(left)];
 	}
 	return NULL;
 }
 
 int atomicq_job_export(struct atomicq_job *job, enum atomicq_fence kind)
 {
+	AQ_DEFER_CANCEL;
 	int ret = check_job(job);
 
 	if (ret)

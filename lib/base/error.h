@@ -1,15 +1,26 @@
 /* SPDX-License-Identifier: MIT */
-/* The message behind atomicq_last_error(): one for each thread. */
-#ifndef AQ_ERROR_H
-#define AQ_ERROR_H
+/* Messages that say why a call failed. */
+#ifndef AQ_BASE_ERROR_H
+#define AQ_BASE_ERROR_H
 
-#include "lib/executor.h"
+#include <atomicq.h>
 
-struct aq_error *aq_thread_error(void);
+#include "core/base.h"
 
-/* These write a message and return @code, a negative errno. */
+AQ_BEGIN_C
+
+#define AQ_ERROR_SIZE 320
+
+struct aq_error {
+	char text[AQ_ERROR_SIZE];
+};
+
+/* Writes a message, unless @error is NULL, and returns @code, a negative errno. */
 int aq_error_set(struct aq_error *error, int code, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
+
+/* The one behind atomicq_last_error(). A plug-in has no way to it, so it is passed in there. */
+struct aq_error *aq_thread_error(void);
 
 #define aq_fail(...) aq_error_set(aq_thread_error(), __VA_ARGS__)
 
@@ -28,4 +39,6 @@ static inline int aq_fail_null(const char *argument)
 	return -EINVAL;
 }
 
-#endif /* AQ_ERROR_H */
+AQ_END_C
+
+#endif /* AQ_BASE_ERROR_H */
