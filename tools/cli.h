@@ -23,6 +23,9 @@ int engine_main(int argc, char **argv);
 int info_main(int argc, char **argv);
 int run_main(int argc, char **argv);
 
+/* Tells systemd, if it started this process, that the service is up. */
+void notify_ready(void);
+
 /* Such as "atomicq run". Messages start with it. */
 extern const char *cli_name;
 

@@ -106,6 +106,7 @@ int engine_main(int argc, char **argv)
 	       atomicq_name(ATOMICQ_NAMES_BACKEND, atomicq_device_backend(device)),
 	       atomicq_device_name(device));
 	cli_flush();
+	notify_ready();
 
 	status = serve(&signals);
 	atomicq_server_destroy(server);
