@@ -19,6 +19,8 @@ quiet_cmd_probe = PROBE   $@
 	done >$@
 
 $(obj)/probed.h: $(src)/driver/probes.c $(objtree)/include/generated/autoconf.h FORCE
+	$(if $(CONFIG_DRM_GEM_SHMEM_HELPER),,$(error atomicq needs a kernel with \
+		CONFIG_DRM_GEM_SHMEM_HELPER. It has no prompt; a driver such as CONFIG_DRM_VGEM selects it))
 	$(call if_changed,probe)
 
 $(addprefix $(obj)/,$(atomicq-y)): $(obj)/probed.h
