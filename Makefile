@@ -24,6 +24,11 @@ run:
 	@$(MAKE) $(JOBS) all
 	@scripts/run-examples $(O)
 
+arm64-%: FORCE
+	@scripts/setup build arm64
+	@cross=$$(scripts/fetch cross-arm64) && PATH=$$cross/bin:$$PATH \
+		$(MAKE) $(JOBS) O=$(O)/arm64 ARCH=arm64 CROSS_COMPILE=aarch64-linux-gnu- NVCC= $*
+
 clean:
 	rm -rf $(O)
 
@@ -32,6 +37,7 @@ help:
 
 ## all            the libraries, the atomicq command and the examples, in O (default: build)
 ## run            install what is missing, build, and run the examples
+## arm64-TARGET   cross-build TARGET, such as host or module-6.12, in O/arm64
 ## clean          remove O
 
 -include $(call find,$(O)/obj $(O)/obj32,*.d)

@@ -12,7 +12,7 @@ INSTALL_ENV = $(foreach name,O VERSION SONAME DESTDIR PREFIX bindir libdir inclu
 	$(name)='$($(name))')
 
 .PHONY: install install-dkms install-selftests uninstall uninstall-dkms
-.PHONY: deb check-install check-abi record-abi
+.PHONY: deb check-install check-rig check-fresh check-abi record-abi
 
 install: all
 	@$(INSTALL_ENV) packaging/install add library tools
@@ -28,17 +28,30 @@ uninstall-dkms:
 
 install-selftests:
 	@scripts/setup build test
-	@$(MAKE) $(JOBS) tests
-	@ATOMICQ_BUILD=$(O) selftests/run.d/install $(DESTDIR)$(abspath $(INSTALL_PATH))
+	@$(MAKE) $(JOBS) rig-tests
+	@ATOMICQ_BUILD=$(O) selftests/run.d/install $(DESTDIR)$(abspath $(INSTALL_PATH)) '$(value ONLY)'
 
+deb: DEB_ARCH = $(filter arm64,$(ARCH))
 deb:
 	@scripts/setup build package
-	@packaging/build-debs $(O)/deb '$(NVCC)' '$(if $(filter file,$(origin CUDA_ARCH)),all,$(CUDA_ARCH))'
+	@packaging/build-debs $(O)/deb '$(if $(DEB_ARCH),,$(NVCC))' \
+		'$(if $(filter file,$(origin CUDA_ARCH)),all,$(CUDA_ARCH))' $(DEB_ARCH)
 
 check-install: deb
 	@scripts/setup test vm
 	@$(MAKE) $(JOBS) host-tests
 	@ATOMICQ_BUILD=$(O) selftests/install/check
+
+check-rig:
+	@scripts/setup build test vm rig
+	@$(MAKE) $(JOBS) NVCC= rig-tests module-6.12
+	@export ATOMICQ_BUILD=$(O) NVCC=; set -e; selftests/rig/own-kernel; selftests/rig/systemd; \
+		for version in '' 6.1 6.12; do selftests/rig/kselftest $$version; done
+
+check-fresh:
+	@scripts/setup fresh
+	@rm -rf $(O)/fresh
+	@selftests/rig/fresh $(O)/fresh
 
 check-abi record-abi: %-abi: $(O)/libatomicq.so
 	@scripts/setup abi
@@ -48,6 +61,8 @@ check-abi record-abi: %-abi: $(O)/libatomicq.so
 ## install-dkms   the module's source, for DKMS
 ## uninstall, uninstall-dkms   remove what those two installed
 ## install-selftests   a kselftest folder, INSTALL_PATH, to run on a rig
-## deb            Debian packages, in O/deb
+## deb            Debian packages, in O/deb; with ARCH=arm64, cross-built
 ## check-install  build and run programs against the packages, and against make install
+## check-rig      try kselftest's rules, the systemd unit and vm --kernel FOLDER
+## check-fresh    as root: make run, make check and the arm64 packages, in a new Debian 12
 ## check-abi      compare the library's ABI and the uapi with their baselines; record-abi renews them

@@ -1,6 +1,13 @@
 # SPDX-License-Identifier: MIT
 # Flags, and the rules that turn a source into an object.
 
+ifneq ($(CROSS_COMPILE),)
+CC := $(CROSS_COMPILE)gcc
+AR := $(CROSS_COMPILE)ar
+NVCC ?=
+endif
+PKG_CONFIG ?= $(CROSS_COMPILE)pkg-config
+
 CFLAGS ?= -O2 -g
 WERROR ?= -Werror
 NVCC ?= $(shell scripts/find-nvcc)
@@ -27,8 +34,8 @@ show = @printf '  %-7s %s\n' $1 $@;
 endif
 step = $(call show,$1) mkdir -p $(@D);
 
-DRM_CFLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags libdrm 2>/dev/null))
-DRM_LIBS := $(or $(shell pkg-config --libs libdrm 2>/dev/null),-ldrm)
+DRM_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags libdrm 2>/dev/null))
+DRM_LIBS := $(or $(shell $(PKG_CONFIG) --libs libdrm 2>/dev/null),-ldrm)
 
 ifdef SANITIZE
 SANITIZE_FLAGS := -fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer

@@ -3,7 +3,7 @@
 # selftests/SUITE/lib/ hold what programs share. selftests/tests.list says where each one runs.
 
 SUITES := api core driver ring cuda
-BITS := 64 $(if $(filter x86_64-%,$(shell $(CC) -dumpmachine 2>/dev/null)),32)
+TEST_BITS ?= 64 $(if $(filter x86_64-%,$(shell $(CC) -dumpmachine 2>/dev/null)),32)
 programs = $(addprefix $(O)/,$(basename $(wildcard selftests/$1)))
 
 TESTS_api := $(call programs,api/*.c)
@@ -11,18 +11,25 @@ TESTS_core := $(call programs,core/*.c)
 TESTS_driver := $(call programs,driver/*.c)
 TESTS_ring := $(call programs,ring/*.c)
 TESTS_cuda := $(call programs,cuda/*.c)
-TESTS_32 := $(if $(filter 32,$(BITS)),$(sort $(addprefix $(O)/selftests/,\
+TESTS_32 := $(if $(filter 32,$(TEST_BITS)),$(sort $(addprefix $(O)/selftests/,\
 	$(filter %-32,$(shell selftests/run.d/plan 32 2>/dev/null)))))
 FUZZERS := $(call programs,fuzz/*.c)
 
-.PHONY: tests host-tests asan-tests tsan-tests fuzzers
-.PHONY: check check-debug check-asan check-tsan fuzz lint gpu-bundle
+.PHONY: tests host-tests rig-tests collection asan-tests tsan-tests fuzzers
+.PHONY: check check-arm64 check-debug check-asan check-tsan fuzz lint gpu-bundle
 tests: all host-tests $(if $(NVCC),$(TESTS_cuda))
 host-tests: host $(O)/selftests/plan \
 	$(TESTS_api) $(TESTS_core) $(TESTS_driver) $(TESTS_ring) $(TESTS_32)
 
-$(O)/include/kselftest_harness.h:
-	$(call step,FETCH) tools=$$(scripts/fetch kernel-tools) && cp $$tools/kselftest*.h $(@D)
+# What a rig gets. selftests/Makefile hands the collection to kselftest.
+rig-tests: all $(O)/selftests/plan $(TESTS_api) $(TESTS_driver) $(TESTS_ring) $(TESTS_32) \
+	$(if $(NVCC),$(TESTS_cuda))
+collection: rig-tests
+	@ATOMICQ_BUILD=$(O) selftests/run.d/collect $(O)/collection '$(value ONLY)'
+
+# KSELFTEST is a kernel tree's tools/testing/selftests.
+$(O)/include/kselftest_harness.h: $(KSELFTEST:%=%/kselftest_harness.h)
+	$(call step,COPY) tools=$(or $(KSELFTEST),$$(scripts/fetch kernel-tools)) && cp $$tools/kselftest*.h $(@D)
 
 TEST_SOURCES := $(call find,$(addprefix selftests/,common $(SUITES)),*.c)
 TEST_OBJECTS := $(call objects,$(TEST_SOURCES)) $(TEST_SOURCES:%=$(O)/obj32/%.o)
@@ -85,7 +92,7 @@ fuzzer-%: FORCE
 	@$(FUZZ_MAKE) $(O)/fuzz/selftests/fuzz/$*
 
 $(O)/selftests/plan: FORCE
-	@selftests/run.d/stage $(@D) $(BITS)
+	@selftests/run.d/stage $(@D) $(TEST_BITS)
 
 RUN_TESTS = ATOMICQ_BUILD=$(O) selftests/run
 
@@ -93,6 +100,12 @@ check:
 	@scripts/setup build test vm
 	@$(MAKE) $(JOBS) tests module-6.1 module-6.12
 	@$(RUN_TESTS) $(PLACES)
+
+check-arm64:
+	@scripts/setup build test vm arm64 vm-arm64
+	@$(MAKE) $(JOBS) host
+	@$(MAKE) arm64-host-tests arm64-module-6.12
+	@$(RUN_TESTS) --arch arm64 $(PLACES)
 
 check-debug:
 	@scripts/setup build test vm debug
@@ -108,11 +121,11 @@ tsan-tests: host $(O)/selftests/plan $(THREADED)
 
 check-asan: SANITIZERS := address,undefined
 check-tsan: SANITIZERS := thread
-check-tsan: ONLY := --only '$(subst $() ,|,$(THREADED:$(O)/selftests/%=^%))'
+check-tsan: RUN_OPTIONS := --only '$(subst $() ,|,$(THREADED:$(O)/selftests/%=^%))'
 check-asan check-tsan: check-%:
 	@scripts/setup build test
 	@$(MAKE) $(JOBS) O=$(O)/$* SANITIZE=$(SANITIZERS) CFLAGS='-O1 -g1' $*-tests
-	@ATOMICQ_BUILD=$(O)/$* selftests/run $(ONLY) cpu
+	@ATOMICQ_BUILD=$(O)/$* selftests/run $(RUN_OPTIONS) cpu
 
 FUZZ_SECONDS ?= 600
 FUZZ_OPTIONS ?= -max_total_time=$(FUZZ_SECONDS)
@@ -130,6 +143,7 @@ gpu-bundle:
 	@ATOMICQ_BUILD=$(O) selftests/run.d/bundle $(O)/atomicq-gpu.tar.xz
 
 ## check          install what is missing, and run the tests, in process and in the VM
+## check-arm64    cross-build the tests, and run them in an arm64 VM
 ## check-debug    run the module's tests on the sanitizer kernel, which takes 15 minutes to build
 ## gpu-bundle     O/atomicq-gpu.tar.xz: the tests and the VM, for a GPU host with nothing installed
 ## tests          build the selftests, in O/selftests

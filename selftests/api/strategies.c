@@ -177,6 +177,12 @@ static void reach(struct scenario *scenario, const char *strategy, struct scatte
 		serial_check(scenario);
 	else
 		scenario_check(scenario);
+#ifndef __x86_64__
+	/* Only x86-64 has the CPU's tuned loops for floats. */
+	if (scenario->rig->path == PATH_CPU && aq_type_is_float(spec.type) &&
+	    spec.mode != ATOMICQ_MODE_EXACT)
+		strategy = "plain";
+#endif
 	expect_strategy(scenario, strategy);
 }
 

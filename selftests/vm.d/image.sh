@@ -19,16 +19,18 @@ archive_folder() {
 	(cd "$1" && find . | "$busybox" cpio -o -H newc -R 0:0 2>/dev/null)
 }
 
-# Prints the files of the named modules, each after those it needs. One with no file is built in.
-load_order() {
-	local name file
+# The loader, and the libraries that the tests need. ldd cannot tell those of another architecture.
+copy_runtime() {
+	local triplet=x86_64-linux-gnu loader=lib64/ld-linux-x86-64.so.2 name
+	local names=(libc.so.6 libm.so.6 libgcc_s.so.1 libdrm.so.2)
 
-	for name; do
-		file=$kernel_dir/modules/$name.ko
-		[[ -f $file ]] || continue
-		# shellcheck disable=SC2046 # one module a word
-		load_order $(dependencies_of "$file")
-		echo "$name.ko"
+	if [[ $arch == arm64 ]]; then
+		triplet=aarch64-linux-gnu loader=lib/ld-linux-aarch64.so.1
+		names+=(libatomic.so.1 libgmp.so.10 libmpfr.so.6)
+	fi
+	cp "$sysroot/$loader" "$1/$loader"
+	for name in "${names[@]}"; do
+		cp "$(find "$sysroot"{,/usr}/lib/$triplet/ -maxdepth 1 -name "$name" -print -quit)" "$1/lib"
 	done
 }
 
@@ -36,28 +38,27 @@ image_make_system() {
 	local root=$work/system file
 
 	mkdir -p "$root"/{bin,dev,etc,lib/modules,lib64,proc,sys,tmp,usr/bin,work}
-	cp "$busybox" "$root/bin"
+	cp "$sysroot$busybox" "$root/bin"
 	ln -s busybox "$root/bin/sh"
 	cp "$parts"/guest/* "$root/usr/bin"
 	mv "$root/usr/bin/init" "$root"
 	printf '%s\n' root:x:0:0::/:/bin/sh nobody:x:65534:65534::/:/bin/sh >"$root/etc/passwd"
 	printf '%s\n' root:x:0: nogroup:x:65534: >"$root/etc/group"
 
-	for file in "$build"/atomicq "$build"/examples/*; do
+	for file in "$guest_build"/atomicq "$guest_build"/examples/*; do
 		[[ ! -f $file ]] || cp "$file" "$root/usr/bin"
 	done
-	[[ ! -f $build/libatomicq.so.1 ]] || cp "$build/libatomicq.so.1" "$root/lib"
-	cp /lib64/ld-linux-x86-64.so.2 "$root/lib64"
-	cp /lib/x86_64-linux-gnu/{libc.so.6,libm.so.6,libgcc_s.so.1,libdrm.so.2} "$root/lib"
+	[[ ! -f $guest_build/libatomicq.so.1 ]] || cp "$guest_build/libatomicq.so.1" "$root/lib"
+	copy_runtime "$root"
 	copy_libraries "$root" "$root"/usr/bin/*
 
 	cp "$module" "$root/lib/modules/atomicq.ko"
-	for file in "$kernel_dir"/modules/*.ko; do
-		cp "$file" "$root/lib/modules"
-	done
 	# shellcheck disable=SC2046
-	load_order virtio_pci virtio_console vgem $(dependencies_of "$module") | awk '!seen[$0]++' \
-		>"$root/lib/modules/order"
+	kernel_load_order virtio_pci virtio_console vgem $(dependencies_of "$module") |
+		awk '!seen[$0]++' | while read -r file; do
+		cp "$file" "$root/lib/modules"
+		echo "${file##*/}"
+	done >"$root/lib/modules/order"
 	archive_folder "$root" >"$1"
 }
 
@@ -84,7 +85,7 @@ image_make_job() {
 		for name in ${!ATOMICQ_TEST_*} ${ATOMICQ_BACKEND+ATOMICQ_BACKEND}; do
 			echo "export $name=$(quote "${!name}")"
 		done
-		echo "export ATOMICQ_VM=$kernel ATOMICQ_VM_RING=$ring"
+		echo "export ATOMICQ_VM=$(quote "$kernel") ATOMICQ_VM_RING=$ring"
 		echo "export ATOMICQ_VM_MODULE_ARGS=$(quote "$module_args")"
 		echo "time_limit=$timeout cpus=$cpus"
 		echo "set -- $(quote "${command[@]}")"

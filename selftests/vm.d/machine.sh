@@ -10,19 +10,25 @@ qemu_pid=''
 grace_seconds=300
 
 machine_options() {
-	local cpu=max,la57=off
-	local cmdline="console=ttyS0 oops=panic panic=-1 mitigations=off tsc=reliable no_timer_check"
+	local cmdline="oops=panic panic=-1 mitigations=off cryptomgr.notests printk.devkmsg=on"
+	local machine=q35,sata=off,smbus=off cpu=max,la57=off
 
-	cmdline+=" cryptomgr.notests printk.devkmsg=on console_msg_format=syslog"
-	cmdline+=" loglevel=$([[ $log ]] && echo 8 || echo 5) ATOMICQ_VM_BOOT=$1"
-	# Under emulation, a CPU that runs code while another patches it can keep a stale translation
-	# of the int3 that the kernel put there, and oops. Booting patches the scheduler's hottest
-	# paths, so it is done on one CPU, and init starts the others.
-	[[ $accel == tcg ]] && cmdline+=" maxcpus=1 noreplace-smp" || cpu=host
+	cmdline+=" console_msg_format=syslog loglevel=$([[ $log ]] && echo 8 || echo 5) ATOMICQ_VM_BOOT=$1"
+	if [[ $arch == arm64 ]]; then
+		# It has the LSE atomics, and none of the extensions that are slow to emulate.
+		qemu=(qemu-system-aarch64) machine=virt,gic-version=3 cpu=neoverse-n1
+		cmdline+=" console=ttyAMA0"
+	else
+		cmdline+=" console=ttyS0 tsc=reliable no_timer_check"
+		# Under emulation, a CPU that runs code while another patches it can keep a stale
+		# translation of the int3 that the kernel put there, and oops. Booting patches the
+		# scheduler's hottest paths, so it is done on one CPU, and init starts the others.
+		[[ $accel == tcg ]] && cmdline+=" maxcpus=1 noreplace-smp" || cpu=host
+	fi
 	options=(
-		-nodefaults -no-user-config -no-reboot -display none -machine q35,sata=off,smbus=off
+		-nodefaults -no-user-config -no-reboot -display none -machine "$machine"
 		-accel "$accel" -cpu "$cpu" -smp "$cpus" -m "$memory"
-		-kernel "$kernel_dir/vmlinuz" -initrd "$work/initramfs" -append "$cmdline"
+		-kernel "$kernel_image" -initrd "$work/initramfs" -append "$cmdline"
 		-serial "file:$work/console" -device virtio-serial-pci,max_ports=4
 		-chardev "file,id=out,path=$work/out" -device virtserialport,chardev=out,nr=1
 		-chardev "file,id=err,path=$work/err" -device virtserialport,chardev=err,nr=2

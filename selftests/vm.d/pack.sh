@@ -19,7 +19,8 @@ pack_folder() {
 	cp "$top/scripts/lib.sh" "$1/scripts"
 	cp -PR "$build"/{atomicq,examples,libatomicq*.so*} "$1/build"
 	cp -L /lib/x86_64-linux-gnu/libdrm.so.2 "$1/build"
-	cp -Lt "$1/packed" "$kernel_dir/vmlinuz" "$work/system.cpio" "$busybox"
+	cp -L "$kernel_image" "$1/packed/vmlinuz"
+	cp -Lt "$1/packed" "$work/system.cpio" "$busybox"
 	echo "$kernel" >"$1/packed/kernel"
 	pack_qemu "$1/packed/qemu"
 }
@@ -36,7 +37,7 @@ pack_make() {
 pack_use() {
 	[[ ! $module && ! $pack ]] || die "--module and --pack need the source tree"
 	busybox=$packed/busybox
-	kernel_dir=$packed
+	kernel_image=$packed/vmlinuz
 	ln -s "$packed/system.cpio" "$work/system.cpio"
 	export LD_LIBRARY_PATH=${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}$build
 	qemu=(env QEMU_MODULE_DIR="$packed/qemu" "$packed/qemu/ld-linux-x86-64.so.2"
