@@ -34,7 +34,8 @@ $(O)/include/kselftest_harness.h: $(KSELFTEST:%=%/kselftest_harness.h)
 TEST_SOURCES := $(call find,$(addprefix selftests/,common $(SUITES)),*.c)
 TEST_OBJECTS := $(call objects,$(TEST_SOURCES)) $(TEST_SOURCES:%=$(O)/obj32/%.o)
 $(TEST_OBJECTS): | $(O)/include/kselftest_harness.h
-$(TEST_OBJECTS): AQ_CPPFLAGS += -isystem $(O)/include
+$(TEST_OBJECTS): AQ_CPPFLAGS += $(if $(KSELFTEST),-isystem selftests/common/backport) \
+	-isystem $(O)/include
 
 # The harness's macros define functions without prototypes.
 $(TEST_OBJECTS): C_WARNINGS += -Wno-missing-prototypes
