@@ -14,6 +14,7 @@ include mk/rules.mk
 include mk/product.mk
 include mk/module.mk
 include mk/tests.mk
+include mk/mpi.mk
 include mk/install.mk
 
 .PHONY: run clean help

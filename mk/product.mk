@@ -8,7 +8,7 @@ CUDA_SOURCES := $(call find,lib/cuda,*.cu)
 TOOL_SOURCES := $(call find,tools,*.c)
 PEER_SOURCES := $(call find,tools,*.cu)
 
-EXAMPLES := $(patsubst %.c,$(O)/%,$(wildcard examples/*.c))
+EXAMPLES := $(patsubst %.c,$(O)/%,$(filter-out %-mpi.c,$(wildcard examples/*.c)))
 PLUGINS := $(if $(CUDA_SOURCES),$(O)/libatomicq-cuda.so) $(if $(PEER_SOURCES),$(O)/libatomicq-bench.so)
 
 .PHONY: all host cuda

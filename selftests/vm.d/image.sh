@@ -46,7 +46,7 @@ image_make_system() {
 	printf '%s\n' root:x:0: nogroup:x:65534: >"$root/etc/group"
 
 	for file in "$guest_build"/atomicq "$guest_build"/examples/*; do
-		[[ ! -f $file ]] || cp "$file" "$root/usr/bin"
+		[[ ! -f $file || $file == *-mpi ]] || cp "$file" "$root/usr/bin"
 	done
 	[[ ! -f $guest_build/libatomicq.so.1 ]] || cp "$guest_build/libatomicq.so.1" "$root/lib"
 	copy_runtime "$root"

@@ -1,0 +1,286 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The rounds of a collective scatter. A rank that fails goes on taking part, and says so in its
+ * next notes, so that all stop at the same place.
+ */
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "mpi/call.h"
+#include "mpi/cuda.h"
+
+struct rounds {
+	struct aq_mpi_call call;
+	struct atomicq_mpi_status status;
+	int error; /* this rank's, which the others may not know of yet */
+};
+
+/* Runs the caller's op on the first @items that have arrived. */
+static int apply(struct aq_mpi_call *call, uint64_t items, struct atomicq_status *status)
+{
+	const struct atomicq_scatter *from = call->scatter;
+	struct atomicq_array values[AQ_MPI_NR_VALUES] = { 0 };
+
+	for (int i = 0; i < AQ_MPI_NR_VALUES; i++)
+		if (call->travels[i])
+			values[i] = (struct atomicq_array){ call->receive.values->buffer,
+							    call->receive.offset[i] };
+
+	const struct atomicq_scatter scatter = {
+		.op = from->op,
+		.type = from->type,
+		.mode = from->mode,
+		.scope = from->scope,
+		.order = from->order,
+		.bounds = ATOMICQ_BOUNDS_DROP,
+		.count = items,
+		.row = call->row,
+		.target = from->target,
+		.rows = from->rows,
+		.index = { { call->receive.keys->buffer } },
+		.index_type = { call->key_bytes == 4 ? ATOMICQ_INDEX_U32 : ATOMICQ_INDEX_U64 },
+		.operand = { values[AQ_MPI_OPERAND_0], values[AQ_MPI_OPERAND_1] },
+		.constant = { call->constant[0], call->constant[1] },
+		.old = values[AQ_MPI_OLD],
+	};
+
+	atomicq_cmdbuf_scatter(call->comm->cmdbuf, &scatter);
+	return aq_mpi_run(call->comm, ATOMICQ_ENGINE_AUTO, status);
+}
+
+/*
+ * Gets all that this rank will need as an owner, while no rank has yet changed anything. A job
+ * can fail for lack of scratch or of an engine, so the largest is rehearsed with every key out
+ * of range. The cpu backend needs neither, but for exact sums.
+ */
+static int prepare_owner(struct aq_mpi_call *call)
+{
+	struct atomicq_mpi_comm *comm = call->comm;
+	bool more = call->passes > 1;
+	uint64_t items = 0;
+	int ret;
+
+	for (int sender = 0; sender < comm->ranks; sender++) {
+		items += comm->offers[sender].items;
+		more |= comm->offers[sender].more;
+	}
+	ret = aq_mpi_side_reserve(call, &call->receive, more ? call->total_count : items);
+	items = call->receive.capacity;
+	if (ret || !items ||
+	    (atomicq_device_backend(comm->device) == ATOMICQ_BACKEND_CPU &&
+	     call->scatter->mode != ATOMICQ_MODE_EXACT))
+		return ret;
+	memset(call->receive.keys->memory, 0xff, items * call->key_bytes);
+	return apply(call, items, NULL);
+}
+
+/* Sends each rank a note. Returns the error of the first rank that has failed. */
+static int swap_notes(struct rounds *rounds, struct aq_mpi_note *out, struct aq_mpi_note *in)
+{
+	const struct atomicq_mpi_comm *comm = rounds->call.comm;
+	int ret;
+
+	for (int rank = 0; rank < comm->ranks; rank++)
+		out[rank].failed = rounds->error;
+	ret = aq_mpi_check_mpi(
+		MPI_Alltoall(out, sizeof(*out), MPI_BYTE, in, sizeof(*in), MPI_BYTE, comm->mpi));
+	for (int rank = 0; !ret && rank < comm->ranks; rank++)
+		if (in[rank].failed)
+			return aq_mpi_spread(comm->mpi, rank, rounds->error);
+	return ret;
+}
+
+/* Sets *@busy unless every rank is through with this pass. */
+static int offer(struct rounds *rounds, bool *busy)
+{
+	struct aq_mpi_call *call = &rounds->call;
+	struct atomicq_mpi_comm *comm = call->comm;
+	int ret;
+
+	if (!rounds->error && call->begin == call->end && call->end < call->scatter->count)
+		rounds->error = aq_mpi_window_open(call);
+	for (int owner = 0; owner < comm->ranks; owner++) {
+		comm->offered[owner].items = comm->pending[owner];
+		comm->offered[owner].busy = call->begin < call->end;
+		comm->offered[owner].more = call->end < call->scatter->count;
+	}
+	ret = swap_notes(rounds, comm->offered, comm->offers);
+	*busy = false;
+	for (int sender = 0; sender < comm->ranks; sender++)
+		*busy |= comm->offers[sender].busy;
+	return ret;
+}
+
+/* In order, a sender gets no room until those before it have nothing left for this owner. */
+static int grant(struct rounds *rounds, uint64_t *items)
+{
+	struct aq_mpi_call *call = &rounds->call;
+	struct atomicq_mpi_comm *comm = call->comm;
+	uint64_t room;
+
+	if (!rounds->status.rounds)
+		rounds->error = prepare_owner(call);
+	room = call->receive.capacity;
+	*items = 0;
+	for (int sender = 0; sender < comm->ranks; sender++) {
+		comm->grants[sender].items = MIN(comm->offers[sender].items, room);
+		*items += comm->grants[sender].items;
+		room -= comm->grants[sender].items;
+		if (call->in_order && comm->offers[sender].more)
+			room = 0;
+	}
+	return swap_notes(rounds, comm->grants, comm->granted);
+}
+
+/* Moves one array's granted items, of @size bytes each, to their owners or @back from them. */
+static int exchange(struct atomicq_mpi_comm *comm, char *sender, char *owner, uint64_t size,
+		    bool back)
+{
+	int *sent = comm->layout, *sent_at = sent + comm->ranks;
+	int *taken = sent_at + comm->ranks, *taken_at = taken + comm->ranks;
+
+	for (int rank = 0; rank < comm->ranks; rank++) {
+		sent[rank] = comm->granted[rank].items * size;
+		sent_at[rank] = sent[rank] ? comm->next[rank] * size : 0;
+		taken[rank] = comm->grants[rank].items * size;
+		taken_at[rank] = rank ? taken_at[rank - 1] + taken[rank - 1] : 0;
+	}
+	if (back)
+		return aq_mpi_check_mpi(MPI_Alltoallv(owner, taken, taken_at, MPI_BYTE, sender,
+						      sent, sent_at, MPI_BYTE, comm->mpi));
+	return aq_mpi_check_mpi(MPI_Alltoallv(sender, sent, sent_at, MPI_BYTE, owner, taken,
+					      taken_at, MPI_BYTE, comm->mpi));
+}
+
+static char *values_of(const struct aq_mpi_side *side, enum aq_mpi_values which)
+{
+	return side->capacity ? side->values->memory + side->offset[which] : NULL;
+}
+
+static int exchange_values(struct aq_mpi_call *call, enum aq_mpi_values which)
+{
+	if (!call->travels[which])
+		return 0;
+	return exchange(call->comm, values_of(&call->send, which), values_of(&call->receive, which),
+			call->row_bytes, which == AQ_MPI_OLD);
+}
+
+static int run_round(struct rounds *rounds)
+{
+	struct aq_mpi_call *call = &rounds->call;
+	struct atomicq_mpi_comm *comm = call->comm;
+	struct atomicq_status status = { 0 };
+	uint64_t items, pending = 0;
+	int ret;
+
+	ret = grant(rounds, &items);
+	if (ret)
+		return ret;
+	rounds->status.rounds++;
+	ret = exchange(comm, comm->send.memory, comm->receive.memory, call->key_bytes, false);
+	ret = ret ?: exchange_values(call, AQ_MPI_OPERAND_0);
+	ret = ret ?: exchange_values(call, AQ_MPI_OPERAND_1);
+	if (!ret && items) {
+		rounds->error = apply(call, items, &status);
+		rounds->status.engine = status.engine;
+		rounds->status.reason = status.reason;
+	}
+	ret = ret ?: exchange_values(call, AQ_MPI_OLD);
+
+	for (int owner = 0; owner < comm->ranks; owner++) {
+		comm->next[owner] += comm->granted[owner].items;
+		comm->pending[owner] -= comm->granted[owner].items;
+		pending += comm->pending[owner];
+	}
+	if (!ret && !rounds->error && !pending && call->begin < call->end)
+		rounds->error = aq_mpi_window_close(call);
+	return ret;
+}
+
+static int run_passes(struct rounds *rounds)
+{
+	struct aq_mpi_call *call = &rounds->call;
+	int ret = 0;
+
+	memset(call->comm->pending, 0, call->comm->ranks * sizeof(*call->comm->pending));
+	while (!ret && call->pass < call->passes) {
+		bool busy;
+
+		ret = offer(rounds, &busy);
+		if (!ret && busy) {
+			ret = run_round(rounds);
+		} else {
+			call->pass++;
+			call->begin = 0;
+			call->end = 0;
+		}
+	}
+	if (ret && ret != -ECOMM && rounds->status.rounds)
+		return aq_mpi_fail(-EIO, "%s; the table may be partly changed",
+				   atomicq_mpi_last_error());
+	return ret;
+}
+
+static int count_bad_indices(struct aq_mpi_call *call, struct atomicq_mpi_status *status)
+{
+	const struct atomicq_mpi_comm *comm = call->comm;
+	uint64_t count = 0;
+	int first = 0, ret;
+
+	ret = aq_mpi_check_mpi(MPI_Allgather(&call->bad, sizeof(call->bad), MPI_BYTE, comm->bad,
+					     sizeof(call->bad), MPI_BYTE, comm->mpi));
+	for (int rank = 0; !ret && rank < comm->ranks; rank++) {
+		first = count ? first : rank;
+		count += comm->bad[rank].count;
+	}
+	if (!count || call->scatter->bounds == ATOMICQ_BOUNDS_DROP) {
+		status->dropped = count;
+		return ret;
+	}
+	status->skipped = count;
+	status->first_rank = first;
+	status->first_position = comm->bad[first].first;
+	return aq_mpi_fail(-ERANGE,
+			   "indices out of range were skipped: %" PRIu64
+			   ", the first at position %" PRIu64 " of rank %d",
+			   count, status->first_position, first);
+}
+
+static int run(struct rounds *rounds, const struct aq_mpi_header *header)
+{
+	struct aq_mpi_call *call = &rounds->call;
+	int ret = aq_mpi_plan(call, header);
+
+	if (ret || !call->total_count)
+		return ret;
+	ret = aq_mpi_plan_passes(call, aq_mpi_split_init(call));
+	ret = ret ?: run_passes(rounds);
+	rounds->status.direct = call->direct && rounds->status.rounds &&
+				!aq_mpi_is_zero(call->travels, sizeof(call->travels));
+	return ret ?: count_bad_indices(call, &rounds->status);
+}
+
+int atomicq_mpi_scatter(struct atomicq_mpi_comm *comm, const struct atomicq_scatter *scatter,
+			struct atomicq_mpi_status *status)
+{
+	struct rounds rounds = { .call = { .comm = comm, .scatter = scatter } };
+	struct aq_mpi_header header = { 0 };
+	int ret;
+
+	if (status)
+		*status = rounds.status;
+	if (!comm)
+		return aq_mpi_fail(-EINVAL, "comm is NULL");
+	ret = aq_mpi_check_call(&rounds.call, &header);
+	if (!ret && rounds.call.direct)
+		ret = aq_mpi_cuda_enter(comm->cuda_context);
+	header.error = ret;
+
+	ret = run(&rounds, &header);
+	if (!header.error && rounds.call.direct)
+		aq_mpi_cuda_leave();
+	if (status)
+		*status = rounds.status;
+	return ret;
+}

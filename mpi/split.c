@@ -1,0 +1,320 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Splitting a batch by owner. The CPU reads the indices, a chunk at a time, and gives each item
+ * its slot. atomicq's own commands then move the values, in whatever memory they lie.
+ */
+
+#include <string.h>
+
+#include "mpi/call.h"
+
+/* Positions whose slots stay in a core's cache. A GPU's jobs are better as large as can be. */
+#define HOST_CHUNK (1 << 15)
+
+/* The chunk area's arrays start at these multiples of call->chunk. */
+enum {
+	CHUNK_INDEX = 0,
+	CHUNK_SLOT = 8,
+	CHUNK_MASK = 12,
+	CHUNK_WANTED = 13,
+	CHUNK_BYTES = 14
+};
+
+enum action {
+	HISTOGRAM,
+	COUNT, /* into comm->pending, and the bad indices into call->bad */
+	PLACE, /* from comm->cursor: finds each position's slot, and writes the keys */
+};
+
+static struct atomicq_array chunk_array(const struct aq_mpi_call *call, unsigned int which)
+{
+	return (struct atomicq_array){ call->comm->chunk.buffer, which * call->chunk };
+}
+
+static void *chunk_memory(const struct aq_mpi_call *call, unsigned int which)
+{
+	return call->comm->chunk.memory + which * call->chunk;
+}
+
+int aq_mpi_split_init(struct aq_mpi_call *call)
+{
+	const uint64_t limit = aq_mpi_share(call->comm, AQ_MPI_CHUNK_SHARE);
+	int ret;
+
+	call->chunk = MIN(call->scatter->count, limit / CHUNK_BYTES);
+	if (call->engine == ATOMICQ_ENGINE_CPU)
+		call->chunk = MIN(call->chunk, HOST_CHUNK);
+	else
+		call->chunk = MIN(call->chunk, call->capacity);
+	ret = aq_mpi_reserve(call->comm, &call->comm->chunk, call->chunk * CHUNK_BYTES, limit);
+	return ret ?: aq_mpi_side_reserve(call, &call->send, call->scatter->count);
+}
+
+static bool needs_fetching(const struct aq_mpi_input *input)
+{
+	return input->array.buffer && !input->mapped;
+}
+
+static void record_fetch(struct aq_mpi_call *call, const struct aq_mpi_input *input,
+			 unsigned int which, uint64_t begin, uint64_t end)
+{
+	const struct atomicq_scatter copy = {
+		.op = ATOMICQ_OP_EXCHANGE,
+		.type = input->type,
+		.mode = ATOMICQ_MODE_UNORDERED,
+		.count = end - begin,
+		.target = chunk_array(call, which),
+		.rows = end - begin,
+		.operand = { { input->array.buffer,
+			       input->array.offset + begin * input->array.stride,
+			       input->array.stride ?: ATOMICQ_ZERO } },
+	};
+
+	if (needs_fetching(input))
+		atomicq_cmdbuf_scatter(call->comm->cmdbuf, &copy);
+}
+
+/* Makes the chunk that holds position @from readable, and cuts *@to down to its end. */
+static int fetch(struct aq_mpi_call *call, uint64_t from, uint64_t *to)
+{
+	const uint64_t begin = from - from % call->chunk;
+	const uint64_t end = MIN(begin + call->chunk, call->scatter->count);
+
+	*to = MIN(*to, end);
+	if (call->fetched == end || !(needs_fetching(&call->index) || needs_fetching(&call->mask)))
+		return 0;
+	call->fetched = end;
+	record_fetch(call, &call->index, CHUNK_INDEX, begin, end);
+	record_fetch(call, &call->mask, CHUNK_MASK, begin, end);
+	return aq_mpi_run(call->comm, call->engine, NULL);
+}
+
+struct reader {
+	const char *at; /* NULL: there is no such array */
+	uint64_t stride;
+};
+
+static struct reader read_from(const struct aq_mpi_call *call, const struct aq_mpi_input *input,
+			       unsigned int which, uint64_t from)
+{
+	const uint64_t size = atomicq_type_size(input->type);
+
+	if (needs_fetching(input))
+		return (struct reader){ chunk_memory(call, which) + from % call->chunk * size,
+					size };
+	if (input->mapped)
+		return (struct reader){ input->mapped + from * input->array.stride,
+					input->array.stride };
+	return (struct reader){ 0 };
+}
+
+/* A negative index comes out past the end of any table. */
+static __always_inline uint64_t load_index(const void *at, enum atomicq_type type)
+{
+	if (type == ATOMICQ_U32)
+		return *(const uint32_t *)at;
+	if (type == ATOMICQ_I32)
+		return *(const int32_t *)at;
+	return *(const uint64_t *)at;
+}
+
+static unsigned int class_of(uint64_t row)
+{
+	return row * 0x9e3779b97f4a7c15 >> (64 - AQ_MPI_CLASS_BITS);
+}
+
+/*
+ * Looks at positions of one chunk. @simple is the usual case, compiled apart: an index array, no
+ * mask, one pass and 32-bit keys. Then every position is wanted.
+ */
+static __always_inline void walk_as(struct aq_mpi_call *call, enum action action, uint64_t from,
+				    uint64_t to, enum atomicq_type type, bool simple)
+{
+	const struct atomicq_mpi_comm *comm = call->comm;
+	const struct reader index = read_from(call, &call->index, CHUNK_INDEX, from);
+	const struct reader mask = read_from(call, &call->mask, CHUNK_MASK, from);
+	const uint64_t *first_row = comm->first_row, rows = first_row[comm->ranks];
+	const unsigned int first_class = call->first_class[call->pass];
+	const unsigned int classes = call->first_class[call->pass + 1] - first_class;
+	const unsigned int shift = call->guess_shift, key_bytes = call->key_bytes;
+	const uint32_t *guess = comm->guess;
+	/* Only just out of range, since prefetching a wild address is slow. */
+	const uint32_t no_slot = call->window_items;
+	uint32_t *counters = action == COUNT ? comm->pending : comm->cursor;
+	uint32_t *slots = chunk_memory(call, CHUNK_SLOT);
+	uint8_t *wanted = chunk_memory(call, CHUNK_WANTED);
+	void *keys = comm->send.memory;
+
+	for (uint64_t i = 0; i < to - from; i++) {
+		bool want = simple || !mask.at || mask.at[i * mask.stride];
+		uint64_t row = simple || index.at ? load_index(index.at + i * index.stride, type) :
+						    from + i;
+		uint32_t owner, slot;
+
+		/* Bad indices belong to the first pass. */
+		if (!simple && want)
+			want = row < rows ? class_of(row) - first_class < classes : !first_class;
+		if (action == PLACE && !simple)
+			wanted[i] = want;
+		if (__builtin_expect(!want || row >= rows, 0)) {
+			if (action == PLACE)
+				slots[i] = no_slot;
+			if (action == COUNT && want && !call->bad.count++)
+				call->bad.first = from + i;
+			continue;
+		}
+
+		owner = guess[row >> shift];
+		while (__builtin_expect(row >= first_row[owner + 1], 0))
+			owner++;
+		if (action == HISTOGRAM) {
+			comm->histogram[(size_t)owner * AQ_MPI_CLASSES + class_of(row)]++;
+			continue;
+		}
+		slot = counters[owner]++;
+		if (action == COUNT)
+			continue;
+		slots[i] = slot;
+		if (simple || key_bytes == sizeof(uint32_t))
+			((uint32_t *)keys)[slot] = row - first_row[owner];
+		else
+			((uint64_t *)keys)[slot] = row - first_row[owner];
+	}
+}
+
+static bool is_simple(const struct aq_mpi_call *call)
+{
+	return call->index.array.buffer && !call->mask.array.buffer && call->passes == 1 &&
+	       call->key_bytes == sizeof(uint32_t);
+}
+
+/* Walks from @from to *@to, or to the end of a chunk, which it then puts in *@to. */
+static __always_inline int walk(struct aq_mpi_call *call, enum action action, uint64_t from,
+				uint64_t *to)
+{
+	int ret = fetch(call, from, to);
+
+	if (ret)
+		return ret;
+	if (!is_simple(call))
+		walk_as(call, action, from, *to, call->index.type, false);
+	else if (call->index.type == ATOMICQ_U32)
+		walk_as(call, action, from, *to, ATOMICQ_U32, true);
+	else if (call->index.type == ATOMICQ_I32)
+		walk_as(call, action, from, *to, ATOMICQ_I32, true);
+	else
+		walk_as(call, action, from, *to, ATOMICQ_U64, true);
+	return 0;
+}
+
+int aq_mpi_histogram(struct aq_mpi_call *call)
+{
+	int ret = 0;
+
+	memset(call->comm->histogram, 0, sizeof(uint64_t) * AQ_MPI_CLASSES * call->comm->ranks);
+	for (uint64_t from = 0, to; !ret && from < call->scatter->count; from = to) {
+		to = call->scatter->count;
+		ret = walk(call, HISTOGRAM, from, &to);
+	}
+	return ret;
+}
+
+/* The caller's array, from position @from on. */
+static struct atomicq_array array_from(const struct aq_mpi_call *call, enum aq_mpi_values which,
+				       uint64_t from)
+{
+	struct atomicq_array array = *aq_mpi_array(call->scatter, which);
+	const uint64_t width = call->row_bytes / call->row;
+	const uint64_t step = aq_mpi_or_default(array.step, width);
+
+	array.offset += from * aq_mpi_or_default(array.stride, call->row * (step ?: width));
+	return array;
+}
+
+/* Records the move of a chunk's operands to their slots, or of its old values from theirs. */
+static void record_move(struct aq_mpi_call *call, enum aq_mpi_values which, uint64_t from,
+			uint64_t to)
+{
+	struct atomicq_scatter move = {
+		.type = call->scatter->type,
+		.mode = ATOMICQ_MODE_UNORDERED,
+		.bounds = ATOMICQ_BOUNDS_DROP,
+		.count = to - from,
+		.row = call->row,
+		.target = { call->send.values->buffer, call->send.offset[which] },
+		.rows = call->window_items ?: ATOMICQ_ZERO,
+		.index = { chunk_array(call, CHUNK_SLOT) },
+	};
+
+	if (which == AQ_MPI_OLD) {
+		/* A bad index has no slot, and so gets its old values of 0. */
+		move.op = ATOMICQ_OP_LOAD;
+		move.old = array_from(call, which, from);
+		if (!is_simple(call))
+			move.mask = chunk_array(call, CHUNK_WANTED);
+	} else {
+		move.op = ATOMICQ_OP_EXCHANGE;
+		move.operand[0] = array_from(call, which, from);
+		move.constant[0] = call->scatter->constant[which];
+	}
+	atomicq_cmdbuf_scatter(call->comm->cmdbuf, &move);
+}
+
+/* Slots are not kept, but found again for the old values. comm->next has each owner's first. */
+static int move_window(struct aq_mpi_call *call, enum aq_mpi_values first, enum aq_mpi_values last)
+{
+	struct atomicq_mpi_comm *comm = call->comm;
+	int ret = 0;
+
+	memcpy(comm->cursor, comm->next, comm->ranks * sizeof(*comm->cursor));
+	for (uint64_t from = call->begin, to; !ret && from < call->end; from = to) {
+		bool recorded = false;
+
+		to = call->end;
+		ret = walk(call, PLACE, from, &to);
+		for (int which = first; !ret && which <= last; which++) {
+			if (call->travels[which])
+				record_move(call, which, from, to);
+			recorded |= call->travels[which];
+		}
+		if (recorded)
+			ret = aq_mpi_run(comm, call->engine, NULL);
+	}
+	return ret;
+}
+
+int aq_mpi_window_open(struct aq_mpi_call *call)
+{
+	struct atomicq_mpi_comm *comm = call->comm;
+
+	call->window_items = 0;
+	while (call->end < call->scatter->count && call->window_items < call->send.capacity) {
+		uint64_t to = call->end + call->send.capacity - call->window_items;
+		int ret = walk(call, COUNT, call->end, &to);
+
+		if (ret)
+			return ret;
+		call->end = to;
+		call->window_items = 0;
+		for (int owner = 0; owner < comm->ranks; owner++) {
+			comm->next[owner] = call->window_items;
+			call->window_items += comm->pending[owner];
+		}
+	}
+	return move_window(call, AQ_MPI_OPERAND_0, AQ_MPI_OPERAND_1);
+}
+
+int aq_mpi_window_close(struct aq_mpi_call *call)
+{
+	struct atomicq_mpi_comm *comm = call->comm;
+	int ret = 0;
+
+	if (call->scatter->old.buffer) {
+		/* All have been sent, so each owner's next slot is the first of the one after. */
+		memmove(comm->next + 1, comm->next, (comm->ranks - 1) * sizeof(*comm->next));
+		comm->next[0] = 0;
+		ret = move_window(call, AQ_MPI_OLD, AQ_MPI_OLD);
+	}
+	call->begin = call->end;
+	return ret;
+}
