@@ -98,7 +98,7 @@ $(O)/selftests/plan: FORCE
 RUN_TESTS = ATOMICQ_BUILD=$(O) selftests/run
 
 check:
-	@scripts/setup build test vm
+	@scripts/setup build test mpi vm
 	@$(MAKE) $(JOBS) tests module-6.1 module-6.12
 	@$(RUN_TESTS) $(PLACES)
 
@@ -124,7 +124,7 @@ check-asan: SANITIZERS := address,undefined
 check-tsan: SANITIZERS := thread
 check-tsan: RUN_OPTIONS := --only '$(subst $() ,|,$(THREADED:$(O)/selftests/%=^%))'
 check-asan check-tsan: check-%:
-	@scripts/setup build test
+	@scripts/setup build test mpi
 	@$(MAKE) $(JOBS) O=$(O)/$* SANITIZE=$(SANITIZERS) CFLAGS='-O1 -g1' $*-tests
 	@ATOMICQ_BUILD=$(O)/$* selftests/run $(RUN_OPTIONS) cpu
 
