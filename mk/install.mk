@@ -15,13 +15,13 @@ INSTALL_ENV = $(foreach name,O VERSION SONAME DESTDIR PREFIX bindir libdir inclu
 .PHONY: deb check-install check-rig check-fresh check-abi record-abi
 
 install: all
-	@$(INSTALL_ENV) packaging/install add library tools
+	@$(INSTALL_ENV) packaging/install add library mpi tools
 
 install-dkms:
 	@$(INSTALL_ENV) packaging/install add dkms
 
 uninstall:
-	@$(INSTALL_ENV) packaging/install remove library tools
+	@$(INSTALL_ENV) packaging/install remove library mpi tools
 
 uninstall-dkms:
 	@$(INSTALL_ENV) packaging/install remove dkms
@@ -33,7 +33,7 @@ install-selftests:
 
 deb: DEB_ARCH = $(filter arm64,$(ARCH))
 deb:
-	@scripts/setup build package
+	@scripts/setup build package $(if $(DEB_ARCH),,mpi)
 	@packaging/build-debs $(O)/deb '$(if $(DEB_ARCH),,$(NVCC))' \
 		'$(if $(filter file,$(origin CUDA_ARCH)),all,$(CUDA_ARCH))' $(DEB_ARCH)
 
