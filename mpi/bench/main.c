@@ -25,7 +25,7 @@ static const char help[] =
 	"  --adds B      2^B adds for each rank (default: 22)\n"
 	"  --rows B      2^B rows for each rank (default: 22)\n"
 	"  --memory B    2^B bytes of working memory for atomicq (default: 28)\n"
-	"  --skip M      leave out the method that heads a column\n"
+	"  --skip NAME   leave out a method, or a pattern of indices\n"
 	"  --repeats N   the methods take turns N times, and each one's best counts (default: 5)\n";
 
 enum method {
@@ -64,7 +64,7 @@ enum pattern {
 
 static const char *const patterns[] = { "uniform", "skewed", "lopsided" };
 
-static bool skipped[NR_METHODS];
+static bool skipped[NR_METHODS], skipped_patterns[NR_PATTERNS];
 static struct atomicq_mpi_comm_desc comm_desc;
 static struct atomicq_mpi_comm *comm;
 static struct atomicq_scatter scatter = {
@@ -200,12 +200,15 @@ static int number(const char *text, int limit)
 	return value;
 }
 
-static enum method method_named(const char *name)
+static bool *skip_flag(const char *name)
 {
 	for (int method = 0; method < NR_METHODS; method++)
 		if (!strcmp(name, methods[method].name))
-			return method;
-	errx(2, "no method is called '%s'", name);
+			return &skipped[method];
+	for (int pattern = 0; pattern < NR_PATTERNS; pattern++)
+		if (!strcmp(name, patterns[pattern]))
+			return &skipped_patterns[pattern];
+	errx(2, "no method or pattern is called '%s'", name);
 }
 
 /* Returns the repeats. */
@@ -230,7 +233,7 @@ static int read_options(int argc, char **argv, struct problem *problem)
 		if (option == 'm')
 			comm_desc.max_memory = (uint64_t)1 << number(optarg, 40);
 		if (option == 's')
-			skipped[method_named(optarg)] = true;
+			*skip_flag(optarg) = true;
 		if (option == 'n')
 			repeats = number(optarg, 1000);
 		if (option == 'h')
@@ -288,7 +291,8 @@ int main(int argc, char **argv)
 		printf(" /alltoallv /acc-share /acc-whole\n");
 	}
 	for (int pattern = 0; pattern < NR_PATTERNS; pattern++)
-		compare(&problem, pattern, repeats);
+		if (!skipped_patterns[pattern])
+			compare(&problem, pattern, repeats);
 
 	atomicq_mpi_comm_destroy(comm);
 	MPI_Win_free(&problem.window);
