@@ -21,8 +21,8 @@ static void release(struct aq_mpi_area *area)
 	atomicq_buffer_destroy(area->buffer);
 	if (area->on_gpu && area->memory)
 		aq_mpi_cuda_free(area->memory);
-	area->buffer = NULL;
-	area->memory = NULL;
+	free(area->bounce);
+	*area = (struct aq_mpi_area){ .on_gpu = area->on_gpu };
 }
 
 int aq_mpi_reserve(struct atomicq_mpi_comm *comm, struct aq_mpi_area *area, uint64_t size,
@@ -47,6 +47,11 @@ int aq_mpi_reserve(struct atomicq_mpi_comm *comm, struct aq_mpi_area *area, uint
 	}
 	area->memory = memory;
 	ret = aq_mpi_check(ret);
+	if (!ret && area != &comm->chunk &&
+	    atomicq_device_backend(comm->device) == ATOMICQ_BACKEND_KERNEL) {
+		area->bounce = malloc(size);
+		ret = area->bounce ? 0 : aq_mpi_fail(-ENOMEM, "out of memory");
+	}
 	if (ret)
 		release(area);
 	return ret;

@@ -28,6 +28,8 @@ enum aq_mpi_values {
 struct aq_mpi_area {
 	struct atomicq_buffer *buffer;
 	char *memory;
+	/* What MPI is given on the kernel backend, whose mappings cannot be pinned for a transfer. */
+	char *bounce;
 	bool on_gpu;
 };
 

@@ -10,6 +10,9 @@
 #include "mpi/call.h"
 #include "mpi/cuda.h"
 
+/* For exchange(), beside enum aq_mpi_values. */
+#define KEYS AQ_MPI_NR_VALUES
+
 struct rounds {
 	struct aq_mpi_call call;
 	struct atomicq_mpi_status status;
@@ -133,37 +136,61 @@ static int grant(struct rounds *rounds, uint64_t *items)
 	return swap_notes(rounds, comm->grants, comm->granted);
 }
 
-/* Moves one array's granted items, of @size bytes each, to their owners or @back from them. */
-static int exchange(struct atomicq_mpi_comm *comm, char *sender, char *owner, uint64_t size,
-		    bool back)
-{
-	int *sent = comm->layout, *sent_at = sent + comm->ranks;
-	int *taken = sent_at + comm->ranks, *taken_at = taken + comm->ranks;
+/* One end of an exchange: for each rank, a run of bytes. */
+struct runs {
+	char *memory;
+	char *bounce;
+	int *size;
+	int *start;
+};
 
-	for (int rank = 0; rank < comm->ranks; rank++) {
-		sent[rank] = comm->granted[rank].items * size;
-		sent_at[rank] = sent[rank] ? comm->next[rank] * size : 0;
-		taken[rank] = comm->grants[rank].items * size;
-		taken_at[rank] = rank ? taken_at[rank - 1] + taken[rank - 1] : 0;
-	}
-	if (back)
-		return aq_mpi_check_mpi(MPI_Alltoallv(owner, taken, taken_at, MPI_BYTE, sender,
-						      sent, sent_at, MPI_BYTE, comm->mpi));
-	return aq_mpi_check_mpi(MPI_Alltoallv(sender, sent, sent_at, MPI_BYTE, owner, taken,
-					      taken_at, MPI_BYTE, comm->mpi));
+static struct runs runs_in(const struct aq_mpi_area *area, uint64_t offset, int *layout, int ranks)
+{
+	/* A rank that has nothing to send, or nothing to take, may have no area. */
+	return (struct runs){
+		.memory = area->memory ? area->memory + offset : NULL,
+		.bounce = area->bounce ? area->bounce + offset : NULL,
+		.size = layout,
+		.start = layout + ranks,
+	};
 }
 
-static char *values_of(const struct aq_mpi_side *side, enum aq_mpi_values which)
+static void copy_runs(char *to, const char *from, const struct runs *runs, int ranks)
 {
-	return side->capacity ? side->values->memory + side->offset[which] : NULL;
+	for (int rank = 0; to && from && rank < ranks; rank++)
+		memcpy(to + runs->start[rank], from + runs->start[rank], runs->size[rank]);
 }
 
-static int exchange_values(struct aq_mpi_call *call, enum aq_mpi_values which)
+/* Moves the granted items' keys or operands to their owners, or their old values back. */
+static int exchange(struct aq_mpi_call *call, int which)
 {
-	if (!call->travels[which])
+	const struct atomicq_mpi_comm *comm = call->comm;
+	const bool keys = which == KEYS;
+	const uint64_t size = keys ? call->key_bytes : call->row_bytes;
+	const struct aq_mpi_side *send = &call->send, *receive = &call->receive;
+	struct runs sender, owner;
+	struct runs *from = which == AQ_MPI_OLD ? &owner : &sender;
+	struct runs *to = which == AQ_MPI_OLD ? &sender : &owner;
+	int code;
+
+	if (!keys && !call->travels[which])
 		return 0;
-	return exchange(call->comm, values_of(&call->send, which), values_of(&call->receive, which),
-			call->row_bytes, which == AQ_MPI_OLD);
+	sender = runs_in(keys ? send->keys : send->values, keys ? 0 : send->offset[which],
+			 comm->layout, comm->ranks);
+	owner = runs_in(keys ? receive->keys : receive->values, keys ? 0 : receive->offset[which],
+			comm->layout + 2 * comm->ranks, comm->ranks);
+	for (int rank = 0; rank < comm->ranks; rank++) {
+		sender.size[rank] = comm->granted[rank].items * size;
+		sender.start[rank] = sender.size[rank] ? comm->next[rank] * size : 0;
+		owner.size[rank] = comm->grants[rank].items * size;
+		owner.start[rank] = rank ? owner.start[rank - 1] + owner.size[rank - 1] : 0;
+	}
+
+	copy_runs(from->bounce, from->memory, from, comm->ranks);
+	code = MPI_Alltoallv(from->bounce ?: from->memory, from->size, from->start, MPI_BYTE,
+			     to->bounce ?: to->memory, to->size, to->start, MPI_BYTE, comm->mpi);
+	copy_runs(to->memory, to->bounce, to, comm->ranks);
+	return aq_mpi_check_mpi(code);
 }
 
 static int run_round(struct rounds *rounds)
@@ -178,15 +205,15 @@ static int run_round(struct rounds *rounds)
 	if (ret)
 		return ret;
 	rounds->status.rounds++;
-	ret = exchange(comm, comm->send.memory, comm->receive.memory, call->key_bytes, false);
-	ret = ret ?: exchange_values(call, AQ_MPI_OPERAND_0);
-	ret = ret ?: exchange_values(call, AQ_MPI_OPERAND_1);
+	ret = exchange(call, KEYS);
+	ret = ret ?: exchange(call, AQ_MPI_OPERAND_0);
+	ret = ret ?: exchange(call, AQ_MPI_OPERAND_1);
 	if (!ret && items) {
 		rounds->error = apply(call, items, &status);
 		rounds->status.engine = status.engine;
 		rounds->status.reason = status.reason;
 	}
-	ret = ret ?: exchange_values(call, AQ_MPI_OLD);
+	ret = ret ?: exchange(call, AQ_MPI_OLD);
 
 	for (int owner = 0; owner < comm->ranks; owner++) {
 		comm->next[owner] += comm->granted[owner].items;
