@@ -26,6 +26,7 @@ void peers_init(const struct problem *problem);
 void peer_alltoallv(const struct problem *problem);
 void peer_accumulate_each(const struct problem *problem);
 void peer_accumulate_indexed(const struct problem *problem);
+void peer_accumulate_range(const struct problem *problem);
 void peer_accumulate_whole(const struct problem *problem);
 
 #endif /* AQ_MPI_BENCH_H */

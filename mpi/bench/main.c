@@ -19,8 +19,9 @@
 static const char help[] =
 	"Usage: mpirun -n N atomicq-mpi-bench [OPTION]...\n"
 	"Time f64 adds on the cpu backend, in millions a second over all ranks.\n"
-	"The last columns divide ordered's rate by a peer's. acc-share is the faster of acc-each\n"
-	"and acc-index, the forms of MPI_Accumulate in which no rank holds the whole table.\n"
+	"The last columns divide ordered's rate by a peer's. sparse is the faster of acc-each and\n"
+	"acc-index, the forms of MPI_Accumulate that send only the rows that are named. dense is\n"
+	"the faster of acc-range and acc-whole, which send every row.\n"
 	"\n"
 	"  --adds B      2^B adds for each rank (default: 22)\n"
 	"  --rows B      2^B rows for each rank (default: 22)\n"
@@ -35,6 +36,7 @@ enum method {
 	ALLTOALLV,
 	EACH,
 	INDEXED,
+	RANGE,
 	WHOLE,
 	NR_METHODS
 };
@@ -52,6 +54,7 @@ static const struct {
 	[ALLTOALLV] = { "alltoallv", .peer = peer_alltoallv },
 	[EACH] = { "acc-each", .peer = peer_accumulate_each, true, 6 },
 	[INDEXED] = { "acc-index", .peer = peer_accumulate_indexed, true },
+	[RANGE] = { "acc-range", .peer = peer_accumulate_range, true },
 	[WHOLE] = { "acc-whole", .peer = peer_accumulate_whole, true },
 };
 
@@ -185,7 +188,7 @@ static void compare(struct problem *problem, enum pattern pattern, int repeats)
 		print_cell(best[method], skipped[method] ? "-" : "refused");
 	print_cell(best[ORDERED] / best[ALLTOALLV], "-");
 	print_cell(best[ORDERED] / MAX(best[EACH], best[INDEXED]), "-");
-	print_cell(best[ORDERED] / best[WHOLE], "-");
+	print_cell(best[ORDERED] / MAX(best[RANGE], best[WHOLE]), "-");
 	printf("\n");
 	fflush(stdout);
 }
@@ -288,7 +291,7 @@ int main(int argc, char **argv)
 		printf("ranks indices ");
 		for (int method = 0; method < NR_METHODS; method++)
 			printf(" %10s", methods[method].name);
-		printf(" /alltoallv /acc-share /acc-whole\n");
+		printf(" /alltoallv    /sparse     /dense\n");
 	}
 	for (int pattern = 0; pattern < NR_PATTERNS; pattern++)
 		if (!skipped_patterns[pattern])

@@ -129,6 +129,25 @@ void peer_accumulate_indexed(const struct problem *problem)
 	MPI_Win_fence(MPI_MODE_NOSUCCEED, problem->window);
 }
 
+/* Sums in a copy of one owner's rows at a time. Each fence frees that copy for the next. */
+void peer_accumulate_range(const struct problem *problem)
+{
+	const size_t rows = (size_t)1 << problem->row_bits;
+
+	sort_by_owner(problem, problem->index, problem->value, problem->count);
+	MPI_Win_fence(MPI_MODE_NOPRECEDE, problem->window);
+	for (int n = 0; n < problem->ranks; n++) {
+		int owner = (problem->rank + n) % problem->ranks;
+
+		memset(whole_table, 0, rows * sizeof(*whole_table));
+		for (int i = sent_at[owner]; i < sent_at[owner] + sent[owner]; i++)
+			whole_table[keys_out[i]] += values_out[i];
+		MPI_Accumulate(whole_table, rows, MPI_DOUBLE, owner, 0, rows, MPI_DOUBLE, MPI_SUM,
+			       problem->window);
+		MPI_Win_fence(n == problem->ranks - 1 ? MPI_MODE_NOSUCCEED : 0, problem->window);
+	}
+}
+
 /* Sums in a copy of the whole table, which only works if one rank can hold that. */
 void peer_accumulate_whole(const struct problem *problem)
 {
