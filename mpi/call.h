@@ -27,7 +27,7 @@ struct aq_mpi_side {
 	uint64_t capacity;
 };
 
-/* An index array or a mask, as the CPU reads it. */
+/* An array with an element for each index, as the CPU reads it. */
 struct aq_mpi_input {
 	struct atomicq_array array;
 	enum atomicq_type type;
@@ -49,6 +49,7 @@ struct aq_mpi_call {
 	uint64_t max_count;
 	uint64_t capacity; /* the most items that a rank sends or takes at once */
 	unsigned int guess_shift;
+	unsigned int range_shift; /* a range has 2^this rows */
 	unsigned int passes;
 	uint16_t first_class[AQ_MPI_CLASSES + 1]; /* of each pass */
 
@@ -56,7 +57,7 @@ struct aq_mpi_call {
 	uint64_t rows;
 	bool direct;
 	enum atomicq_engine engine; /* for packing and unpacking */
-	struct aq_mpi_input index, mask;
+	struct aq_mpi_input index, mask, operand; /* the first operand */
 	uint64_t chunk; /* positions of the batch that are looked at together */
 	uint64_t fetched; /* the end of the chunk last fetched */
 	struct aq_mpi_side send, receive;
@@ -76,6 +77,13 @@ static inline const struct atomicq_array *aq_mpi_array(const struct atomicq_scat
 static inline uint64_t aq_mpi_or_default(uint64_t value, uint64_t fallback)
 {
 	return value == ATOMICQ_ZERO ? 0 : value ?: fallback;
+}
+
+static inline uint64_t aq_mpi_stride(const struct atomicq_array *array, uint64_t row,
+				     uint64_t width)
+{
+	return aq_mpi_or_default(array->stride,
+				 row * (aq_mpi_or_default(array->step, width) ?: width));
 }
 
 static inline uint64_t aq_mpi_share(const struct atomicq_mpi_comm *comm, unsigned int sixteenths)

@@ -22,7 +22,7 @@ static uint64_t rows_that_fit(const struct atomicq_array *target, uint64_t row, 
 	    __builtin_sub_overflow(atomicq_buffer_size(target->buffer), target->offset, &room) ||
 	    __builtin_sub_overflow(room, last, &room) || room < width)
 		return 0;
-	stride = aq_mpi_or_default(target->stride, row * (step ?: width));
+	stride = aq_mpi_stride(target, row, width);
 	return stride ? (room - width) / stride + 1 : 1;
 }
 
@@ -79,6 +79,11 @@ static int check_arrays(struct aq_mpi_call *call)
 				  scatter->count, &mapped);
 	if (!ret)
 		ret = check_input(&call->mask, &scatter->mask, ATOMICQ_U8, scatter->count, &mapped);
+	if (!ret)
+		ret = check_input(&call->operand, &scatter->operand[0], scatter->type,
+				  scatter->count, &mapped);
+	call->operand.array.stride =
+		aq_mpi_stride(&scatter->operand[0], call->row, atomicq_type_size(scatter->type));
 
 	call->direct = call->comm->cuda_context && !target_mapped;
 	call->engine = mapped && !call->direct ? ATOMICQ_ENGINE_CPU : ATOMICQ_ENGINE_AUTO;

@@ -95,6 +95,7 @@ void atomicq_mpi_comm_destroy(struct atomicq_mpi_comm *comm)
 	free(comm->offered);
 	free(comm->first_row);
 	free(comm->pending);
+	free(comm->bin_items);
 	free(comm->layout);
 	free(comm->guess);
 	free(comm->histogram);
@@ -105,19 +106,19 @@ void atomicq_mpi_comm_destroy(struct atomicq_mpi_comm *comm)
 
 static int allocate_arrays(struct atomicq_mpi_comm *comm)
 {
-	const size_t ranks = comm->ranks;
+	const size_t ranks = comm->ranks, bins = ranks + AQ_MPI_RANGES;
 
 	if (!ALLOCATE(comm->headers, ranks) || !ALLOCATE(comm->bad, ranks) ||
 	    !ALLOCATE(comm->offered, 4 * ranks) || !ALLOCATE(comm->first_row, ranks + 1) ||
-	    !ALLOCATE(comm->pending, 3 * ranks) || !ALLOCATE(comm->layout, 4 * ranks) ||
-	    !ALLOCATE(comm->guess, AQ_MPI_GUESSES * ranks) ||
+	    !ALLOCATE(comm->pending, 2 * ranks) || !ALLOCATE(comm->bin_items, 2 * bins) ||
+	    !ALLOCATE(comm->layout, 4 * ranks) || !ALLOCATE(comm->guess, AQ_MPI_GUESSES * ranks) ||
 	    !ALLOCATE(comm->histogram, AQ_MPI_CLASSES * ranks))
 		return aq_mpi_fail(-ENOMEM, "out of memory");
 	comm->granted = comm->offered + ranks;
 	comm->offers = comm->granted + ranks;
 	comm->grants = comm->offers + ranks;
 	comm->next = comm->pending + ranks;
-	comm->cursor = comm->next + ranks;
+	comm->cursor = comm->bin_items + bins;
 	return 0;
 }
 

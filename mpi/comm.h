@@ -15,6 +15,8 @@
 #define AQ_MPI_CLASSES (1 << AQ_MPI_CLASS_BITS)
 /* Entries for each rank in the table that guesses a row's owner. */
 #define AQ_MPI_GUESSES 64
+/* A sender sorts its items by owner, and within that by at most this many ranges of rows. */
+#define AQ_MPI_RANGES 128
 
 /* The arrays of a scatter that have a row for each index. */
 enum aq_mpi_values {
@@ -76,7 +78,7 @@ struct atomicq_mpi_comm {
 	uint64_t *first_row; /* and one more: the table's rows */
 	uint32_t *pending; /* items of the window that it has yet to be sent... */
 	uint32_t *next; /* ...and the slot of the first */
-	uint32_t *cursor;
+	uint32_t *bin_items, *cursor; /* for each bin: AQ_MPI_RANGES more than there are ranks */
 	int *layout; /* four arrays, for MPI_Alltoallv() */
 	uint32_t *guess; /* AQ_MPI_GUESSES each */
 	uint64_t *histogram; /* AQ_MPI_CLASSES each */

@@ -9,6 +9,8 @@
 
 /* Of each array in an area. */
 #define ALIGNMENT 64
+/* Bytes of table. A core's own cache holds as many, so a smaller range would gain nothing. */
+#define MIN_RANGE (256 << 10)
 
 static const char *difference(const struct aq_mpi_header *a, const struct aq_mpi_header *b)
 {
@@ -54,6 +56,9 @@ static void plan_table(struct aq_mpi_call *call)
 	}
 	comm->first_row[comm->ranks] = rows;
 
+	while (rows > (uint64_t)AQ_MPI_RANGES << call->range_shift ||
+	       call->row_bytes << call->range_shift < MIN_RANGE)
+		call->range_shift++;
 	while (rows >> call->guess_shift >= guesses)
 		call->guess_shift++;
 	for (uint64_t i = 0; i << call->guess_shift < rows; i++) {
@@ -91,7 +96,6 @@ static int plan_capacity(struct aq_mpi_call *call)
 	uint64_t room = aq_mpi_share(comm, AQ_MPI_SIDE_SHARE) - AQ_MPI_NR_VALUES * ALIGNMENT;
 	uint64_t item_bytes = call->key_bytes;
 
-	call->row_bytes = call->row * atomicq_type_size(call->scatter->type);
 	for (int i = 0; i < AQ_MPI_NR_VALUES; i++)
 		item_bytes += call->travels[i] * call->row_bytes;
 	/* MPI counts bytes in an int. Packing both operands is one job, of twice the work. */
@@ -117,6 +121,7 @@ int aq_mpi_plan(struct aq_mpi_call *call, const struct aq_mpi_header *header)
 		return ret;
 
 	call->in_order = header->mode == ATOMICQ_MODE_ORDERED && header->op != ATOMICQ_OP_LOAD;
+	call->row_bytes = call->row * atomicq_type_size(call->scatter->type);
 	plan_table(call);
 	plan_values(call);
 	return call->total_count ? plan_capacity(call) : 0;

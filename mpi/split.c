@@ -2,6 +2,9 @@
 /*
  * Splitting a batch by owner. The CPU reads the indices, a chunk at a time, and gives each item
  * its slot. atomicq's own commands then move the values, in whatever memory they lie.
+ *
+ * An owner's items are sorted further, into a bin for each range of its rows. A row's items keep
+ * their order, and the owner then misses its cache and TLB far less.
  */
 
 #include <string.h>
@@ -22,7 +25,7 @@ enum {
 
 enum action {
 	HISTOGRAM,
-	COUNT, /* into comm->pending, and the bad indices into call->bad */
+	COUNT, /* into comm->bin_items, and the bad indices into call->bad */
 	PLACE, /* from comm->cursor: finds each position's slot, and writes the keys */
 };
 
@@ -123,10 +126,40 @@ static unsigned int class_of(uint64_t row)
 	return row * 0x9e3779b97f4a7c15 >> (64 - AQ_MPI_CLASS_BITS);
 }
 
-/*
- * Looks at positions of one chunk. @simple is the usual case, compiled apart: an index array, no
- * mask, one pass and 32-bit keys. Then every position is wanted.
- */
+/* Bins rise with the rows, and no bin has two owners. */
+static size_t bin_of(uint64_t row, uint32_t owner, unsigned int range_shift)
+{
+	return (row >> range_shift) + owner;
+}
+
+static size_t first_bin(const struct aq_mpi_call *call, int owner)
+{
+	return bin_of(call->comm->first_row[owner], owner, call->range_shift);
+}
+
+/* The usual case, which is compiled apart. Every position is wanted in it. */
+static bool is_simple(const struct aq_mpi_call *call)
+{
+	return call->index.array.buffer && !call->mask.array.buffer && call->passes == 1 &&
+	       call->key_bytes == sizeof(uint32_t);
+}
+
+/* A word in host memory is moved sooner beside its key than by a job afterwards. */
+static bool packs_itself(const struct aq_mpi_call *call, enum aq_mpi_values which)
+{
+	return which == AQ_MPI_OPERAND_0 && call->travels[which] && is_simple(call) &&
+	       call->operand.mapped && !call->direct && call->row == 1 &&
+	       (call->row_bytes == sizeof(uint32_t) || call->row_bytes == sizeof(uint64_t));
+}
+
+/* A CPU's own prefetcher cannot follow as many streams as there are bins. */
+static __always_inline void put(char *array, uint32_t slot, const void *value, size_t size)
+{
+	__builtin_prefetch(array + slot * size + 128, 1);
+	memcpy(array + slot * size, value, size);
+}
+
+/* Looks at positions of one chunk. */
 static __always_inline void walk_as(struct aq_mpi_call *call, enum action action, uint64_t from,
 				    uint64_t to, enum atomicq_type type, bool simple)
 {
@@ -137,13 +170,20 @@ static __always_inline void walk_as(struct aq_mpi_call *call, enum action action
 	const unsigned int first_class = call->first_class[call->pass];
 	const unsigned int classes = call->first_class[call->pass + 1] - first_class;
 	const unsigned int shift = call->guess_shift, key_bytes = call->key_bytes;
+	const unsigned int range_shift = call->range_shift;
 	const uint32_t *guess = comm->guess;
 	/* Only just out of range, since prefetching a wild address is slow. */
 	const uint32_t no_slot = call->window_items;
-	uint32_t *counters = action == COUNT ? comm->pending : comm->cursor;
+	uint32_t *counters = action == COUNT ? comm->bin_items : comm->cursor;
 	uint32_t *slots = chunk_memory(call, CHUNK_SLOT);
 	uint8_t *wanted = chunk_memory(call, CHUNK_WANTED);
-	void *keys = comm->send.memory;
+	char *keys = comm->send.memory;
+	/* If the first operand is packed here, its bytes. */
+	const uint64_t packed = simple && packs_itself(call, AQ_MPI_OPERAND_0) ? call->row_bytes :
+										 0;
+	const struct reader operand = packed ? read_from(call, &call->operand, 0, from) : index;
+	char *values = packed ? comm->send.memory + call->send.offset[AQ_MPI_OPERAND_0] : NULL;
+	uint64_t items = 0;
 
 	for (uint64_t i = 0; i < to - from; i++) {
 		bool want = simple || !mask.at || mask.at[i * mask.stride];
@@ -171,21 +211,22 @@ static __always_inline void walk_as(struct aq_mpi_call *call, enum action action
 			comm->histogram[(size_t)owner * AQ_MPI_CLASSES + class_of(row)]++;
 			continue;
 		}
-		slot = counters[owner]++;
+		slot = counters[bin_of(row, owner, range_shift)]++;
+		items++;
 		if (action == COUNT)
 			continue;
 		slots[i] = slot;
 		if (simple || key_bytes == sizeof(uint32_t))
-			((uint32_t *)keys)[slot] = row - first_row[owner];
+			put(keys, slot, &(uint32_t){ row - first_row[owner] }, sizeof(uint32_t));
 		else
-			((uint64_t *)keys)[slot] = row - first_row[owner];
+			put(keys, slot, &(uint64_t){ row - first_row[owner] }, sizeof(uint64_t));
+		if (action == PLACE && packed == sizeof(uint64_t))
+			put(values, slot, operand.at + i * operand.stride, sizeof(uint64_t));
+		else if (action == PLACE && packed)
+			put(values, slot, operand.at + i * operand.stride, sizeof(uint32_t));
 	}
-}
-
-static bool is_simple(const struct aq_mpi_call *call)
-{
-	return call->index.array.buffer && !call->mask.array.buffer && call->passes == 1 &&
-	       call->key_bytes == sizeof(uint32_t);
+	if (action == COUNT)
+		call->window_items += items;
 }
 
 /* Walks from @from to *@to, or to the end of a chunk, which it then puts in *@to. */
@@ -224,10 +265,8 @@ static struct atomicq_array array_from(const struct aq_mpi_call *call, enum aq_m
 				       uint64_t from)
 {
 	struct atomicq_array array = *aq_mpi_array(call->scatter, which);
-	const uint64_t width = call->row_bytes / call->row;
-	const uint64_t step = aq_mpi_or_default(array.step, width);
 
-	array.offset += from * aq_mpi_or_default(array.stride, call->row * (step ?: width));
+	array.offset += from * aq_mpi_stride(&array, call->row, call->row_bytes / call->row);
 	return array;
 }
 
@@ -260,22 +299,25 @@ static void record_move(struct aq_mpi_call *call, enum aq_mpi_values which, uint
 	atomicq_cmdbuf_scatter(call->comm->cmdbuf, &move);
 }
 
-/* Slots are not kept, but found again for the old values. comm->next has each owner's first. */
+/* Slots are not kept, but found again for the old values. */
 static int move_window(struct aq_mpi_call *call, enum aq_mpi_values first, enum aq_mpi_values last)
 {
 	struct atomicq_mpi_comm *comm = call->comm;
 	int ret = 0;
 
-	memcpy(comm->cursor, comm->next, comm->ranks * sizeof(*comm->cursor));
+	comm->cursor[0] = 0;
+	for (size_t bin = 1; bin < first_bin(call, comm->ranks); bin++)
+		comm->cursor[bin] = comm->cursor[bin - 1] + comm->bin_items[bin - 1];
 	for (uint64_t from = call->begin, to; !ret && from < call->end; from = to) {
 		bool recorded = false;
 
 		to = call->end;
 		ret = walk(call, PLACE, from, &to);
 		for (int which = first; !ret && which <= last; which++) {
-			if (call->travels[which])
-				record_move(call, which, from, to);
-			recorded |= call->travels[which];
+			if (!call->travels[which] || packs_itself(call, which))
+				continue;
+			record_move(call, which, from, to);
+			recorded = true;
 		}
 		if (recorded)
 			ret = aq_mpi_run(comm, call->engine, NULL);
@@ -287,6 +329,7 @@ int aq_mpi_window_open(struct aq_mpi_call *call)
 {
 	struct atomicq_mpi_comm *comm = call->comm;
 
+	memset(comm->bin_items, 0, first_bin(call, comm->ranks) * sizeof(*comm->bin_items));
 	call->window_items = 0;
 	while (call->end < call->scatter->count && call->window_items < call->send.capacity) {
 		uint64_t to = call->end + call->send.capacity - call->window_items;
@@ -295,26 +338,19 @@ int aq_mpi_window_open(struct aq_mpi_call *call)
 		if (ret)
 			return ret;
 		call->end = to;
-		call->window_items = 0;
-		for (int owner = 0; owner < comm->ranks; owner++) {
-			comm->next[owner] = call->window_items;
-			call->window_items += comm->pending[owner];
-		}
+	}
+	for (int owner = 0; owner < comm->ranks; owner++) {
+		comm->next[owner] = owner ? comm->next[owner - 1] + comm->pending[owner - 1] : 0;
+		for (size_t bin = first_bin(call, owner); bin < first_bin(call, owner + 1); bin++)
+			comm->pending[owner] += comm->bin_items[bin];
 	}
 	return move_window(call, AQ_MPI_OPERAND_0, AQ_MPI_OPERAND_1);
 }
 
 int aq_mpi_window_close(struct aq_mpi_call *call)
 {
-	struct atomicq_mpi_comm *comm = call->comm;
-	int ret = 0;
+	int ret = call->scatter->old.buffer ? move_window(call, AQ_MPI_OLD, AQ_MPI_OLD) : 0;
 
-	if (call->scatter->old.buffer) {
-		/* All have been sent, so each owner's next slot is the first of the one after. */
-		memmove(comm->next + 1, comm->next, (comm->ranks - 1) * sizeof(*comm->next));
-		comm->next[0] = 0;
-		ret = move_window(call, AQ_MPI_OLD, AQ_MPI_OLD);
-	}
 	call->begin = call->end;
 	return ret;
 }

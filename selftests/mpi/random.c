@@ -25,7 +25,7 @@ struct problem {
 	struct atomicq_scatter shape;
 	size_t width, row_bytes;
 	int operands;
-	bool has_old, distinct;
+	bool has_old, distinct, large;
 	struct share shares[MAX_RANKS];
 	int64_t *index;
 	uint8_t *mask;
@@ -80,6 +80,8 @@ static void deal(struct problem *p, struct rng *rng)
 			       rng_one_in(rng, 2);
 	const bool constant = rng_one_in(rng, 6);
 
+	/* A sender sorts the items of a large table by ranges of rows. */
+	p->large = rng_one_in(rng, 12);
 	for (struct share *share = p->shares; share < p->shares + ranks; share++) {
 		*share = (struct share){
 			.first = p->shape.count,
@@ -93,6 +95,8 @@ static void deal(struct problem *p, struct rng *rng)
 		};
 		if (many_rows && share == p->shares + ranks / 2)
 			share->rows += 100;
+		if (p->large)
+			share->rows += rng_below(rng, (2 << 20) / ranks / p->row_bytes);
 		p->shape.count += share->count;
 		p->shape.rows += share->rows;
 	}
@@ -119,7 +123,8 @@ static void fill(struct problem *p, struct rng *rng)
 {
 	const size_t count = p->shape.count, rows = p->shape.rows;
 	const bool few = p->operands == 2, bad = rng_one_in(rng, 3), same = rng_one_in(rng, 2);
-	const size_t reach = rng_one_in(rng, 3) && rows > 100 ? 100 : rows ?: 1;
+	const size_t reach = (p->large || rng_one_in(rng, 3)) && rows > 100 ? 100 : rows ?: 1;
+	const size_t gap = p->large ? rows / reach : 1;
 
 	p->table = new_values(p, rng, rows, few);
 	p->operand[0] = new_values(p, rng, count + 1, few);
@@ -128,7 +133,7 @@ static void fill(struct problem *p, struct rng *rng)
 	p->mask = calloc(count + 1, 1);
 	for (struct share *share = p->shares; share < p->shares + ranks; share++) {
 		for (size_t i = share->first; i < share->first + share->count; i++) {
-			p->index[i] = p->distinct ? i : rng_below(rng, reach);
+			p->index[i] = p->distinct ? i : rng_below(rng, reach) * gap;
 			if (p->distinct && i < rows)
 				p->index[i] = i * 1000003 % rows;
 			if (bad && rng_one_in(rng, 20))
