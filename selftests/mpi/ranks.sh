@@ -37,7 +37,13 @@ check 'graph-mpi with more ranks than edges or nodes' like_graph 4 --rounds 2 ti
 check 'graph-mpi on device buffers' like_graph 3 --rounds 3 --device
 check 'errors are collective' exits 0 on 3 "$programs/errors"
 
+over_tcp() {
+	exits 0 "$programs/lib/two-networks.sh" 4 "$programs/random" 260 &&
+		grep -q '^260 cases' out && grep -Eq '^[0-9]{7,} bytes came' err
+}
+
 only_with_cpu_backend
+[ "${ATOMICQ_TEST_LONG:-0}" = 0 ] || check 'two network namespaces, over TCP' over_tcp
 echo '1 x' >bad
 check 'graph-mpi refuses a bad file' refuses 'bad:1: node ids' on 2 graph-mpi bad
 check 'graph-mpi refuses a pipe' refuses 'must be a regular one' on 2 graph-mpi -
