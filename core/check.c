@@ -4,7 +4,6 @@
  * ranges that they add up to. Only then does it count towards the job.
  */
 
-#include "command.h"
 #include "ops.h"
 #include "reach.h"
 
@@ -210,31 +209,35 @@ static int check_target(struct checker *c, const struct atomicq_pkt_scatter *s, 
 	return check_image(c, &s->image, width);
 }
 
-static int check_inputs(struct checker *c, const struct atomicq_pkt_scatter *s, unsigned int width)
+static enum array_role role_of(const struct atomicq_pkt_scatter *s, unsigned int n)
 {
-	unsigned int i, axes = aq_dim_axes(s->image.dim) ?: 1;
-	int ret;
+	if (aq_array_is_index(n))
+		return n < (aq_dim_axes(s->image.dim) ?: 1) ? ARRAY_INDEX : ARRAY_UNUSED;
+	if (n < AQ_ARRAY_OLD && n - AQ_ARRAY_OPERAND >= aq_op_operands(s->op.op))
+		return ARRAY_UNUSED;
+	return aq_array_has_rows(n) ? ARRAY_ROWS : ARRAY_MASK;
+}
 
-	for (i = 0; i < ATOMICQ_MAX_AXES; i++) {
-		const struct atomicq_pkt_array *index = &s->index[i];
+static int check_arrays(struct checker *c, const struct atomicq_pkt_scatter *s, unsigned int width)
+{
+	unsigned int n;
+	int ret = 0;
 
-		if (s->image.dim && i < axes && !index->slot)
+	for (n = 0; n < AQ_NR_ARRAYS && !ret; n++) {
+		const struct atomicq_pkt_array *array = AQ_ARRAY(s, n);
+		enum array_role role = role_of(s, n);
+
+		if (s->image.dim && role == ARRAY_INDEX && !array->slot)
 			return refuse(c, "image", "needs an index array for each axis");
-		ret = check_array(c, "index array", index, i < axes ? ARRAY_INDEX : ARRAY_UNUSED,
-				  aq_index_size(index->index_type));
-		if (ret)
-			return ret;
+		ret = check_array(c, aq_array_name(n), array, role,
+				  aq_array_width(n, s->op.type, array->index_type));
 	}
-	for (i = 0; i < AQ_COUNT(s->operand); i++) {
-		bool used = i < aq_op_operands(s->op.op);
+	for (n = 0; n < AQ_COUNT(s->constant) && !ret; n++) {
+		bool used = n < aq_op_operands(s->op.op) && !s->operand[n].slot;
 
-		ret = check_array(c, "operand array", &s->operand[i],
-				  used ? ARRAY_ROWS : ARRAY_UNUSED, width) ?:
-		      check_value(c, &s->constant[i], used && !s->operand[i].slot ? width : 0);
-		if (ret)
-			return ret;
+		ret = check_value(c, &s->constant[n], used ? width : 0);
 	}
-	return check_array(c, "mask", &s->mask, ARRAY_MASK, 1);
+	return ret;
 }
 
 static int check_exact(struct checker *c, const struct atomicq_pkt_scatter *s)
@@ -271,9 +274,8 @@ static int check_scatter(struct checker *c, const void *packet)
 
 	width = aq_type_size(s->op.type);
 	return check_target(c, s, width) ?:
-	       check_inputs(c, s, width) ?:
-	       check_array(c, "old-value array", &s->old, ARRAY_ROWS, width) ?:
-	       check_rows_apart(c, "old-value array", &s->old, s->count, s->row, width);
+	       check_arrays(c, s, width) ?:
+	       check_rows_apart(c, aq_array_name(AQ_ARRAY_OLD), &s->old, s->count, s->row, width);
 }
 
 static int check_copy(struct checker *c, const void *packet)
@@ -442,7 +444,6 @@ int aq_packet_check(struct aq_job *job, const void *packet, size_t room, u64 max
 
 int aq_job_check(struct aq_job *job, u64 max_work, struct aq_refusal *refusal)
 {
-	const struct atomicq_pkt_header *packet;
 	u32 i;
 
 	memset(&job->summary, 0, sizeof(job->summary));
@@ -451,8 +452,7 @@ int aq_job_check(struct aq_job *job, u64 max_work, struct aq_refusal *refusal)
 		job->slots[i].start = 0;
 		job->slots[i].end = 0;
 	}
-	for (packet = job->packets; aq_packet_within(job, packet);
-	     packet = aq_packet_next(packet)) {
+	aq_for_each_packet(packet, job) {
 		size_t room = job->packet_bytes - (aq_address(packet) - aq_address(job->packets));
 		int ret = aq_packet_check(job, packet, room, max_work, refusal);
 

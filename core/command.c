@@ -41,7 +41,6 @@ static void decode_scatter(struct aq_command *command, const struct atomicq_pkt_
 	for (i = 0; i < ATOMICQ_MAX_AXES; i++) {
 		scatter->size[i] = packet->image.size[i];
 		scatter->stride[i] = packet->image.stride[i];
-		scatter->index[i] = decode_array(&packet->index[i], slots);
 		scatter->index_type[i] = packet->index[i].index_type;
 	}
 	if (!scatter->axes) {
@@ -49,12 +48,9 @@ static void decode_scatter(struct aq_command *command, const struct atomicq_pkt_
 		scatter->size[0] = packet->rows;
 		scatter->stride[0] = packet->target.stride;
 	}
-	for (i = 0; i < AQ_COUNT(packet->operand); i++) {
-		scatter->operand[i] = decode_array(&packet->operand[i], slots);
-		scatter->constant[i] = packet->constant[i];
-	}
-	scatter->old = decode_array(&packet->old, slots);
-	scatter->mask = decode_array(&packet->mask, slots);
+	for (i = 0; i < AQ_NR_ARRAYS; i++)
+		*AQ_ARRAY(scatter, i) = decode_array(AQ_ARRAY(packet, i), slots);
+	memcpy(scatter->constant, packet->constant, sizeof(scatter->constant));
 }
 
 void aq_command_decode(struct aq_command *command, const struct atomicq_pkt_header *packet,

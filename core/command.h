@@ -3,6 +3,7 @@
 #ifndef AQ_CORE_COMMAND_H
 #define AQ_CORE_COMMAND_H
 
+#include "arrays.h"
 #include "job.h"
 
 AQ_BEGIN_C
@@ -70,9 +71,23 @@ void aq_command_decode(struct aq_command *command, const struct atomicq_pkt_head
 
 AQ_END_C
 
-AQ_FN unsigned int aq_index_size(unsigned int index_type)
+/* Cuts @scatter down to @count positions from @start on, which then count from 0. */
+AQ_FN void aq_scatter_cut(struct aq_scatter *scatter, u64 start, u64 count)
 {
-	return index_type <= ATOMICQ_INDEX_I32 ? 4 : 8;
+	unsigned int n;
+
+	scatter->count = count;
+	for (n = 0; n < AQ_NR_ARRAYS; n++) {
+		struct aq_array *array = AQ_ARRAY(scatter, n);
+
+		if (array->address)
+			array->address += start * array->stride;
+	}
+	/* Its positions are its indices. */
+	if (!scatter->index[0].address) {
+		scatter->target += start * scatter->stride[0];
+		scatter->size[0] -= aq_min(start, scatter->size[0]);
+	}
 }
 
 AQ_FN bool aq_scatter_live(const struct aq_scatter *scatter, u64 i)

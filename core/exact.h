@@ -25,7 +25,7 @@
 /* How many limbs one term spans. */
 AQ_FOLD unsigned int aq_exact_digits(unsigned int type)
 {
-	return type == ATOMICQ_F64 ? 3 : 2;
+	return aq_float_fraction_bits(type) > 32 ? 3 : 2;
 }
 
 /* 2 for f16, 9 for bf16 and f32, 66 for f64. */

@@ -30,7 +30,7 @@ void aq_exec_miss(struct aq_exec *exec, u64 position, u64 count)
 	outcome->skipped += count;
 }
 
-#define APPLY_AS(id, name, size)							\
+#define APPLY_AS(id, ...)								\
 	case ATOMICQ_##id:								\
 		return aq_element_apply(op->op, ATOMICQ_##id, atomic->address,		\
 					atomic->operand[0], atomic->operand[1]);

@@ -192,6 +192,11 @@ AQ_FOLD void sum_as(struct aq_exec *exec, struct sorter *sorter, unsigned int ty
 		sorter->phase = DONE;
 }
 
+#define SUM_AS(id, ...)						\
+	case ATOMICQ_##id:					\
+		sum_as(exec, sorter, ATOMICQ_##id, budget);	\
+		break;
+
 bool aq_exec_exact(struct aq_exec *exec, u64 *budget)
 {
 	unsigned int type = exec->command.op.type;
@@ -205,16 +210,13 @@ bool aq_exec_exact(struct aq_exec *exec, u64 *budget)
 	}
 
 	while (*budget && sorter->phase != DONE) {
-		if (sorter->phase != SUM)
+		if (sorter->phase != SUM) {
 			sort(exec, sorter, budget);
-		else if (type == ATOMICQ_F16)
-			sum_as(exec, sorter, ATOMICQ_F16, budget);
-		else if (type == ATOMICQ_BF16)
-			sum_as(exec, sorter, ATOMICQ_BF16, budget);
-		else if (type == ATOMICQ_F32)
-			sum_as(exec, sorter, ATOMICQ_F32, budget);
-		else
-			sum_as(exec, sorter, ATOMICQ_F64, budget);
+			continue;
+		}
+		switch (type) {
+		AQ_FLOAT_TYPES(SUM_AS)
+		}
 	}
 	return sorter->phase == DONE;
 }

@@ -73,7 +73,7 @@ AQ_FOLD bool run_scatter(struct aq_exec *exec, unsigned int type, u64 *budget)
 }
 
 /* A loop for each type, so that widths and float formats are constants in it. */
-#define RUN_AS(id, name, size)					\
+#define RUN_AS(id, ...)						\
 	case ATOMICQ_##id:					\
 		return run_scatter(exec, ATOMICQ_##id, budget);
 

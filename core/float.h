@@ -12,18 +12,15 @@
 
 #include "types.h"
 
+#define AQ_FRACTION_BITS(id, name, size, fraction_bits) case ATOMICQ_##id: return fraction_bits;
+
+/* 0 for what is no float. */
 AQ_FOLD unsigned int aq_float_fraction_bits(unsigned int type)
 {
 	switch (type) {
-	case ATOMICQ_F16:
-		return 10;
-	case ATOMICQ_BF16:
-		return 7;
-	case ATOMICQ_F32:
-		return 23;
-	default:
-		return 52;
+	AQ_FLOAT_TYPES(AQ_FRACTION_BITS)
 	}
+	return 0;
 }
 
 /* The NaN that arithmetic yields. It is also the mask of a magnitude. */

@@ -5,6 +5,7 @@
 
 #include <atomicq/packet.h>
 
+#include "arrays.h"
 #include "outcome.h"
 
 AQ_BEGIN_C
@@ -91,6 +92,11 @@ static inline bool aq_packet_within(const struct aq_job *job,
 	return aq_address(packet) - aq_address(job->packets) < job->packet_bytes;
 }
 
+#define aq_for_each_packet(packet, job)							\
+	for (const struct atomicq_pkt_header *packet =					\
+		     (const struct atomicq_pkt_header *)(job)->packets;			\
+	     aq_packet_within(job, packet); packet = aq_packet_next(packet))
+
 /* Bytes of one slot that a command reaches, the gaps between strides included. */
 struct aq_span {
 	u32 slot;
@@ -99,8 +105,8 @@ struct aq_span {
 	u64 size;
 };
 
-/* A scatter's target, indices, operands, old values and mask. */
-#define AQ_MAX_SPANS (1 + ATOMICQ_MAX_AXES + 2 + 1 + 1)
+/* A scatter's target, and its other arrays. */
+#define AQ_MAX_SPANS (1 + AQ_NR_ARRAYS)
 
 /* Lists what a checked packet reaches, and returns how many spans. None is empty. */
 unsigned int aq_packet_spans(const struct aq_job *job, const struct atomicq_pkt_header *packet,

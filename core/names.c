@@ -2,23 +2,22 @@
 #include "names.h"
 #include "ops.h"
 
-#define OP_NAME(id, name, ...) \
-	[ATOMICQ_OP_##id] = #name,
-#define TYPE_NAME(id, name, size) \
-	[ATOMICQ_##id] = #name,
+#define OP_NAME(id, name, ...) case ATOMICQ_OP_##id: return #name;
+#define TYPE_NAME(id, name, ...) case ATOMICQ_##id: return #name;
 
-static const char *const op_names[] = { AQ_OPS(OP_NAME) };
-static const char *const type_names[] = { AQ_TYPES(TYPE_NAME) };
-
-static_assert(AQ_COUNT(op_names) == AQ_NR_OPS, "AQ_NR_OPS must follow the table");
-static_assert(AQ_COUNT(type_names) == AQ_NR_TYPES, "AQ_NR_TYPES must follow the table");
-
+/* These switch on the enums, so that the compiler names a value which has no row in its table. */
 const char *aq_op_name(unsigned int op)
 {
-	return op < AQ_NR_OPS ? op_names[op] : NULL;
+	switch ((enum atomicq_op)op) {
+	AQ_OPS(OP_NAME)
+	}
+	return NULL;
 }
 
 const char *aq_type_name(unsigned int type)
 {
-	return type < AQ_NR_TYPES ? type_names[type] : NULL;
+	switch ((enum atomicq_type)type) {
+	AQ_TYPES(TYPE_NAME)
+	}
+	return NULL;
 }

@@ -6,44 +6,100 @@
 #include "float.h"
 
 /*
- * X(the enum's suffix, name, operands, its types, the types on which it commutes, result)
+ * The op table, in two parts. A row is
  *
- * The result is what memory holds afterwards, in terms of the type t, the value
- * m in memory and the operands v and w. Bits past the type's width are cut off.
+ *	X(the enum's suffix, name, operands, its types, how it combines, value)
+ *
+ * The value is an expression in the type t and the operands v and w. Bits past the
+ * type's width are cut off.
+ *
+ * In this part the value is a term, which is then combined with what memory holds.
+ * Executors may combine terms with each other first, where the mode allows.
  */
-#define AQ_OPS(X)										\
-	X(LOAD,     load,     0, AQ_ON_ALL,      0, m)						\
-	X(EXCHANGE, exchange, 1, AQ_ON_ALL,      0, v)						\
-	X(CMPSWAP,  cmpswap,  2, AQ_ON_ALL,      0, m == v ? w : m)				\
-	X(FCMPSWAP, fcmpswap, 2, AQ_ON_FLOATS,   0, aq_float_equal(t, m, v) ? w : m)		\
-	X(ADD,      add,      1, AQ_ON_NUMBERS,  AQ_ON_INTEGERS, aq_op_add(t, m, v))		\
-	X(SUB,      sub,      1, AQ_ON_NUMBERS,  AQ_ON_INTEGERS,				\
-	  aq_op_add(t, m, aq_op_negate(t, v)))							\
-	X(MUL,      mul,      1, AQ_ON_NUMBERS,  AQ_ON_INTEGERS, aq_op_mul(t, m, v))		\
-	X(ADD_FTZ,  add_ftz,  1, AQ_ON(F32),     0, aq_float_add_ftz(ATOMICQ_F32, m, v))	\
-	X(MIN,      min,      1, AQ_ON_NUMBERS,  AQ_ON_NUMBERS, aq_op_pick(t, m, v, false))	\
-	X(MAX,      max,      1, AQ_ON_NUMBERS,  AQ_ON_NUMBERS, aq_op_pick(t, m, v, true))	\
-	X(MINIMUM,  minimum,  1, AQ_ON_FLOATS,   AQ_ON_FLOATS,					\
-	  aq_float_pick(t, m, v, false, true))							\
-	X(MAXIMUM,  maximum,  1, AQ_ON_FLOATS,   AQ_ON_FLOATS,					\
-	  aq_float_pick(t, m, v, true, true))							\
-	X(AND,      and,      1, AQ_ON_INTEGERS, AQ_ON_INTEGERS, m & v)				\
-	X(OR,       or,       1, AQ_ON_INTEGERS, AQ_ON_INTEGERS, m | v)				\
-	X(XOR,      xor,      1, AQ_ON_INTEGERS, AQ_ON_INTEGERS, m ^ v)				\
-	X(NAND,     nand,     1, AQ_ON_INTEGERS, 0, ~(m & v))					\
-	X(INC_WRAP, inc_wrap, 1, AQ_ON_UNSIGNED, 0, m >= v ? 0 : m + 1)				\
-	X(DEC_WRAP, dec_wrap, 1, AQ_ON_UNSIGNED, 0, !m || m > v ? v : m - 1)			\
-	X(SUB_COND, sub_cond, 1, AQ_ON_UNSIGNED, 0, m >= v ? m - v : m)				\
-	X(SUB_SAT,  sub_sat,  1, AQ_ON_UNSIGNED, 0, m >= v ? m - v : 0)				\
-	X(MUL_HI,   mul_hi,   1, AQ_ON_INTEGERS, 0, aq_op_mul_hi(t, m, v))			\
-	X(MUL24,    mul24,    1, AQ_ON_INT32,    0, aq_op_mul24(t, m, v))			\
-	X(MAD24,    mad24,    2, AQ_ON_INT32,    0, m + aq_op_mul24(t, v, w))			\
-	X(POPCOUNT, popcount, 1, AQ_ON_UNSIGNED, 0, aq_popcount(v))				\
-	X(FIRSTBIT, firstbit, 1, AQ_ON_UNSIGNED, 0,						\
-	  v ? aq_leading_zeros(v) - (64 - aq_type_bits(t)) : ~0ULL)				\
-	X(LASTBIT,  lastbit,  1, AQ_ON_UNSIGNED, 0, v ? aq_trailing_zeros(v) : ~0ULL)
+#define AQ_COMBINING_OPS(X)								\
+	X(EXCHANGE, exchange, 1, AQ_ON_ALL,      OVERWRITE, v)				\
+	X(ADD,      add,      1, AQ_ON_NUMBERS,  ADD,       v)				\
+	X(SUB,      sub,      1, AQ_ON_NUMBERS,  ADD,       aq_op_negate(t, v))		\
+	X(MUL,      mul,      1, AQ_ON_NUMBERS,  MUL,       v)				\
+	X(MIN,      min,      1, AQ_ON_NUMBERS,  MIN,       v)				\
+	X(MAX,      max,      1, AQ_ON_NUMBERS,  MAX,       v)				\
+	X(MINIMUM,  minimum,  1, AQ_ON_FLOATS,   MINIMUM,   v)				\
+	X(MAXIMUM,  maximum,  1, AQ_ON_FLOATS,   MAXIMUM,   v)				\
+	X(AND,      and,      1, AQ_ON_INTEGERS, AND,       v)				\
+	X(OR,       or,       1, AQ_ON_INTEGERS, OR,        v)				\
+	X(XOR,      xor,      1, AQ_ON_INTEGERS, XOR,       v)				\
+	X(MAD24,    mad24,    2, AQ_ON_INT32,    ADD,       aq_op_mul24(t, v, w))	\
+	X(POPCOUNT, popcount, 1, AQ_ON_UNSIGNED, OVERWRITE, aq_popcount(v))		\
+	X(FIRSTBIT, firstbit, 1, AQ_ON_UNSIGNED, OVERWRITE,				\
+	  v ? aq_leading_zeros(v) - (64 - aq_type_bits(t)) : ~0ULL)			\
+	X(LASTBIT,  lastbit,  1, AQ_ON_UNSIGNED, OVERWRITE, v ? aq_trailing_zeros(v) : ~0ULL)
 
-#define AQ_NR_OPS (ATOMICQ_OP_LASTBIT + 1)
+/* In this part the value is what memory holds afterwards, and may use m, what it held before. */
+#define AQ_OTHER_OPS(X)									\
+	X(LOAD,     load,     0, AQ_ON_ALL,      NONE, m)				\
+	X(CMPSWAP,  cmpswap,  2, AQ_ON_ALL,      NONE, m == v ? w : m)			\
+	X(FCMPSWAP, fcmpswap, 2, AQ_ON_FLOATS,   NONE, aq_float_equal(t, m, v) ? w : m)	\
+	X(ADD_FTZ,  add_ftz,  1, AQ_ON(F32),     NONE, aq_float_add_ftz(ATOMICQ_F32, m, v))	\
+	X(NAND,     nand,     1, AQ_ON_INTEGERS, NONE, ~(m & v))			\
+	X(INC_WRAP, inc_wrap, 1, AQ_ON_UNSIGNED, NONE, m >= v ? 0 : m + 1)		\
+	X(DEC_WRAP, dec_wrap, 1, AQ_ON_UNSIGNED, NONE, !m || m > v ? v : m - 1)		\
+	X(SUB_COND, sub_cond, 1, AQ_ON_UNSIGNED, NONE, m >= v ? m - v : m)		\
+	X(SUB_SAT,  sub_sat,  1, AQ_ON_UNSIGNED, NONE, m >= v ? m - v : 0)		\
+	X(MUL_HI,   mul_hi,   1, AQ_ON_INTEGERS, NONE, aq_op_mul_hi(t, m, v))		\
+	X(MUL24,    mul24,    1, AQ_ON_INT32,    NONE, aq_op_mul24(t, m, v))
+
+#define AQ_OPS(X) AQ_COMBINING_OPS(X) AQ_OTHER_OPS(X)
+
+enum { AQ_OP_COUNT = 0 AQ_OPS(AQ_ONE_MORE) };
+#define AQ_NR_OPS ((unsigned int)AQ_OP_COUNT)
+
+/*
+ * How a term is combined with memory. Each way has the number of its plain op, the
+ * one whose term is just v. Switch on these with no default: a new one must not pass
+ * for an old one.
+ */
+enum aq_combine {
+	AQ_COMBINE_NONE		= ATOMICQ_OP_LOAD,
+	AQ_COMBINE_OVERWRITE	= ATOMICQ_OP_EXCHANGE,
+	AQ_COMBINE_ADD		= ATOMICQ_OP_ADD,
+	AQ_COMBINE_MUL		= ATOMICQ_OP_MUL,
+	AQ_COMBINE_MIN		= ATOMICQ_OP_MIN,
+	AQ_COMBINE_MAX		= ATOMICQ_OP_MAX,
+	AQ_COMBINE_MINIMUM	= ATOMICQ_OP_MINIMUM,
+	AQ_COMBINE_MAXIMUM	= ATOMICQ_OP_MAXIMUM,
+	AQ_COMBINE_AND		= ATOMICQ_OP_AND,
+	AQ_COMBINE_OR		= ATOMICQ_OP_OR,
+	AQ_COMBINE_XOR		= ATOMICQ_OP_XOR,
+};
+
+/* What an op's term is. The first two are common enough for loops to know them. */
+enum aq_term {
+	AQ_TERM_OPERAND,
+	AQ_TERM_NEGATED,
+	AQ_TERM_OTHER,
+};
+
+/* A constant expression, if its arguments are. */
+#define AQ_TERM_KIND(op, combine)						\
+	((unsigned int)(op) == (unsigned int)(combine) ? AQ_TERM_OPERAND :	\
+	 (op) == ATOMICQ_OP_SUB ? AQ_TERM_NEGATED : AQ_TERM_OTHER)
+
+/* A row that an executor would get wrong does not compile. */
+#define AQ_NAME_TYPES(id, name, operands, types, ...) AQ_TYPES_OF_##id = types,
+enum { AQ_OPS(AQ_NAME_TYPES) AQ_TYPES_OF_OVERWRITE = AQ_TYPES_OF_EXCHANGE };
+
+#define AQ_CHECK_COMBINING(id, name, operands, types, combine, term)			\
+	static_assert(!((types) & ~AQ_TYPES_OF_##combine), #name ": not on those types");
+#define AQ_CHECK_OTHER(id, name, operands, types, combine, result)			\
+	static_assert(AQ_COMBINE_##combine == AQ_COMBINE_NONE, #name ": in the wrong part");
+#define AQ_CHECK_OP(id, name, operands, types, ...)					\
+	static_assert(((operands) == 0) == (ATOMICQ_OP_##id == ATOMICQ_OP_LOAD) &&	\
+		      (operands) <= 2, #name ": an op that writes has 1 or 2 operands");	\
+	static_assert(!((types) & AQ_ON(B128)) || ATOMICQ_OP_##id <= ATOMICQ_OP_CMPSWAP,	\
+		      #name ": b128 has only the ops of aq_op_apply_value()");
+AQ_COMBINING_OPS(AQ_CHECK_COMBINING)
+AQ_OTHER_OPS(AQ_CHECK_OTHER)
+AQ_OPS(AQ_CHECK_OP)
 
 AQ_FOLD u64 aq_op_add(unsigned int type, u64 m, u64 v)
 {
@@ -86,14 +142,46 @@ AQ_FOLD u64 aq_op_mul24(unsigned int type, u64 a, u64 b)
 	return (a & 0xffffff) * (b & 0xffffff);
 }
 
-#define AQ_OP_TYPES(id, name, operands, types, commutes, result) \
+/* What memory that held @m holds once @term has been combined with it. */
+AQ_FOLD u64 aq_combine(enum aq_combine combine, unsigned int type, u64 m, u64 term)
+{
+	switch (combine) {
+	case AQ_COMBINE_NONE:
+		break;
+	case AQ_COMBINE_OVERWRITE:
+		return term;
+	case AQ_COMBINE_ADD:
+		return aq_op_add(type, m, term) & aq_type_mask(type);
+	case AQ_COMBINE_MUL:
+		return aq_op_mul(type, m, term) & aq_type_mask(type);
+	case AQ_COMBINE_MIN:
+		return aq_op_pick(type, m, term, false);
+	case AQ_COMBINE_MAX:
+		return aq_op_pick(type, m, term, true);
+	case AQ_COMBINE_MINIMUM:
+		return aq_float_pick(type, m, term, false, true);
+	case AQ_COMBINE_MAXIMUM:
+		return aq_float_pick(type, m, term, true, true);
+	case AQ_COMBINE_AND:
+		return m & term;
+	case AQ_COMBINE_OR:
+		return m | term;
+	case AQ_COMBINE_XOR:
+		return m ^ term;
+	}
+	return m;
+}
+
+#define AQ_OP_TYPES(id, name, operands, types, ...) \
 	case ATOMICQ_OP_##id: return aq_type_in(type, types);
-#define AQ_OP_OPERANDS(id, name, operands, types, commutes, result) \
+#define AQ_OP_OPERANDS(id, name, operands, ...) \
 	case ATOMICQ_OP_##id: return operands;
-#define AQ_OP_COMMUTES(id, name, operands, types, commutes, result) \
-	case ATOMICQ_OP_##id: return aq_type_in(type, commutes);
-#define AQ_OP_RESULT(id, name, operands, types, commutes, result) \
-	case ATOMICQ_OP_##id: return (result) & aq_type_mask(t);
+#define AQ_OP_COMBINE(id, name, operands, types, combine, value) \
+	case ATOMICQ_OP_##id: return AQ_COMBINE_##combine;
+#define AQ_OP_VALUE(id, name, operands, types, combine, value) \
+	case ATOMICQ_OP_##id: return (value) & aq_type_mask(t);
+#define AQ_OP_COMBINED(id, name, operands, types, combine, term) \
+	case ATOMICQ_OP_##id: return aq_combine(AQ_COMBINE_##combine, t, m, (term) & aq_type_mask(t));
 
 /* False for an unknown op or type. */
 AQ_FOLD bool aq_op_supports(unsigned int op, unsigned int type)
@@ -117,20 +205,48 @@ AQ_FOLD bool aq_op_writes(unsigned int op)
 	return op != ATOMICQ_OP_LOAD;
 }
 
+AQ_FOLD enum aq_combine aq_op_combine(unsigned int op)
+{
+	switch (op) {
+	AQ_COMBINING_OPS(AQ_OP_COMBINE)
+	}
+	return AQ_COMBINE_NONE;
+}
+
+/* These two are for an op that combines. The type @t is not b128. */
+AQ_FOLD enum aq_term aq_op_term_kind(unsigned int op)
+{
+	return AQ_TERM_KIND(op, aq_op_combine(op));
+}
+
+AQ_FOLD u64 aq_op_term(unsigned int op, unsigned int t, u64 v, u64 w)
+{
+	switch (op) {
+	AQ_COMBINING_OPS(AQ_OP_VALUE)
+	}
+	return 0;
+}
+
+/* Terms may be combined in any order and grouping, if a float's roundings may change. */
+AQ_FOLD bool aq_op_regroups(unsigned int op)
+{
+	return aq_op_combine(op) != AQ_COMBINE_NONE && aq_op_combine(op) != AQ_COMBINE_OVERWRITE;
+}
+
 /* Without old values, the order of a scatter's elements cannot show. */
 AQ_FOLD bool aq_op_commutes(unsigned int op, unsigned int type)
 {
-	switch (op) {
-	AQ_OPS(AQ_OP_COMMUTES)
-	}
-	return false;
+	bool rounds = aq_op_combine(op) == AQ_COMBINE_ADD || aq_op_combine(op) == AQ_COMBINE_MUL;
+
+	return aq_op_supports(op, type) && aq_op_regroups(op) && !(rounds && aq_type_is_float(type));
 }
 
 /* What memory that held @m holds afterwards. @op supports the type @t, which is not b128. */
 AQ_FOLD u64 aq_op_apply(unsigned int op, unsigned int t, u64 m, u64 v, u64 w)
 {
 	switch (op) {
-	AQ_OPS(AQ_OP_RESULT)
+	AQ_COMBINING_OPS(AQ_OP_COMBINED)
+	AQ_OTHER_OPS(AQ_OP_VALUE)
 	}
 	return m;
 }

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 
-#include "command.h"
 #include "ops.h"
 #include "reach.h"
 
@@ -104,7 +103,7 @@ static void scatter_uses(const struct atomicq_pkt_scatter *s, struct aq_uses *us
 {
 	unsigned int width = aq_type_size(s->op.type);
 	struct aq_use *use;
-	unsigned int i;
+	unsigned int n;
 
 	if (s->image.dim)
 		use = add(uses, "image", s->target.slot, s->target.offset,
@@ -115,19 +114,16 @@ static void scatter_uses(const struct atomicq_pkt_scatter *s, struct aq_uses *us
 	if (!s->count)
 		use->reached = false;
 
-	for (i = 0; i < ATOMICQ_MAX_AXES && s->index[i].slot; i++)
-		add_array(uses, "index array", &s->index[i], s->count, 1,
-			  aq_index_size(s->index[i].index_type));
-	for (i = 0; i < AQ_COUNT(s->operand); i++) {
-		if (s->operand[i].slot)
-			add_array(uses, "operand array", &s->operand[i], s->count, s->row, width);
+	for (n = 0; n < AQ_NR_ARRAYS; n++) {
+		const struct atomicq_pkt_array *array = AQ_ARRAY(s, n);
+
+		if (!array->slot)
+			continue;
+		use = add_array(uses, aq_array_name(n), array, s->count,
+				aq_array_has_rows(n) ? s->row : 1,
+				aq_array_width(n, s->op.type, array->index_type));
+		use->span.written = n == AQ_ARRAY_OLD;
 	}
-	if (s->old.slot) {
-		use = add_array(uses, "old-value array", &s->old, s->count, s->row, width);
-		use->span.written = true;
-	}
-	if (s->mask.slot)
-		add_array(uses, "mask", &s->mask, s->count, 1, 1);
 }
 
 void aq_packet_uses(const struct atomicq_pkt_header *packet, const struct aq_slot *slots,

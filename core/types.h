@@ -7,33 +7,46 @@
 
 #include "bits.h"
 
-/* X(the enum's suffix, name, size in bytes) */
-#define AQ_TYPES(X)		\
-	X(U8,	u8,	1)	\
-	X(I8,	i8,	1)	\
-	X(U16,	u16,	2)	\
-	X(I16,	i16,	2)	\
-	X(U32,	u32,	4)	\
-	X(I32,	i32,	4)	\
-	X(U64,	u64,	8)	\
-	X(I64,	i64,	8)	\
-	X(F16,	f16,	2)	\
-	X(BF16,	bf16,	2)	\
-	X(F32,	f32,	4)	\
-	X(F64,	f64,	8)	\
-	X(B128,	b128,	16)
+/* X(the enum's suffix, name, size in bytes); a float has its bits of fraction too. */
+#define AQ_UNSIGNED_TYPES(X)		\
+	X(U8,	u8,	1)		\
+	X(U16,	u16,	2)		\
+	X(U32,	u32,	4)		\
+	X(U64,	u64,	8)
+#define AQ_SIGNED_TYPES(X)		\
+	X(I8,	i8,	1)		\
+	X(I16,	i16,	2)		\
+	X(I32,	i32,	4)		\
+	X(I64,	i64,	8)
+#define AQ_FLOAT_TYPES(X)		\
+	X(F16,	f16,	2,	10)	\
+	X(BF16,	bf16,	2,	7)	\
+	X(F32,	f32,	4,	23)	\
+	X(F64,	f64,	8,	52)
 
-#define AQ_NR_TYPES (ATOMICQ_B128 + 1)
+#define AQ_NUMBER_TYPES(X)	AQ_UNSIGNED_TYPES(X) AQ_SIGNED_TYPES(X) AQ_FLOAT_TYPES(X)
+#define AQ_TYPES(X)		AQ_NUMBER_TYPES(X) X(B128, b128, 16)
+
+#define AQ_ONE_MORE(...)	+ 1
+#define AQ_OR_TYPE(id, ...)	| AQ_ON(id)
 
 /* Sets of types. */
 #define AQ_ON(type)	(1U << ATOMICQ_##type)
-#define AQ_ON_UNSIGNED	(AQ_ON(U8) | AQ_ON(U16) | AQ_ON(U32) | AQ_ON(U64))
-#define AQ_ON_SIGNED	(AQ_ON(I8) | AQ_ON(I16) | AQ_ON(I32) | AQ_ON(I64))
+#define AQ_ON_UNSIGNED	(0 AQ_UNSIGNED_TYPES(AQ_OR_TYPE))
+#define AQ_ON_SIGNED	(0 AQ_SIGNED_TYPES(AQ_OR_TYPE))
+#define AQ_ON_FLOATS	(0 AQ_FLOAT_TYPES(AQ_OR_TYPE))
 #define AQ_ON_INT32	(AQ_ON(U32) | AQ_ON(I32))
 #define AQ_ON_INTEGERS	(AQ_ON_UNSIGNED | AQ_ON_SIGNED)
-#define AQ_ON_FLOATS	(AQ_ON(F16) | AQ_ON(BF16) | AQ_ON(F32) | AQ_ON(F64))
 #define AQ_ON_NUMBERS	(AQ_ON_INTEGERS | AQ_ON_FLOATS)
 #define AQ_ON_ALL	(AQ_ON_NUMBERS | AQ_ON(B128))
+
+enum { AQ_TYPE_COUNT = 0 AQ_TYPES(AQ_ONE_MORE) };
+#define AQ_NR_TYPES ((unsigned int)AQ_TYPE_COUNT)
+
+#define AQ_CHECK_NUMBER(id, name, size, ...) \
+	static_assert((size) == 1 || (size) == 2 || (size) == 4 || (size) == 8, \
+		      #name ": a number travels in 1, 2, 4 or 8 bytes");
+AQ_NUMBER_TYPES(AQ_CHECK_NUMBER)
 
 AQ_FOLD bool aq_type_in(unsigned int type, unsigned int set)
 {
@@ -56,7 +69,7 @@ AQ_FOLD bool aq_type_is_unsigned(unsigned int type)
 	return aq_type_in(type, AQ_ON_UNSIGNED);
 }
 
-#define AQ_TYPE_SIZE(id, name, size) case ATOMICQ_##id: return size;
+#define AQ_TYPE_SIZE(id, name, size, ...) case ATOMICQ_##id: return size;
 
 /* 0 for an unknown type. */
 AQ_FOLD unsigned int aq_type_size(unsigned int type)

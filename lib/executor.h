@@ -18,6 +18,8 @@
 
 AQ_BEGIN_C
 
+#define AQ_SCRATCH_ALIGNMENT 256
+
 struct aq_results {
 	struct aq_outcome outcome;
 	struct atomicq_pkt_value *olds; /* the caller's, with room for every single atomic */
@@ -35,9 +37,9 @@ struct aq_stream_job; /* one job on such a stream */
 
 /**
  * struct aq_raw_call - one scatter on the caller's pointers
- * @job: checked, and of that one command. Its slots' kinds mean nothing
+ * @job: checked, and of that one command, under ATOMICQ_BOUNDS_ERROR. Its slots have no kind
  * @stream: the caller's
- * @scratch: of any alignment; or NULL, to run nothing
+ * @scratch: aligned to AQ_SCRATCH_ALIGNMENT; or NULL, to run nothing
  * @scratch_size: the bytes there
  * @bad: where bad indices are counted, in the executor's memory; or NULL
  * @needed: set to the bytes of scratch that it needs. With fewer, it does not run

@@ -188,21 +188,28 @@ u32 aq_cmdbuf_slot(struct atomicq_cmdbuf *cmdbuf, struct atomicq_buffer *buffer)
 	return 0;
 }
 
+int aq_check_packet(struct aq_job *job, const struct atomicq_pkt_header *packet, u64 max_work)
+{
+	struct aq_refusal refusal;
+	int ret = aq_packet_check(job, packet, packet->size, max_work, &refusal);
+
+	if (ret && refusal.subject)
+		return aq_fail(ret, "%s %s", refusal.subject, refusal.cause);
+	return ret ? aq_fail(ret, "%s", refusal.cause) : 0;
+}
+
 static int check_packet(struct atomicq_cmdbuf *cmdbuf, const struct atomicq_pkt_header *packet)
 {
 	const struct atomicq_device *device = cmdbuf->device;
 	struct aq_job *job = &cmdbuf->program->job;
-	struct aq_refusal refusal;
 	int ret;
 
 	if (job->packet_bytes > device->max_packet_bytes)
 		return aq_fail(-E2BIG, "past the limit of %llu bytes of commands in a job",
 			       device->max_packet_bytes);
-	ret = aq_packet_check(job, packet, packet->size, device->max_work, &refusal);
-	if (ret && refusal.subject)
-		return aq_fail(ret, "%s %s", refusal.subject, refusal.cause);
+	ret = aq_check_packet(job, packet, device->max_work);
 	if (ret)
-		return aq_fail(ret, "%s", refusal.cause);
+		return ret;
 	if (job->summary.system_b128 && !(device->features & ATOMICQ_FEATURE_SYSTEM_B128)) {
 		job->summary.nr_commands--;
 		return aq_fail(-EOPNOTSUPP,

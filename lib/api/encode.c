@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* From the public description of a command to its packet: defaults are filled in here. */
 
-#include "core/command.h"
 #include "core/ops.h"
 #include "core/reach.h"
 #include "lib/api/cmdbuf.h"
@@ -51,13 +50,12 @@ static void encode_image(struct atomicq_pkt_image *to, const struct atomicq_imag
 }
 
 /* A @row of 0 is for an array that has no rows. */
-static struct atomicq_pkt_array encode_array(struct atomicq_cmdbuf *cmdbuf,
-					     const struct atomicq_array *from, u64 row,
+static struct atomicq_pkt_array encode_array(const struct atomicq_array *from, u32 slot, u64 row,
 					     unsigned int width)
 {
-	struct atomicq_pkt_array to = { .slot = aq_cmdbuf_slot(cmdbuf, from->buffer) };
+	struct atomicq_pkt_array to = { .slot = slot };
 
-	if (to.slot) {
+	if (slot) {
 		to.offset = from->offset;
 		to.step = or_default(from->step, row ? width : 0);
 		to.stride = or_default(from->stride, row ? product(row, to.step ?: width) : width);
@@ -77,18 +75,53 @@ static u64 rows_that_fit(const struct atomicq_buffer *buffer,
 	return target->stride ? room / target->stride + 1 : 1;
 }
 
-static void encode_target(struct atomicq_cmdbuf *cmdbuf, struct atomicq_pkt_scatter *to,
-			  const struct atomicq_scatter *from, unsigned int width)
+static void encode_target(struct atomicq_pkt_scatter *to, const struct atomicq_scatter *from,
+			  u32 slot, unsigned int width)
 {
 	encode_image(&to->image, &from->image, width);
 	if (from->image.dim) {
-		to->target = encode_array(cmdbuf, &from->target, 0, 0);
+		to->target = encode_array(&from->target, slot, 0, 0);
 		to->rows = from->rows;
 		return;
 	}
-	to->target = encode_array(cmdbuf, &from->target, to->row, width);
+	to->target = encode_array(&from->target, slot, to->row, width);
 	to->rows = or_default(from->rows,
 			      rows_that_fit(from->target.buffer, &to->target, to->row, width));
+}
+
+void aq_encode_scatter(struct atomicq_pkt_scatter *packet, const struct atomicq_scatter *scatter,
+		       u32 target, const u32 slots[AQ_NR_ARRAYS])
+{
+	unsigned int width = aq_type_size(scatter->type);
+
+	*packet = (struct atomicq_pkt_scatter){
+		.header = HEADER(ATOMICQ_PKT_SCATTER, *packet),
+		.op = {
+			.op = scatter->op,
+			.type = scatter->type,
+			.mode = narrow(scatter->mode),
+			.scope = narrow(scatter->scope),
+			.order = narrow(scatter->order),
+			.bounds = narrow(scatter->bounds),
+		},
+		.count = scatter->count,
+		.row = or_default(scatter->row, 1),
+	};
+	encode_target(packet, scatter, target, width);
+	for (unsigned int n = 0; n < AQ_NR_ARRAYS; n++) {
+		u32 index_type = aq_array_is_index(n) ? scatter->index_type[n] : 0;
+
+		if (!slots[n])
+			continue;
+		*AQ_ARRAY(packet, n) = encode_array(AQ_ARRAY(scatter, n), slots[n],
+						    aq_array_has_rows(n) ? packet->row : 0,
+						    aq_array_width(n, scatter->type, index_type));
+		AQ_ARRAY(packet, n)->index_type = index_type;
+	}
+	for (unsigned int n = 0; n < aq_op_operands(scatter->op); n++) {
+		if (!packet->operand[n].slot)
+			packet->constant[n] = encode_value(scatter->constant[n], width);
+	}
 }
 
 /* Returns how many operands the op takes. */
@@ -143,43 +176,22 @@ int atomicq_cmdbuf_atomic(struct atomicq_cmdbuf *cmdbuf, const struct atomicq_at
 
 int atomicq_cmdbuf_scatter(struct atomicq_cmdbuf *cmdbuf, const struct atomicq_scatter *scatter)
 {
-	struct atomicq_pkt_scatter packet = { .header = HEADER(ATOMICQ_PKT_SCATTER, packet) };
-	int operands, ret = aq_cmdbuf_begin(cmdbuf);
-	unsigned int width;
+	struct atomicq_pkt_scatter packet;
+	u32 target, slots[AQ_NR_ARRAYS];
+	int ret = aq_cmdbuf_begin(cmdbuf);
 
 	if (ret)
 		return ret;
 	if (!scatter)
 		return aq_cmdbuf_spoil(cmdbuf, aq_fail_null("scatter"));
-	operands = begin_op(cmdbuf, scatter->op, scatter->type, AQ_CHECK_RESERVED(scatter));
-	if (operands < 0)
-		return operands;
-	width = aq_type_size(scatter->type);
+	ret = begin_op(cmdbuf, scatter->op, scatter->type, AQ_CHECK_RESERVED(scatter));
+	if (ret < 0)
+		return ret;
 
-	packet.op = (struct atomicq_pkt_op){
-		.op = scatter->op,
-		.type = scatter->type,
-		.mode = narrow(scatter->mode),
-		.scope = narrow(scatter->scope),
-		.order = narrow(scatter->order),
-		.bounds = narrow(scatter->bounds),
-	};
-	packet.count = scatter->count;
-	packet.row = or_default(scatter->row, 1);
-	encode_target(cmdbuf, &packet, scatter, width);
-	for (int i = 0; i < ATOMICQ_MAX_AXES; i++) {
-		packet.index[i] = encode_array(cmdbuf, &scatter->index[i], 0,
-					       aq_index_size(scatter->index_type[i]));
-		if (packet.index[i].slot)
-			packet.index[i].index_type = scatter->index_type[i];
-	}
-	for (int i = 0; i < (int)AQ_COUNT(packet.operand); i++) {
-		packet.operand[i] = encode_array(cmdbuf, &scatter->operand[i], packet.row, width);
-		if (i < operands && !packet.operand[i].slot)
-			packet.constant[i] = encode_value(scatter->constant[i], width);
-	}
-	packet.old = encode_array(cmdbuf, &scatter->old, packet.row, width);
-	packet.mask = encode_array(cmdbuf, &scatter->mask, 0, 1);
+	target = aq_cmdbuf_slot(cmdbuf, scatter->target.buffer);
+	for (unsigned int n = 0; n < AQ_NR_ARRAYS; n++)
+		slots[n] = aq_cmdbuf_slot(cmdbuf, AQ_ARRAY(scatter, n)->buffer);
+	aq_encode_scatter(&packet, scatter, target, slots);
 	return aq_cmdbuf_end(cmdbuf, &packet.header);
 }
 

@@ -4,8 +4,6 @@
  * In each round, every thread sorts a slice of the indices into a bucket for each
  * owner; then every thread applies its own buckets, in the slices' order.
  */
-#include <stdlib.h>
-
 #include "lib/cpu/strategy.h"
 
 /* Indices for each thread in a round. A bucket has room for all, but seldom touches it. */
@@ -87,11 +85,13 @@ AQ_FOLD void fill_as(struct aq_task *part, bool wide, size_t size)
 AQ_FOLD void fill_sized(struct aq_task *part, bool wide)
 {
 	switch (aq_type_size(part->type)) {
+	case 1:
+		return fill_as(part, wide, 1);
 	case 2:
 		return fill_as(part, wide, 2);
 	case 4:
 		return fill_as(part, wide, 4);
-	default:
+	case 8:
 		return fill_as(part, wide, 8);
 	}
 }
@@ -134,16 +134,19 @@ static void run_round(struct aq_task *round, unsigned int threads)
 	aq_task_fork(round, parts, threads);
 }
 
-bool aq_run_buckets(struct aq_task *task, unsigned int threads)
+u64 aq_buckets_size(const struct aq_task *task, unsigned int threads)
+{
+	return (SLICE + STAGGER) * (sizeof(u32) + aq_type_size(task->type)) * round_down(threads) *
+	       round_down(threads);
+}
+
+void aq_run_buckets(struct aq_task *task, unsigned int threads, void *scratch)
 {
 	struct aq_buckets buckets = { .threads = round_down(threads), .shift = stripe_shift(task) };
 	const size_t room = SLICE + STAGGER, size = aq_type_size(task->type);
 	const u64 count = task->scatter.count, most = (u64)SLICE * buckets.threads;
-	u8 *memory = malloc(room * (sizeof(u32) + size) * buckets.threads * buckets.threads);
-	u8 *next = memory;
+	u8 *next = scratch;
 
-	if (!memory)
-		return false;
 	for (unsigned int slice = 0; slice < buckets.threads; slice++) {
 		for (unsigned int owner = 0; owner < buckets.threads; owner++) {
 			buckets.of[slice][owner].keys = (u32 *)next;
@@ -159,6 +162,4 @@ bool aq_run_buckets(struct aq_task *task, unsigned int threads)
 		run_round(&round, buckets.threads);
 		aq_misses_add(&task->misses, start + round.misses.first, round.misses.count);
 	}
-	free(memory);
-	return true;
 }

@@ -31,8 +31,6 @@ const char *const aq_cpu_strategies[] = {
 
 /* Elements. Fewer are done sooner than a strategy is set up. */
 #define MIN_TUNED 16
-/* Elements that repay starting a thread, several times over. */
-#define MIN_PER_THREAD (1 << 19)
 /* Bytes of target that caches are unlikely to hold. */
 #define LARGE_TARGET (16 << 20)
 /* Bytes of one thread's table. */
@@ -88,12 +86,12 @@ static enum strategy choose_serial(const struct aq_task *task)
 	return FLAT;
 }
 
-/* Of a scatter that suits FLAT. Widening the target must be little beside the work. */
+/* Widening the target must be little beside the work. */
 static bool worth_widening(const struct aq_task *task)
 {
 	const struct aq_scatter *scatter = &task->scatter;
 
-	return task->op == ATOMICQ_OP_ADD &&
+	return choose_serial(task) == FLAT && task->op == ATOMICQ_OP_ADD &&
 	       aq_type_in(task->type, AQ_ON(F16) | AQ_ON(BF16) | AQ_ON(F32)) &&
 	       scatter->operand[0].stride == aq_type_size(task->type) &&
 	       scatter->size[0] <= MAX_WIDENED && scatter->size[0] * 16 <= scatter->count;
@@ -104,92 +102,122 @@ static bool suits_buckets(const struct aq_task *task, unsigned int threads)
 {
 	const u64 rows = task->scatter.size[0];
 
-	return task->serial == aq_run_flat && aq_fpu_loops(task->op, task->type) &&
+	return choose_serial(task) == FLAT && aq_fpu_loops(task->op, task->type) &&
 	       threads >= MIN_BUCKET_THREADS && rows <= INT32_MAX &&
-	       rows * aq_type_size(task->type) >= MIN_BUCKET_TARGET &&
-	       aq_buckets_are_even(task, threads);
+	       rows * aq_type_size(task->type) >= MIN_BUCKET_TARGET;
 }
 
-/* PLAIN if threads would not pay. */
-static enum strategy choose_parallel(const struct aq_task *task, unsigned int threads)
+/* Each table is started and folded by one thread, so it must be small beside the work. */
+static bool suits_tables(const struct aq_task *task, unsigned int threads)
 {
 	const struct aq_scatter *scatter = &task->scatter;
-	u64 row_bytes = scatter->row * aq_type_size(task->type);
 
-	if (threads < 2)
-		return PLAIN;
-	if (!scatter->index[0].address || !aq_op_writes(task->op))
-		return SLICES;
-	/* Each table is started and folded by one thread, so it must be small beside the work. */
-	if (aq_op_commutes(task->op, task->type) && !scatter->old.address && tight_target(task) &&
-	    scatter->size[0] * row_bytes <= MAX_TABLE &&
-	    scatter->size[0] * threads * 8 <= scatter->count)
-		return TABLES;
-	/* Owners would fight over the cache lines of single old values. */
-	if (row_bytes >= 2 * CACHE_LINE || (!scatter->old.address && misses_cache(scatter)))
-		return OWNERS;
-	return suits_buckets(task, threads) ? BUCKETS : PLAIN;
+	return threads > 1 && scatter->index[0].address && aq_op_commutes(task->op, task->type) &&
+	       !scatter->old.address && tight_target(task) &&
+	       scatter->size[0] * scatter->stride[0] <= MAX_TABLE &&
+	       scatter->size[0] * threads * 8 <= scatter->count;
 }
 
-static enum strategy run_tuned(struct aq_task *task, unsigned int threads)
+/* Owners would fight over the cache lines of single old values. */
+static bool suits_owners(const struct aq_task *task)
 {
 	const struct aq_scatter *scatter = &task->scatter;
-	enum strategy serial = choose_serial(task), parallel;
+
+	return scatter->row * aq_type_size(task->type) >= 2 * CACHE_LINE ||
+	       (!scatter->old.address && misses_cache(scatter));
+}
+
+static unsigned int threads_for(const struct aq_scatter *scatter, unsigned int limit)
+{
+	return aq_min(aq_min(limit, scatter->count * scatter->row / AQ_MIN_PER_THREAD),
+		      scatter->count);
+}
+
+static enum strategy run_tuned(struct aq_task *task, unsigned int threads, void *scratch)
+{
+	enum strategy serial = choose_serial(task);
 
 	task->serial = serial == FLAT	? aq_run_flat :
 		       serial == LINEAR ? aq_run_linear :
 					  aq_run_batched;
-	threads = aq_min(threads, scatter->count * scatter->row / MIN_PER_THREAD);
-	threads = aq_min(threads, scatter->count);
-	parallel = choose_parallel(task, threads);
-
-	if (parallel == SLICES) {
+	if (threads > 1 && (!task->scatter.index[0].address || !aq_op_writes(task->op))) {
 		aq_run_slices(task, threads);
 		return SLICES;
 	}
-	if (parallel == OWNERS) {
+	if (scratch && suits_tables(task, threads)) {
+		aq_run_tables(task, threads, scratch);
+		return TABLES;
+	}
+	if (threads > 1 && suits_owners(task)) {
 		aq_run_owners(task, threads);
 		return OWNERS;
 	}
-	if (parallel == TABLES && aq_run_tables(task, threads))
-		return TABLES;
-	if (parallel == BUCKETS && aq_run_buckets(task, threads))
+	if (scratch && suits_buckets(task, threads) && aq_buckets_are_even(task, threads)) {
+		aq_run_buckets(task, threads, scratch);
 		return BUCKETS;
-	if (serial == FLAT && worth_widening(task) && aq_run_widened(task))
+	}
+	if (scratch && worth_widening(task) && aq_run_widened(task, scratch))
 		return WIDENED;
 	task->serial(task);
 	return serial;
 }
 
-/* Returns PLAIN, having done nothing, if no strategy suits. */
-static enum strategy run_scatter(struct aq_exec *exec, unsigned int threads)
+static bool is_tuned(const struct aq_command *command)
 {
-	const struct aq_command *command = &exec->command;
-	struct aq_task task = {
+	return command->kind == ATOMICQ_PKT_SCATTER && command->op.scope != ATOMICQ_SCOPE_SYSTEM &&
+	       command->scatter.count * command->scatter.row >= MIN_TUNED &&
+	       command->scatter.size[0];
+}
+
+static void start_task(struct aq_task *task, const struct aq_command *command)
+{
+	*task = (struct aq_task){
 		.scatter = command->scatter,
 		.op = command->op.op,
 		.type = command->op.type,
 		.own_start = command->scatter.target,
 		.own_size = ~0ULL,
 	};
+	if (!task->scatter.operand[0].address)
+		task->scatter.operand[0].address = aq_address(&command->scatter.constant[0]);
+	task->loops = aq_integer_loops(task->op, task->type) ?: aq_fpu_loops(task->op, task->type);
+}
+
+u64 aq_cpu_scratch_wanted(const struct aq_command *command, unsigned int threads)
+{
+	struct aq_task task;
+
+	if (!is_tuned(command) || command->op.mode == ATOMICQ_MODE_EXACT)
+		return 0;
+	start_task(&task, command);
+	threads = threads_for(&task.scatter, threads);
+	if (!task.loops)
+		return 0;
+	if (suits_tables(&task, threads))
+		return aq_tables_size(&task, threads);
+	if (suits_buckets(&task, threads))
+		return aq_buckets_size(&task, threads);
+	return worth_widening(&task) ? task.scatter.size[0] * sizeof(float) : 0;
+}
+
+/* Returns PLAIN, having done nothing, if no strategy suits. */
+static enum strategy run_scatter(struct aq_exec *exec, unsigned int threads, void *scratch)
+{
 	enum strategy strategy = DENSE;
+	struct aq_task task;
 	unsigned int saved;
 
-	if (!task.scatter.operand[0].address)
-		task.scatter.operand[0].address = aq_address(&command->scatter.constant[0]);
-
-	if (command->op.mode == ATOMICQ_MODE_EXACT) {
+	start_task(&task, &exec->command);
+	if (exec->command.op.mode == ATOMICQ_MODE_EXACT) {
 		if (task.scatter.axes > 1 ||
 		    aq_dense_size(&task) > task.scatter.count * AQ_EXACT_BYTES_PER_INDEX)
 			return PLAIN;
 		aq_run_dense(&task, exec->scratch);
 	} else {
-		task.loops = aq_integer_loops(task.op, task.type) ?:
-								    aq_fpu_loops(task.op, task.type);
 		if (!task.loops)
 			return PLAIN;
 		saved = aq_fpu_begin();
-		strategy = run_tuned(&task, threads);
+		strategy = run_tuned(&task, threads_for(&task.scatter, threads), scratch);
 		aq_fpu_end(saved);
 	}
 	if (task.misses.count)
@@ -197,15 +225,13 @@ static enum strategy run_scatter(struct aq_exec *exec, unsigned int threads)
 	return strategy;
 }
 
-unsigned int aq_cpu_command(struct aq_exec *exec, unsigned int threads)
+unsigned int aq_cpu_command(struct aq_exec *exec, unsigned int threads, void *scratch)
 {
-	const struct aq_command *command = &exec->command;
 	enum strategy strategy = PLAIN;
 	u64 budget = AQ_NO_BUDGET;
 
-	if (command->kind == ATOMICQ_PKT_SCATTER && command->op.scope != ATOMICQ_SCOPE_SYSTEM &&
-	    command->scatter.count * command->scatter.row >= MIN_TUNED && command->scatter.size[0])
-		strategy = run_scatter(exec, threads);
+	if (is_tuned(&exec->command))
+		strategy = run_scatter(exec, threads, scratch);
 	while (strategy == PLAIN && !aq_exec_command(exec, &budget))
 		continue;
 	return strategy;

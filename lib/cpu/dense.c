@@ -70,15 +70,14 @@ AQ_FOLD void run_as(struct aq_task *task, unsigned int type, s64 *sums)
 	}
 }
 
+#define RUN_AS(id, ...)    \
+	case ATOMICQ_##id: \
+		return run_as(task, ATOMICQ_##id, scratch);
+
 void aq_run_dense(struct aq_task *task, void *scratch)
 {
 	memset(scratch, 0, aq_dense_size(task));
-	if (task->type == ATOMICQ_F16)
-		run_as(task, ATOMICQ_F16, scratch);
-	else if (task->type == ATOMICQ_BF16)
-		run_as(task, ATOMICQ_BF16, scratch);
-	else if (task->type == ATOMICQ_F32)
-		run_as(task, ATOMICQ_F32, scratch);
-	else
-		run_as(task, ATOMICQ_F64, scratch);
+	switch (task->type) {
+		AQ_FLOAT_TYPES(RUN_AS)
+	}
 }

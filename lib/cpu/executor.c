@@ -46,16 +46,22 @@ static void find_name(char *name, size_t size)
 	(void)fclose(info);
 }
 
+static bool wants_plain(void)
+{
+	const char *plain = getenv("ATOMICQ_CPU_PLAIN");
+
+	return plain && strcmp(plain, "1") == 0;
+}
+
 static int cpu_open(const struct atomicq_device_desc *desc, struct aq_executor **executor,
 		    struct aq_error *error)
 {
 	struct cpu_executor *cpu = calloc(1, sizeof(*cpu));
-	const char *plain = getenv("ATOMICQ_CPU_PLAIN");
 
 	if (!cpu)
 		return aq_error_set(error, -ENOMEM, "out of memory");
 	cpu->base.ops = &aq_cpu_executor;
-	cpu->plain = plain && strcmp(plain, "1") == 0;
+	cpu->plain = wants_plain();
 	cpu->threads = aq_thread_limit();
 	find_name(cpu->base.name, sizeof(cpu->base.name));
 	*executor = &cpu->base;
@@ -128,8 +134,13 @@ static int run_commands(struct cpu_executor *cpu, const struct aq_job *job,
 	results->strategies = cpu->plain;
 	if (cpu->plain)
 		aq_exec_run(&exec, AQ_NO_BUDGET);
-	while (aq_exec_fetch(&exec))
-		results->strategies |= 1ULL << aq_cpu_command(&exec, cpu->threads);
+	while (aq_exec_fetch(&exec)) {
+		u64 wanted = aq_cpu_scratch_wanted(&exec.command, cpu->threads);
+		void *borrowed = wanted ? malloc(wanted) : NULL;
+
+		results->strategies |= 1ULL << aq_cpu_command(&exec, cpu->threads, borrowed);
+		free(borrowed);
+	}
 	results->outcome = exec.outcome;
 
 	if (cpu->scratch_size > SCRATCH_KEPT)
@@ -173,6 +184,37 @@ static int cpu_run(struct aq_executor *executor, const struct aq_job *job,
 	return run_commands(to_cpu(executor), job, results, error);
 }
 
+static int cpu_run_raw(struct aq_raw_call *call, struct aq_error *error)
+{
+	const struct aq_job *job = call->job;
+	const char *lacking = cpu_lacks(NULL, job);
+	/* Counting the CPUs takes longer than a small scatter does. */
+	unsigned int threads = job->summary.work < 2 * AQ_MIN_PER_THREAD ? 1 : aq_thread_limit();
+	u64 budget = AQ_NO_BUDGET;
+	struct aq_exec exec;
+
+	if (lacking)
+		return aq_error_set(error, -EOPNOTSUPP, "%s", lacking);
+	aq_exec_init(&exec, job, call->scratch, NULL);
+	aq_exec_fetch(&exec);
+	call->needed = aq_exec_scratch_size(job) ?: aq_cpu_scratch_wanted(&exec.command, threads);
+	if (!call->scratch || call->scratch_size < call->needed)
+		return 0;
+
+	if (!wants_plain())
+		aq_cpu_command(&exec, threads, call->needed ? call->scratch : NULL);
+	else
+		while (!aq_exec_command(&exec, &budget))
+			continue;
+	call->outcome = exec.outcome;
+	if (call->bad && exec.outcome.skipped) {
+		call->bad->count += exec.outcome.skipped;
+		if (call->bad->first_complement < ~exec.outcome.first_position)
+			call->bad->first_complement = ~exec.outcome.first_position;
+	}
+	return 0;
+}
+
 const struct aq_executor_ops aq_cpu_executor = {
 	.version = AQ_VERSION,
 	.strategies = aq_cpu_strategies,
@@ -183,5 +225,6 @@ const struct aq_executor_ops aq_cpu_executor = {
 	.wrap = cpu_wrap,
 	.lacks = cpu_lacks,
 	.run = cpu_run,
+	.run_raw = cpu_run_raw,
 	.scratch_size = cpu_scratch_size,
 };

@@ -19,22 +19,19 @@
 /* To nearest, with subnormals, and no traps. */
 #define MXCSR_DEFAULT 0x1f80
 
+#define APPLY_AS(id, ...)                                                               \
+	case ATOMICQ_##id:                                                              \
+		aq_element_apply(op, ATOMICQ_##id, m, aq_element_load(ATOMICQ_##id, v), \
+				 aq_value(0, 0));                                       \
+		break;
+
 static __attribute__((noinline, cold)) void apply_in_core(unsigned int op, unsigned int type, u64 m,
 							  u64 v, unsigned int count)
 {
 	for (unsigned int size = aq_type_size(type); count--; m += size, v += size) {
-		if (type == ATOMICQ_F16)
-			aq_element_apply(op, ATOMICQ_F16, m, aq_element_load(ATOMICQ_F16, v),
-					 aq_value(0, 0));
-		else if (type == ATOMICQ_BF16)
-			aq_element_apply(op, ATOMICQ_BF16, m, aq_element_load(ATOMICQ_BF16, v),
-					 aq_value(0, 0));
-		else if (type == ATOMICQ_F32)
-			aq_element_apply(op, ATOMICQ_F32, m, aq_element_load(ATOMICQ_F32, v),
-					 aq_value(0, 0));
-		else
-			aq_element_apply(op, ATOMICQ_F64, m, aq_element_load(ATOMICQ_F64, v),
-					 aq_value(0, 0));
+		switch (type) {
+			AQ_FLOAT_TYPES(APPLY_AS)
+		}
 	}
 }
 
@@ -58,22 +55,30 @@ AQ_FOLD bool picks(unsigned int op)
 
 AQ_FOLD AVX2 __m256 compute(unsigned int op, unsigned int type, __m256 m, __m256 v)
 {
-	switch (op) {
-	case ATOMICQ_OP_ADD:
-		return LANEWISE(add, type, m, v);
-	case ATOMICQ_OP_SUB:
-		return LANEWISE(sub, type, m, v);
-	case ATOMICQ_OP_MUL:
-		return LANEWISE(mul, type, m, v);
-	case ATOMICQ_OP_ADD_FTZ:
+	if (op == ATOMICQ_OP_ADD_FTZ)
 		return flush(flush(m) + flush(v));
+
+	switch (aq_op_combine(op)) {
+	case AQ_COMBINE_ADD:
+		return aq_op_term_kind(op) == AQ_TERM_NEGATED ? LANEWISE(sub, type, m, v) :
+								LANEWISE(add, type, m, v);
+	case AQ_COMBINE_MUL:
+		return LANEWISE(mul, type, m, v);
 	/* Of two zeros the instruction takes the second, so ask both ways for the sign. */
-	case ATOMICQ_OP_MIN:
-	case ATOMICQ_OP_MINIMUM:
+	case AQ_COMBINE_MIN:
+	case AQ_COMBINE_MINIMUM:
 		return _mm256_or_ps(LANEWISE(min, type, m, v), LANEWISE(min, type, v, m));
-	default:
+	case AQ_COMBINE_MAX:
+	case AQ_COMBINE_MAXIMUM:
 		return _mm256_and_ps(LANEWISE(max, type, m, v), LANEWISE(max, type, v, m));
+	case AQ_COMBINE_NONE:
+	case AQ_COMBINE_OVERWRITE:
+	case AQ_COMBINE_AND:
+	case AQ_COMBINE_OR:
+	case AQ_COMBINE_XOR:
+		break;
 	}
+	__builtin_trap(); /* the table has no such loops */
 }
 
 /* Leaves each result in the lower half of its lane. A carry moves up the exponent. */
@@ -150,14 +155,25 @@ AQ_FOLD AVX2 void apply_vector(unsigned int op, unsigned int type, u64 m, u64 v)
 #define LOOP_TARGET AVX2
 
 /* clang-format off */
-#define FLOATS(X, op) X(op, F16) X(op, BF16) X(op, F32) X(op, F64)
-#define PAIRS(X)								\
-	FLOATS(X, ADD) FLOATS(X, SUB) FLOATS(X, MUL) X(ADD_FTZ, F32)	\
-	FLOATS(X, MIN) FLOATS(X, MAX) FLOATS(X, MINIMUM) FLOATS(X, MAXIMUM)
+/* Calls X(op, type, wanted) for a row of the op table. Another type goes to the plain executor. */
+#define PAIR(X, op, types, combine, type)						\
+	X(op, type, (types) & AQ_ON(type) && (combine) != AQ_COMBINE_OVERWRITE &&	\
+		    AQ_TERM_KIND(ATOMICQ_OP_##op, combine) != AQ_TERM_OTHER)
+#define ROW(X, op, types, combine)							\
+	PAIR(X, op, types, combine, F16) PAIR(X, op, types, combine, BF16)		\
+	PAIR(X, op, types, combine, F32) PAIR(X, op, types, combine, F64)
+#define DEFINE(op, name, operands, types, combine, term) \
+	ROW(AQ_DEFINE_LOOPS, op, types, AQ_COMBINE_##combine)
+#define LIST(op, name, operands, types, combine, term) \
+	ROW(AQ_LIST_LOOPS, op, types, AQ_COMBINE_##combine)
 
-PAIRS(AQ_DEFINE_LOOPS)
+AQ_COMBINING_OPS(DEFINE)
+AQ_DEFINE_LOOPS(ADD_FTZ, F32)
 
-static const struct aq_loops *const table[AQ_NR_OPS][AQ_NR_TYPES] = { PAIRS(AQ_LIST_LOOPS) };
+static const struct aq_loops *const table[AQ_NR_OPS][AQ_NR_TYPES] = {
+	AQ_COMBINING_OPS(LIST)
+	AQ_LIST_LOOPS(ADD_FTZ, F32, true)
+};
 /* clang-format on */
 
 static bool usable;

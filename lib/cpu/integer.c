@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Loops around core's own definitions, for the common ops that need no FPU. */
+/* Loops around core's own definitions, for loads and for ops whose term is simple. */
 #include "lib/cpu/template.h"
 
 AQ_FOLD void apply_one(unsigned int op, unsigned int type, u64 m, u64 v)
@@ -35,17 +35,29 @@ AQ_FOLD void apply_vector(unsigned int op, unsigned int type, u64 m, u64 v)
 #define LOOP_TARGET
 
 /* clang-format off */
-#define UNSIGNED(X, op) X(op, U8) X(op, U16) X(op, U32) X(op, U64)
-#define SIGNED(X, op) X(op, I8) X(op, I16) X(op, I32) X(op, I64)
-#define PAIRS(X)							\
-	UNSIGNED(X, LOAD) UNSIGNED(X, EXCHANGE)				\
-	UNSIGNED(X, ADD) UNSIGNED(X, SUB) UNSIGNED(X, MUL)		\
-	UNSIGNED(X, AND) UNSIGNED(X, OR) UNSIGNED(X, XOR)		\
-	UNSIGNED(X, MIN) UNSIGNED(X, MAX) SIGNED(X, MIN) SIGNED(X, MAX)
+/* Calls X(op, type, wanted) for a row of the op table. Signed types are mostly left out. */
+#define PAIR(X, op, types, type, wanted) X(op, type, (wanted) && (types) & AQ_ON(type))
+#define PAIRS(X, op, types, wanted, signed_too)						\
+	PAIR(X, op, types, U8, wanted) PAIR(X, op, types, I8, signed_too)		\
+	PAIR(X, op, types, U16, wanted) PAIR(X, op, types, I16, signed_too)		\
+	PAIR(X, op, types, U32, wanted) PAIR(X, op, types, I32, signed_too)		\
+	PAIR(X, op, types, U64, wanted) PAIR(X, op, types, I64, signed_too)
+#define ROW(X, op, types, combine)							\
+	PAIRS(X, op, types, AQ_TERM_KIND(ATOMICQ_OP_##op, combine) != AQ_TERM_OTHER,	\
+	      AQ_TERM_KIND(ATOMICQ_OP_##op, combine) != AQ_TERM_OTHER &&		\
+	      ((combine) == AQ_COMBINE_MIN || (combine) == AQ_COMBINE_MAX))
+#define DEFINE(op, name, operands, types, combine, term) \
+	ROW(AQ_DEFINE_LOOPS, op, types, AQ_COMBINE_##combine)
+#define LIST(op, name, operands, types, combine, term) \
+	ROW(AQ_LIST_LOOPS, op, types, AQ_COMBINE_##combine)
 
-PAIRS(AQ_DEFINE_LOOPS)
+AQ_COMBINING_OPS(DEFINE)
+PAIRS(AQ_DEFINE_LOOPS, LOAD, AQ_ON_ALL, true, false)
 
-static const struct aq_loops *const table[AQ_NR_OPS][AQ_NR_TYPES] = { PAIRS(AQ_LIST_LOOPS) };
+static const struct aq_loops *const table[AQ_NR_OPS][AQ_NR_TYPES] = {
+	AQ_COMBINING_OPS(LIST)
+	PAIRS(AQ_LIST_LOOPS, LOAD, AQ_ON_ALL, true, false)
+};
 /* clang-format on */
 
 const struct aq_loops *aq_integer_loops(unsigned int op, unsigned int type)
@@ -56,10 +68,13 @@ const struct aq_loops *aq_integer_loops(unsigned int op, unsigned int type)
 		[4] = ATOMICQ_U32,
 		[8] = ATOMICQ_U64,
 	};
-	bool moves_bits = op == ATOMICQ_OP_LOAD || op == ATOMICQ_OP_EXCHANGE;
+	enum aq_combine combine = aq_op_combine(op);
+	bool moves_bits = !aq_op_writes(op) || combine == AQ_COMBINE_OVERWRITE;
 
 	if (!aq_type_in(type, moves_bits ? AQ_ON_NUMBERS : AQ_ON_INTEGERS))
 		return NULL;
-	/* The ops that have no entry for a type cannot tell it from the unsigned one. */
-	return table[op][type] ?: table[op][unsigned_type[aq_type_size(type)]];
+	if (combine == AQ_COMBINE_MIN || combine == AQ_COMBINE_MAX)
+		return table[op][type];
+	/* The other ways to combine cannot tell a type from the unsigned one of its size. */
+	return table[op][unsigned_type[aq_type_size(type)]];
 }

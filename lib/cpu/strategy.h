@@ -11,6 +11,8 @@
 
 /* Owners all read every index, so that more would gain little. */
 #define AQ_MAX_THREADS 8
+/* Elements that repay starting a thread, several times over. */
+#define AQ_MIN_PER_THREAD (1 << 19)
 
 /**
  * struct aq_task - a scatter, or one thread's part of it
@@ -43,20 +45,20 @@ struct aq_task {
 void aq_run_flat(struct aq_task *task);
 void aq_run_batched(struct aq_task *task);
 void aq_run_linear(struct aq_task *task);
-/* Returns false, having done nothing, if the target has a NaN or there is no memory. */
-bool aq_run_widened(struct aq_task *task);
+/* Needs a float for each row. Returns false, having done nothing, if the target has a NaN. */
+bool aq_run_widened(struct aq_task *task, void *table);
 
 void aq_run_slices(struct aq_task *task, unsigned int threads);
 void aq_run_owners(struct aq_task *task, unsigned int threads);
-/* Returns false, having done nothing, if there is no memory for them. */
-bool aq_run_tables(struct aq_task *task, unsigned int threads);
 
-/* These two are for floats that suit aq_run_flat(), in a target of under 2^31 elements. */
+u64 aq_tables_size(const struct aq_task *task, unsigned int threads);
+void aq_run_tables(struct aq_task *task, unsigned int threads, void *scratch);
+
+/* These are for floats that suit aq_run_flat(), in a target of under 2^31 elements. */
 bool aq_buckets_are_even(const struct aq_task *task, unsigned int threads);
-/* Returns false, having done nothing, if there is no memory for them. */
-bool aq_run_buckets(struct aq_task *task, unsigned int threads);
+u64 aq_buckets_size(const struct aq_task *task, unsigned int threads);
+void aq_run_buckets(struct aq_task *task, unsigned int threads, void *scratch);
 
-/* The bytes of scratch that the second needs. */
 u64 aq_dense_size(const struct aq_task *task);
 void aq_run_dense(struct aq_task *task, void *scratch);
 
@@ -85,7 +87,12 @@ void aq_task_fork(struct aq_task *task, struct aq_task *parts, unsigned int coun
 /* Ends with NULL. The first is the plain executor. */
 extern const char *const aq_cpu_strategies[];
 
-/* Runs the command that @exec has in hand, and returns its strategy's place in that list. */
-unsigned int aq_cpu_command(struct aq_exec *exec, unsigned int threads);
+/* The bytes of scratch that may make @command quicker, whatever its indices are. */
+u64 aq_cpu_scratch_wanted(const struct aq_command *command, unsigned int threads);
+/*
+ * Runs the command that @exec has in hand, and returns its strategy's place in that
+ * list. @scratch has those bytes, aligned to 16, or is NULL.
+ */
+unsigned int aq_cpu_command(struct aq_exec *exec, unsigned int threads, void *scratch);
 
 #endif /* AQ_CPU_STRATEGY_H */

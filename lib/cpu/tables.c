@@ -4,34 +4,41 @@
  * the positions, all but the first work on a table of their own, and those tables
  * are folded into the target at the end.
  */
-#include <stdlib.h>
-
 #include "lib/cpu/strategy.h"
 
 /* Keeps one thread's cache lines, and those that it prefetches, from the next one's. */
 #define APART 256
 
-/* These ops may meet an operand twice, so that a table can start as a copy of the target. */
-static bool idempotent(unsigned int op)
-{
-	return op != ATOMICQ_OP_ADD && op != ATOMICQ_OP_SUB && op != ATOMICQ_OP_MUL &&
-	       op != ATOMICQ_OP_XOR;
-}
-
 static void start_table(const struct aq_task *task, u8 *table, u64 bytes)
 {
-	if (idempotent(task->op)) {
+	switch (aq_op_combine(task->op)) {
+	case AQ_COMBINE_ADD:
+	case AQ_COMBINE_XOR:
+		memset(table, 0, bytes);
+		break;
+	case AQ_COMBINE_MUL:
+		memset(table, 0, bytes);
+		for (u64 at = 0; at < bytes; at += aq_type_size(task->type))
+			table[at] = 1;
+		break;
+	/* These may meet a term twice, so the table can start as a copy of the target. */
+	case AQ_COMBINE_MIN:
+	case AQ_COMBINE_MAX:
+	case AQ_COMBINE_MINIMUM:
+	case AQ_COMBINE_MAXIMUM:
+	case AQ_COMBINE_AND:
+	case AQ_COMBINE_OR:
 		memcpy(table, aq_pointer(task->scatter.target), bytes);
-		return;
+		break;
+	case AQ_COMBINE_NONE:
+	case AQ_COMBINE_OVERWRITE:
+		__builtin_trap(); /* they do not commute */
 	}
-	memset(table, 0, bytes);
-	for (u64 at = 0; task->op == ATOMICQ_OP_MUL && at < bytes; at += aq_type_size(task->type))
-		table[at] = 1;
 }
 
 static void fold_table(const struct aq_task *task, u64 table, u64 bytes)
 {
-	unsigned int op = task->op == ATOMICQ_OP_SUB ? ATOMICQ_OP_ADD : task->op;
+	unsigned int op = aq_op_combine(task->op); /* as its plain op */
 	unsigned int size = aq_type_size(task->type);
 	u64 target = task->scatter.target;
 
@@ -57,18 +64,24 @@ static void fold_table(const struct aq_task *task, u64 table, u64 bytes)
 	}
 }
 
-bool aq_run_tables(struct aq_task *task, unsigned int threads)
+static u64 table_pitch(const struct aq_task *task)
+{
+	return (task->scatter.size[0] * task->scatter.stride[0] / APART + 2) * APART;
+}
+
+u64 aq_tables_size(const struct aq_task *task, unsigned int threads)
+{
+	return (threads - 1) * table_pitch(task);
+}
+
+void aq_run_tables(struct aq_task *task, unsigned int threads, void *scratch)
 {
 	u64 bytes = task->scatter.size[0] * task->scatter.stride[0];
-	u64 pitch = (bytes / APART + 2) * APART;
-	u8 *tables = aligned_alloc(APART, (threads - 1) * pitch);
 	struct aq_task parts[AQ_MAX_THREADS];
 
-	if (!tables)
-		return false;
 	aq_task_slice(task, parts, threads);
 	for (unsigned int n = 1; n < threads; n++) {
-		u8 *table = tables + (n - 1) * pitch;
+		u8 *table = (u8 *)scratch + (n - 1) * table_pitch(task);
 
 		start_table(task, table, bytes);
 		parts[n].scatter.target = aq_address(table);
@@ -77,6 +90,4 @@ bool aq_run_tables(struct aq_task *task, unsigned int threads)
 	aq_task_fork(task, parts, threads);
 	for (unsigned int n = 1; n < threads; n++)
 		fold_table(task, parts[n].scatter.target, bytes);
-	free(tables);
-	return true;
 }

@@ -119,7 +119,7 @@ AQ_FOLD void aq_loop_hits(const struct aq_scatter *scatter, const struct aq_hit 
  * Defines the loops of one pair, around the including file's apply_one() and
  * apply_vector(), for the instruction set that its LOOP_TARGET names.
  */
-#define AQ_DEFINE_LOOPS(op, type)                                                                 \
+#define AQ_DEFINE_LOOPS(op, type, ...)                                                            \
 	static LOOP_TARGET void flat32_##op##_##type(const struct aq_scatter *scatter,            \
 						     struct aq_misses *misses)                    \
 	{                                                                                         \
@@ -140,7 +140,11 @@ AQ_FOLD void aq_loop_hits(const struct aq_scatter *scatter, const struct aq_hit 
 							     flat64_##op##_##type,                \
 							     hits_##op##_##type };
 
-/* That pair's entry in a table by op and type. */
-#define AQ_LIST_LOOPS(op, type) [ATOMICQ_OP_##op][ATOMICQ_##type] = &loops_##op##_##type,
+/*
+ * That pair's entry in a table by op and type. Unless @wanted, a constant, nothing
+ * refers to its loops, and they are not compiled.
+ */
+#define AQ_LIST_LOOPS(op, type, wanted) \
+	[ATOMICQ_OP_##op][ATOMICQ_##type] = (wanted) ? &loops_##op##_##type : NULL,
 
 #endif /* AQ_CPU_TEMPLATE_H */

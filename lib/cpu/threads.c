@@ -19,32 +19,13 @@ unsigned int aq_thread_limit(void)
 	return aq_min(limit, AQ_MAX_THREADS);
 }
 
-static void advance(struct aq_array *array, u64 positions)
-{
-	if (array->address)
-		array->address += positions * array->stride;
-}
-
 void aq_task_cut(const struct aq_task *task, struct aq_task *part, u64 start, u64 count)
 {
-	struct aq_scatter *scatter = &part->scatter;
-
 	*part = *task;
 	part->start = start;
 	part->misses = (struct aq_misses){ 0 };
-	scatter->count = count;
-	for (unsigned int axis = 0; axis < scatter->axes; axis++)
-		advance(&scatter->index[axis], start);
-	advance(&scatter->operand[0], start);
-	advance(&scatter->old, start);
-	advance(&scatter->mask, start);
-
-	/* Positions are the indices, and now count from 0 again. */
-	if (!scatter->index[0].address) {
-		scatter->target += start * scatter->stride[0];
-		scatter->size[0] -= aq_min(start, scatter->size[0]);
-		part->own_start = scatter->target;
-	}
+	aq_scatter_cut(&part->scatter, start, count);
+	part->own_start += part->scatter.target - task->scatter.target;
 }
 
 void aq_task_slice(const struct aq_task *task, struct aq_task *parts, unsigned int count)

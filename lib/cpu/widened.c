@@ -8,8 +8,6 @@
  * f16 is scaled so that its largest exponent is f32's: then it overflows when f32
  * does. Its subnormals need no care, since a sum that small is exact.
  */
-#include <stdlib.h>
-
 #include "lib/cpu/avx2.h"
 #include "lib/cpu/strategy.h"
 
@@ -129,26 +127,22 @@ AQ_FOLD AVX2 bool run_as(struct aq_task *task, unsigned int type, float *table)
 	return true;
 }
 
-AVX2 bool aq_run_widened(struct aq_task *task)
+AVX2 bool aq_run_widened(struct aq_task *task, void *table)
 {
-	float *table = malloc(task->scatter.size[0] * sizeof(*table));
-	bool done;
-
-	if (!table)
-		return false;
-	if (task->type == ATOMICQ_F16)
-		done = run_as(task, ATOMICQ_F16, table);
-	else if (task->type == ATOMICQ_BF16)
-		done = run_as(task, ATOMICQ_BF16, table);
-	else
-		done = run_as(task, ATOMICQ_F32, table);
-	free(table);
-	return done;
+	switch (task->type) {
+	case ATOMICQ_F16:
+		return run_as(task, ATOMICQ_F16, table);
+	case ATOMICQ_BF16:
+		return run_as(task, ATOMICQ_BF16, table);
+	case ATOMICQ_F32:
+		return run_as(task, ATOMICQ_F32, table);
+	}
+	return false;
 }
 
 #else
 
-bool aq_run_widened(struct aq_task *task)
+bool aq_run_widened(struct aq_task *task, void *table)
 {
 	return false;
 }

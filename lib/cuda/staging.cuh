@@ -6,9 +6,6 @@
 #include "extents.cuh"
 #include "launch.cuh"
 
-/* The alignment of scratch, and of each part of it. */
-constexpr u64 AQ_SCRATCH_ALIGNMENT = 256;
-
 struct aq_staging {
 	aq_extents extents;
 

@@ -14,13 +14,15 @@
  *
  * Threads. Any number may use a device, buffer, queue or job at once. A command
  * buffer may be submitted by many, but not while one is changing it. In the child
- * of a fork(), inherited objects fail with -ECHILD; open a new device there.
+ * of a fork(), inherited objects fail with -ECHILD; open a new device there. Only
+ * a wait for a job, and an idle server, can be where a thread is cancelled.
  */
 #ifndef ATOMICQ_H
 #define ATOMICQ_H
 
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #include <atomicq/enums.h>
 
@@ -40,6 +42,32 @@ struct atomicq_value {
 	uint64_t lo;
 	uint64_t hi;
 };
+
+/*
+ * A float as a value, for an initializer such as `.constant = { atomicq_value_f32(1.5f) }`.
+ * Writing `{ { 1.5f } }` there would give the bits 1.
+ */
+static inline struct atomicq_value atomicq_value_f32(float number)
+{
+	struct atomicq_value value = { 0, 0 };
+	uint32_t bits;
+
+	memcpy(&bits, &number, sizeof(bits));
+	value.lo = bits;
+	return value;
+}
+
+static inline struct atomicq_value atomicq_value_f64(double number)
+{
+	struct atomicq_value value = { 0, 0 };
+
+	memcpy(&value.lo, &number, sizeof(number));
+	return value;
+}
+
+/* The same for any float type, rounded to nearest even; and back, which is exact. */
+int atomicq_value_from_double(enum atomicq_type type, double number, struct atomicq_value *value);
+int atomicq_value_to_double(enum atomicq_type type, struct atomicq_value value, double *number);
 
 /* Why this thread's last failed call failed. Valid until its next call. */
 const char *atomicq_last_error(void);
@@ -227,6 +255,54 @@ int atomicq_cmdbuf_copy(struct atomicq_cmdbuf *cmdbuf, struct atomicq_buffer *ds
 /* Fills `size` bytes with values of `type`. */
 int atomicq_cmdbuf_fill(struct atomicq_cmdbuf *cmdbuf, struct atomicq_buffer *dst, uint64_t offset,
 			uint64_t size, enum atomicq_type type, struct atomicq_value value);
+
+/* One scatter, with no objects */
+
+/* As struct atomicq_array, with a pointer for the buffer and the offset. */
+struct atomicq_raw_array {
+	const void *data; /* NULL: there is no such array. A target and old values are written */
+	uint64_t stride;
+	uint64_t step;
+};
+
+/* Zero it once. Each scatter that is given it adds its own indices that are out of range. */
+struct atomicq_bad_indices {
+	uint64_t count;
+	uint64_t first_complement; /* unless `count` is 0, ~ of this is the least position of one */
+};
+
+/* As struct atomicq_scatter. */
+struct atomicq_raw_scatter {
+	enum atomicq_op op;
+	enum atomicq_type type;
+	enum atomicq_mode mode;
+	enum atomicq_scope scope;
+	enum atomicq_order order;
+	enum atomicq_bounds bounds;
+	uint64_t count;
+	uint64_t row;
+	struct atomicq_raw_array target;
+	uint64_t rows; /* has no default: ATOMICQ_ZERO if there are none */
+	struct atomicq_image image;
+	struct atomicq_raw_array index[ATOMICQ_MAX_AXES];
+	enum atomicq_index_type index_type[ATOMICQ_MAX_AXES];
+	struct atomicq_raw_array operand[2];
+	struct atomicq_value constant[2];
+	struct atomicq_raw_array old;
+	struct atomicq_raw_array mask;
+	struct atomicq_bad_indices *bad; /* optional; in memory like the arrays' */
+	uint64_t reserved[8];
+};
+
+/*
+ * Runs one scatter on the cpu backend, or launches it on the cuda backend's `stream`.
+ * It allocates nothing and keeps nothing, and takes the pointers on trust.
+ *
+ * With `scratch` NULL it runs nothing, and sets `*scratch_size` to the bytes to
+ * allocate, which is never 0. Given too few, it does the same and fails with -ENOBUFS.
+ */
+int atomicq_scatter_raw(const struct atomicq_raw_scatter *scatter, enum atomicq_backend backend,
+			void *stream, void *scratch, size_t *scratch_size);
 
 /* Queues */
 
