@@ -1,26 +1,14 @@
 // SPDX-License-Identifier: MIT
-/* The plug-in's entry point: opens and closes the cuda executor. */
-#include <stdlib.h>
-
-#include "ticket.cuh"
-#include "wait.cuh"
+/* The plug-in's entry point: opens and closes the cuda executor, and runs a job on it. */
+#include "executor.cuh"
 
 extern "C" const struct aq_executor_ops aq_cuda_executor;
 
-static int attribute(const struct aq_cuda *cuda, cudaDeviceAttr which)
+static int set_up(struct aq_cuda *cuda, struct aq_error *error)
 {
-	int value = 0;
-
-	cudaDeviceGetAttribute(&value, which, cuda->device);
-	return value;
-}
-
-static int describe_gpu(struct aq_cuda *cuda, struct aq_error *error)
-{
-	const char *portable = getenv("ATOMICQ_CUDA_PORTABLE");
 	CUresult result = aq_driver.cuCtxGetDevice(&cuda->device);
 	cudaError_t status;
-	int architecture;
+	int err;
 
 	if (!result)
 		result = aq_driver.cuDeviceGetName(cuda->name, sizeof(cuda->name), cuda->device);
@@ -28,64 +16,39 @@ static int describe_gpu(struct aq_cuda *cuda, struct aq_error *error)
 		result = aq_driver.cuDeviceTotalMem(&cuda->total_memory, cuda->device);
 	if (result)
 		return aq_driver_fail(error, -ENODEV, result, "asking about the GPU");
-
-	status = aq_resident_load(&architecture);
-	if (status)
-		return aq_error_set(
-			error, -ENODEV,
-			"the plug-in has no code that %s can run (%s): rebuild it with CUDA_ARCH=%d%d",
-			cuda->name, cudaGetErrorString(status),
-			attribute(cuda, cudaDevAttrComputeCapabilityMajor),
-			attribute(cuda, cudaDevAttrComputeCapabilityMinor));
-
-	cuda->gpu.sms = attribute(cuda, cudaDevAttrMultiProcessorCount);
-	cuda->gpu.l2_bytes = attribute(cuda, cudaDevAttrL2CacheSize);
-	cuda->gpu.sm90 = architecture >= 90 && !(portable && !strcmp(portable, "1"));
-	return aq_cuda_check(error, cudaGetLastError(), "asking about the GPU");
-}
-
-static int set_up(struct aq_cuda *cuda, struct aq_error *error)
-{
-	int err = describe_gpu(cuda, error);
-	cudaError_t status;
-
+	err = aq_cuda_describe(&cuda->gpu, cuda->device, error);
 	if (err)
 		return err;
-	status = cudaStreamCreateWithFlags(&cuda->stream, cudaStreamNonBlocking);
+
+	status = cudaStreamCreateWithFlags(&cuda->handle, cudaStreamNonBlocking);
 	if (!status)
 		status = cudaStreamCreateWithFlags(&cuda->zeroing, cudaStreamNonBlocking);
 	if (!status)
-		status = cudaEventCreateWithFlags(&cuda->turn, cudaEventDisableTiming);
+		status = cudaEventCreateWithFlags(&cuda->last_job, cudaEventDisableTiming);
 	if (status)
 		return aq_cuda_check(error, status, "making streams");
-
-	cuda->bulk.gpu = &cuda->gpu;
-	cuda->courier.context = cuda->context;
-	cuda->courier.stream = cuda->stream;
-	err = aq_memory_get_zeroed(cuda, sizeof(*cuda->ledger), true, (void **)&cuda->ledger,
-				   error);
+	err = aq_cuda_stream_open(cuda, cuda->handle, &cuda->own_stream, error);
 	if (err)
 		return err;
-	return aq_memory_get_zeroed(cuda, sizeof(*cuda->courier.mailbox), false,
-				    (void **)&cuda->courier.mailbox, error);
+
+	cuda->resident.tuning = cuda->gpu.tuning;
+	cuda->resident.context = cuda->context;
+	cuda->resident.stream = cuda->handle;
+	return aq_resident_open(&cuda->resident, cuda->device, error);
 }
 
 /* Also undoes a set_up() that failed part way. */
 static int tear_down(struct aq_cuda *cuda)
 {
-	aq_courier_dismiss(&cuda->courier);
-	for (cudaStream_t stream : { cuda->stream, cuda->zeroing }) {
-		if (stream) {
-			aq_wait_stream(stream);
+	aq_resident_close(&cuda->resident);
+	if (cuda->own_stream)
+		aq_cuda_stream_close(cuda->own_stream);
+	for (cudaStream_t stream : { cuda->handle, cuda->zeroing }) {
+		if (stream)
 			cudaStreamDestroy(stream);
-		}
 	}
-	if (cuda->turn)
-		cudaEventDestroy(cuda->turn);
-	aq_memory_put(cuda->scratch.memory, true);
-	aq_memory_put(cuda->ledger, true);
-	aq_memory_put(cuda->parcel.memory, false);
-	aq_memory_put(cuda->courier.mailbox, false);
+	if (cuda->last_job)
+		cudaEventDestroy(cuda->last_job);
 	return 0;
 }
 
@@ -125,14 +88,23 @@ static u64 cuda_scratch_size(struct aq_executor *executor)
 	return to_cuda(executor)->scratch_held;
 }
 
-#define NAME(id, name) name,
-static const char *const strategies[] = { AQ_SCATTER_STRATEGIES(NAME) AQ_JOB_STRATEGIES(NAME)
-						  NULL };
-static_assert(AQ_COUNT(strategies) - 1 <= 64, "each strategy is a bit of a u64");
+/* Through the resident kernel if the job is small, else as launches. */
+static int cuda_run(struct aq_executor *executor, const struct aq_job *job,
+		    struct aq_results *results, struct aq_error *error)
+{
+	struct aq_cuda *cuda = to_cuda(executor);
+	int ret = cuda->last_stream ? aq_cuda_drain(executor, error) : 0;
+
+	if (ret)
+		return ret;
+	cuda->last_stream = nullptr;
+	ret = aq_resident_run(&cuda->resident, job, results, error);
+	return ret > 0 ? aq_cuda_stream_run(cuda->own_stream, job, results, error) : ret;
+}
 
 extern "C" const struct aq_executor_ops aq_cuda_executor = {
 	.version = AQ_VERSION,
-	.strategies = strategies,
+	.strategies = aq_strategy_names,
 	.open = cuda_open,
 	.close = cuda_close,
 	.alloc = aq_cuda_alloc,
@@ -140,13 +112,14 @@ extern "C" const struct aq_executor_ops aq_cuda_executor = {
 	.wrap = aq_cuda_wrap,
 	.pin = aq_cuda_pin,
 	.unpin = aq_cuda_unpin,
-	.run = aq_cuda_run,
+	.run = cuda_run,
+	.run_raw = aq_cuda_run_raw,
 	.scratch_size = cuda_scratch_size,
 	.drain = aq_cuda_drain,
 	.stream_open = aq_cuda_stream_open,
 	.stream_close = aq_cuda_stream_close,
 	.stream_reserve = aq_cuda_stream_reserve,
 	.stream_submit = aq_cuda_stream_submit,
-	.stream_job_wait = aq_ticket_wait,
-	.stream_job_free = aq_ticket_free,
+	.stream_job_wait = aq_cuda_stream_job_wait,
+	.stream_job_free = aq_cuda_stream_job_free,
 };

@@ -1,19 +1,21 @@
 // SPDX-License-Identifier: MIT
-/* Jobs on a caller's stream, which a graph may be capturing. */
-#include "ticket.cuh"
-#include "wait.cuh"
+/* Jobs as launches on a stream: the executor's own, or a caller's, which a graph may be capturing. */
+#include <memory>
 
-struct scratch : aq_block {
-	bool captured; /* a graph may use it for as long as the stream is open */
-};
+#include "executor.cuh"
+#include "lib/cuda/launch/job.cuh"
+#include "lib/cuda/launch/pool.cuh"
+#include "lib/cuda/runtime/wait.cuh"
+
+/* So that the executor's own scratch is not replaced for each job that is a little larger. */
+static constexpr size_t SCRATCH_UNIT = 256 << 10;
 
 struct aq_stream {
 	struct aq_cuda *cuda;
 	cudaStream_t handle;
-	struct aq_ledger *ledger;
-	/* The last is in use. Freeing synchronizes, so the outgrown wait for a reserve or the end. */
-	std::list<scratch> scratches;
-	aq_ticket_pool tickets;
+	struct aq_counters *counters;
+	aq_blocks scratch; /* the latest is in use */
+	aq_job_pool jobs;
 };
 
 int aq_cuda_drain(struct aq_executor *executor, struct aq_error *error)
@@ -21,209 +23,271 @@ int aq_cuda_drain(struct aq_executor *executor, struct aq_error *error)
 	const struct aq_cuda *cuda = to_cuda(executor);
 
 	return aq_in_context(cuda->context, error, [&] {
-		return aq_cuda_check(error, aq_wait_event(cuda->turn),
+		return aq_cuda_check(error, aq_wait_event(cuda->last_job),
 				     "waiting for a stream's jobs");
 	});
 }
 
-static int open_stream(struct aq_stream *stream, struct aq_error *error)
+static int open_stream(struct aq_cuda *cuda, cudaStream_t handle, struct aq_stream **out,
+		       struct aq_error *error)
 {
+	auto stream = std::make_unique<aq_stream>();
 	CUcontext context;
-	const CUresult result = aq_driver.cuStreamGetCtx(stream->handle, &context);
+	int err = aq_context_of_stream(handle, &context, error);
 
-	if (result)
-		return aq_driver_fail(error, -EINVAL, result, "looking up the stream");
-	if (context != stream->cuda->context)
+	if (err)
+		return err;
+	if (context != cuda->context)
 		return aq_error_set(
 			error, -EINVAL,
 			"the stream belongs to another GPU or CUDA context than the device");
-	return aq_memory_get_zeroed(stream->cuda, sizeof(*stream->ledger), true,
-				    (void **)&stream->ledger, error);
+	stream->cuda = cuda;
+	stream->handle = handle;
+	stream->scratch = { true, &cuda->scratch_held };
+	stream->jobs.owner = stream.get();
+	stream->jobs.slabs = { false, &cuda->scratch_held };
+
+	std::multiset<cudaStream_t> added = { handle };
+
+	err = aq_memory_get_zeroed(cuda->zeroing, sizeof(*stream->counters), true,
+				   (void **)&stream->counters, error);
+	if (err)
+		return err;
+
+	const std::lock_guard<std::mutex> guard(cuda->handles_lock);
+
+	cuda->handles.merge(added);
+	*out = stream.release();
+	return 0;
 }
 
-int aq_cuda_stream_open(struct aq_executor *executor, void *cuda_stream, struct aq_stream **out,
+int aq_cuda_stream_open(struct aq_executor *executor, void *handle, struct aq_stream **stream,
 			struct aq_error *error)
 {
-	struct aq_stream *stream = new (std::nothrow) aq_stream();
-	int err;
+	struct aq_cuda *cuda = to_cuda(executor);
 
-	if (!stream)
-		return aq_error_set(error, -ENOMEM, "out of memory");
-	stream->cuda = to_cuda(executor);
-	stream->handle = (cudaStream_t)cuda_stream;
-	stream->tickets.cuda = stream->cuda;
-
-	err = aq_in_context(stream->cuda->context, error,
-			    [&] { return open_stream(stream, error); });
-	if (err)
-		delete stream;
-	else
-		*out = stream;
-	return err;
-}
-
-static void free_scratch(struct aq_stream *stream, const struct scratch &scratch)
-{
-	aq_memory_put(scratch.memory, true);
-	stream->cuda->scratch_held -= scratch.size;
+	return aq_in_context(cuda->context, error, [&] {
+		return open_stream(cuda, (cudaStream_t)handle, stream, error);
+	});
 }
 
 void aq_cuda_stream_close(struct aq_stream *stream)
 {
-	aq_in_context(stream->cuda->context, nullptr, [&] {
-		aq_wait_event(stream->cuda->turn);
-		for (const struct scratch &scratch : stream->scratches)
-			free_scratch(stream, scratch);
-		stream->tickets.destroy();
-		aq_memory_put(stream->ledger, true);
+	struct aq_cuda *cuda = stream->cuda;
+
+	aq_in_context(cuda->context, nullptr, [&] {
+		aq_wait_event(cuda->last_job);
+		stream->scratch.free_all();
+		stream->jobs.destroy();
+		aq_memory_put(stream->counters, true);
 		return 0;
 	});
+
+	const std::lock_guard<std::mutex> guard(cuda->handles_lock);
+
+	cuda->handles.erase(cuda->handles.find(stream->handle));
 	delete stream;
 }
 
-static void free_outgrown(struct aq_stream *stream)
-{
-	std::list<scratch> &all = stream->scratches;
+/* One job on its way to a stream. */
+struct submission {
+	struct aq_stream *stream;
+	struct aq_plan plan;
+	bool captured;
+	struct aq_stream_job *job; /* if it needs a result block */
 
-	for (auto scratch = all.begin(); all.size() > 1 && &*scratch != &all.back();) {
-		if (scratch->captured) {
-			++scratch;
-			continue;
-		}
-		aq_wait_event(stream->cuda->turn);
-		free_scratch(stream, *scratch);
-		scratch = all.erase(scratch);
+	~submission()
+	{
+		aq_plan_free(&plan);
 	}
-}
 
-/* It tries to double, so that all that was outgrown is less than what is in use. */
-static int ensure_scratch(struct aq_stream *stream, size_t size, struct aq_error *error)
-{
-	const size_t have = stream->scratches.empty() ? 0 : stream->scratches.back().size;
-
-	if (size <= have)
+	int plan_job(const struct aq_job *planned, struct aq_error *error)
+	{
+		if (aq_plan_job(&plan, &stream->cuda->gpu, planned))
+			return aq_error_set(error, -ENOMEM, "out of memory");
 		return 0;
-
-	std::list<scratch> added(1);
-	struct scratch &scratch = added.front();
-
-	scratch.size = 2 * have;
-	if (scratch.size < size || aq_memory_get(scratch.size, true, &scratch.memory, nullptr)) {
-		const int err = aq_memory_get(size, true, &scratch.memory, error);
-
-		if (err)
-			return err;
-		scratch.size = size;
 	}
-	stream->cuda->scratch_held += scratch.size;
-	stream->scratches.splice(stream->scratches.end(), added);
-	return 0;
-}
 
-/* Plans @job, and finds it scratch. */
-static int prepare(struct aq_stream *stream, const struct aq_job *job, bool *capturing,
-		   struct aq_error *error)
-{
-	cudaStreamCaptureStatus capture;
-	cudaError_t status;
+	int find_memory(size_t scratch, bool results, struct aq_error *error)
+	{
+		const u32 nr_atomics = plan.job->summary.nr_atomics;
+		const int err = stream->scratch.grow_to(scratch, error);
 
-	if (job->summary.memories & AQ_MEM_PAGEABLE)
-		return aq_error_set(
-			error, -EOPNOTSUPP,
-			"a job on a stream cannot name pageable memory: pin it, or use an ordinary queue");
+		return err || !(results || nr_atomics) ? err :
+							 stream->jobs.take(nr_atomics, &job, error);
+	}
 
-	status = cudaStreamIsCapturing(stream->handle, &capture);
-	if (status)
-		return aq_cuda_check(error, status, "preparing a job");
-	*capturing = capture != cudaStreamCaptureStatusNone;
-	return ensure_scratch(stream, stream->cuda->bulk.plan(job), error);
-}
+	/* For a caller's stream. */
+	int prepare(const struct aq_job *planned, bool results, struct aq_error *error)
+	{
+		if (planned->summary.memories & AQ_MEM_PAGEABLE)
+			return aq_error_set(
+				error, -EOPNOTSUPP,
+				"a job on a stream cannot name pageable memory: pin it, or use an ordinary queue");
+
+		int err = aq_cuda_check(error, aq_is_capturing(stream->handle, &captured),
+					"preparing a job");
+
+		err = err ? err : plan_job(planned, error);
+		return err ? err : find_memory(aq_job_scratch_size(&plan), results, error);
+	}
+
+	cudaError_t launch(bool results)
+	{
+		struct aq_launch launch = { &stream->cuda->gpu, stream->handle, captured };
+
+		if (stream->scratch.latest_size()) {
+			launch.scratch = stream->scratch.all.back().memory;
+			stream->scratch.all.back().captured |= captured;
+		}
+		if (job)
+			job->captured = captured;
+		return aq_job_launch(launch, &plan, results ? stream->counters : nullptr,
+				     job ? job->block : nullptr);
+	}
+
+	/* Launches an uncaptured job behind all earlier ones, whatever streams they were on. */
+	cudaError_t launch_in_order(bool results)
+	{
+		struct aq_cuda *cuda = stream->cuda;
+		cudaError_t status = cudaSuccess, recorded;
+
+		aq_resident_dismiss(&cuda->resident);
+		/* That one handle names a different stream in each thread. */
+		if (cuda->last_stream &&
+		    (cuda->last_stream != stream || stream->handle == cudaStreamPerThread))
+			status = cudaStreamWaitEvent(stream->handle, cuda->last_job);
+		if (status)
+			return status;
+
+		/* Even a job that was cut short has launches that must be waited for. */
+		status = launch(results);
+		cuda->last_stream = stream;
+		recorded = cudaEventRecord(cuda->last_job, stream->handle);
+		if (results && !status)
+			job->will_arrive = true;
+		else if (job && !recorded)
+			recorded = cudaEventRecord(job->ended, stream->handle);
+		return status ? status : recorded;
+	}
+};
 
 int aq_cuda_stream_reserve(struct aq_stream *stream, const struct aq_job *job,
 			   struct aq_error *error)
 {
 	return aq_in_context(stream->cuda->context, error, [&] {
-		struct aq_stream_job *ticket;
-		bool capturing = false;
-		int err = prepare(stream, job, &capturing, error);
+		struct submission submission = { stream };
+		const int err = submission.prepare(job, true, error);
 
-		if (!err)
-			err = stream->tickets.take(job->summary.nr_atomics, &ticket, error);
 		if (err)
 			return err;
-		stream->tickets.put_unused(ticket);
-		if (!capturing)
-			free_outgrown(stream);
+		stream->jobs.put_unused(submission.job);
+		if (!submission.captured && stream->scratch.has_outgrown()) {
+			aq_wait_event(stream->cuda->last_job);
+			stream->scratch.free_outgrown();
+		}
 		return 0;
 	});
 }
 
-/* Launches an uncaptured job behind all earlier ones, whatever streams they were on. */
-static cudaError_t launch_in_turn(struct aq_stream *stream, const struct aq_job *job,
-				  const struct aq_venue *venue, struct aq_stream_job *ticket)
+int aq_cuda_stream_submit(struct aq_stream *stream, const struct aq_job *job,
+			  struct aq_stream_job **submitted, struct aq_error *error)
 {
-	struct aq_cuda *cuda = stream->cuda;
-	cudaError_t status = cudaSuccess, recorded;
+	return aq_in_context(stream->cuda->context, error, [&] {
+		struct submission submission = { stream };
+		int err = submission.prepare(job, submitted, error);
 
-	aq_courier_dismiss(&cuda->courier);
-	/* That one handle names a different stream in each thread. */
-	if (cuda->turn_taker &&
-	    (cuda->turn_taker != stream || stream->handle == cudaStreamPerThread))
-		status = cudaStreamWaitEvent(stream->handle, cuda->turn);
-	if (status)
-		return status;
-
-	/* Even a job that was cut short has launches that must be waited for. */
-	status = cuda->bulk.launch(job, venue);
-	if (status && venue->ledger)
-		cudaMemsetAsync(&venue->ledger->tally, 0, sizeof(venue->ledger->tally),
-				stream->handle);
-	cuda->turn_taker = stream;
-	recorded = cudaEventRecord(cuda->turn, stream->handle);
-	if (venue->ledger && !status)
-		ticket->will_arrive = true;
-	else if (ticket && !recorded)
-		recorded = cudaEventRecord(ticket->ended, stream->handle);
-	return status ? status : recorded;
+		if (err)
+			return err;
+		err = aq_cuda_check(error,
+				    submission.captured ? submission.launch(submitted) :
+							  submission.launch_in_order(submitted),
+				    "launching a job");
+		if (submitted && !err)
+			*submitted = submission.job;
+		else if (submission.job)
+			stream->jobs.put(submission.job);
+		return err;
+	});
 }
 
-static int submit(struct aq_stream *stream, const struct aq_job *job, struct aq_stream_job **out,
-		  struct aq_error *error)
+/* Nothing is in flight on this stream between jobs, so its scratch can be freed at once. */
+static int run(struct aq_stream *stream, const struct aq_job *job, struct aq_results *results,
+	       struct aq_error *error)
 {
-	struct aq_venue venue = { stream->handle };
-	struct aq_stream_job *ticket = nullptr;
-	int err = prepare(stream, job, &venue.captured, error);
+	const struct aq_cuda *cuda = stream->cuda;
+	struct submission submission = { stream };
+	int err = submission.plan_job(job, error);
 
-	if (!err && (out || job->summary.nr_atomics))
-		err = stream->tickets.take(job->summary.nr_atomics, &ticket, error);
 	if (err)
 		return err;
 
-	if (!stream->scratches.empty()) {
-		venue.scratch = stream->scratches.back().memory;
-		stream->scratches.back().captured |= venue.captured;
-	}
-	if (ticket) {
-		venue.parcel = ticket->parcel;
-		ticket->captured = venue.captured;
-	}
-	if (out)
-		venue.ledger = stream->ledger;
+	const size_t size = aq_round_up(aq_job_scratch_size(&submission.plan), SCRATCH_UNIT);
 
-	err = aq_cuda_check(error,
-			    venue.captured ? stream->cuda->bulk.launch(job, &venue) :
-					     launch_in_turn(stream, job, &venue, ticket),
-			    "launching a job");
-	if (out && !err)
-		*out = ticket;
-	else if (ticket)
-		aq_ticket_free(ticket);
+	if (size > stream->scratch.latest_size())
+		stream->scratch.free_all();
+	err = submission.find_memory(size, true, error);
+	if (err)
+		return err;
+
+	const cudaError_t launched = submission.launch(true);
+	const cudaError_t ran = aq_wait_stream(stream->handle);
+
+	err = aq_cuda_check(error, launched ? launched : ran, "running a job");
+	if (!err)
+		aq_result_block_read(submission.job->block, results);
+	stream->jobs.put_unused(submission.job);
+	if (stream->scratch.latest_size() > cuda->total_memory / cuda->gpu.tuning->kept_fraction)
+		stream->scratch.free_all();
 	return err;
 }
 
-int aq_cuda_stream_submit(struct aq_stream *stream, const struct aq_job *job,
-			  struct aq_stream_job **ticket, struct aq_error *error)
+int aq_cuda_stream_run(struct aq_stream *stream, const struct aq_job *job,
+		       struct aq_results *results, struct aq_error *error)
 {
+	/* First, since freeing scratch would wait for it. */
+	aq_resident_dismiss(&stream->cuda->resident);
 	return aq_in_context(stream->cuda->context, error,
-			     [&] { return submit(stream, job, ticket, error); });
+			     [&] { return run(stream, job, results, error); });
+}
+
+int aq_cuda_stream_job_wait(struct aq_stream_job *job, s64 timeout_ns, struct aq_results *results,
+			    struct aq_error *error)
+{
+	if (job->captured) {
+		if (aq_result_block_read_replay(job->block, results))
+			return 0;
+		return aq_error_set(
+			error, -EAGAIN,
+			"the job was captured in a graph, and no replay has finished yet");
+	}
+
+	const struct aq_cuda *cuda = job->pool->owner->cuda;
+	bool arrived = aq_result_block_arrived(job->block);
+
+	for (unsigned int i = 0; timeout_ns && i < AQ_QUICK_LOOKS && !arrived; i++)
+		arrived = aq_result_block_arrived(job->block);
+
+	/* The event follows this job or a later one. */
+	const auto query = [&] {
+		return aq_result_block_arrived(job->block) ? cudaSuccess :
+							     cudaEventQuery(cuda->last_job);
+	};
+	const auto wait = [&] {
+		const cudaError_t status = aq_poll(query, timeout_ns);
+
+		if (status == cudaErrorNotReady)
+			return aq_error_set(error, -ETIMEDOUT, "the job has not ended yet");
+		return aq_cuda_check(error, status, "running a job");
+	};
+	const int err = arrived ? 0 : aq_in_context(cuda->context, error, wait);
+
+	if (!err)
+		aq_result_block_read(job->block, results);
+	return err;
+}
+
+void aq_cuda_stream_job_free(struct aq_stream_job *job)
+{
+	job->pool->put(job);
 }

@@ -5,7 +5,7 @@
  */
 #include <kselftest_harness.h>
 
-#include "lib/cuda/scatter/strategy.h"
+#include "lib/gpu/strategy.h"
 #include "lib/effort.h"
 #include "lib/mix.h"
 #include "lib/objects.h"
@@ -318,9 +318,9 @@ static bool listed(const char *strategy, const struct target *targets, size_t co
 }
 
 #define LISTED(strategy, targets) listed(strategy, targets, ARRAY_SIZE(targets))
-#define EXPECT_LISTED(id, name)                                                             \
-	EXPECT_TRUE(LISTED(name, cuda_atomic_targets) || LISTED(name, cuda_sort_targets) || \
-		    LISTED(name, cuda_row_targets) || LISTED(name, cuda_partition_targets));
+#define EXPECT_LISTED(id, name)                                                               \
+	EXPECT_TRUE(LISTED(#name, cuda_atomic_targets) || LISTED(#name, cuda_sort_targets) || \
+		    LISTED(#name, cuda_row_targets) || LISTED(#name, cuda_partition_targets));
 
 /* So that a machine with no GPU notices a new strategy that nothing here aims at. */
 TEST_F(cpu_strategies, no_gpu_strategy_is_left_out){ AQ_SCATTER_STRATEGIES(EXPECT_LISTED) }

@@ -69,7 +69,7 @@ struct aq_cache {
 	const aq_sink &sink;
 	T *values;
 	u32 *tags;
-	u32 *askers; /* optional: the last key to ask for each entry. It must ask twice */
+	u32 *last_missed; /* optional: the last key to miss each entry. It gets in on its second miss */
 	int copy_bits;
 	bool missed;
 
@@ -78,15 +78,16 @@ struct aq_cache {
 		for (u32 entry = threadIdx.x; entry < ENTRIES; entry += THREADS) {
 			tags[entry] = AQ_NO_KEY;
 			values[entry] = M::identity;
-			if (askers)
-				askers[entry] = AQ_NO_KEY;
+			if (last_missed)
+				last_missed[entry] = AQ_NO_KEY;
 		}
 		__syncthreads();
 	}
 
 	__device__ __forceinline__ bool admits(u32 key)
 	{
-		return !askers || atomicExch(&askers[aq_hash(key, CACHE_BITS)], key) == key;
+		return !last_missed ||
+		       atomicExch(&last_missed[aq_hash(key, CACHE_BITS)], key) == key;
 	}
 
 	__device__ __forceinline__ bool claim(u32 entry, u32 key)

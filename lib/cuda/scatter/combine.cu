@@ -7,33 +7,29 @@
  * - neighbouring lanes with one key, as sorted indices give, join by shuffles;
  * - each block has a cache in shared memory, whose entries go to the first keys
  *   that ask. While it misses it is emptied now and then, so that a key which
- *   grows hot later gets its turn.
+ *   grows hot later gets an entry.
  */
 #include "cache.cuh"
-#include "choose.cuh"
 #include "combine.cuh"
-#include "idle.cuh"
+#include "redundant.cuh"
 
 constexpr u32 THREADS = 512;
 constexpr u32 BLOCKS_PER_SM = 2;
 constexpr u32 TILES_PER_EPOCH = 8;
 
-template <u32 ITEMS_, u32 CACHE_BITS_, bool WARY_>
+template <u32 ITEMS_, u32 CACHE_BITS_, bool FILTERED_>
 struct shape {
 	static constexpr u32 ITEMS = ITEMS_; /* for each thread, in a tile */
 	static constexpr u32 CACHE_BITS = CACHE_BITS_;
-	static constexpr bool WARY = WARY_; /* a key gets no entry until it has asked twice */
+	static constexpr bool FILTERED =
+		FILTERED_; /* a key gets no entry until it has asked twice */
 };
 
 /* Few items in flight, and so few regions of the table. */
 typedef shape<1, 10, false> regional;
 /* For blocks with few tiles, where emptying a full cache would be much of the time. */
-typedef shape<4, 10, true> thin;
-typedef shape<8, 12, false> thick;
-
-constexpr u32 MAX_THIN_ITEMS = 1 << 22;
-/* Where the small cache costs more: for swap loops, and a table that just the large one holds. */
-constexpr u32 MAX_THIN_CROWDED = 1 << 20;
+typedef shape<4, 10, true> small_cache;
+typedef shape<8, 12, false> large_cache;
 
 /* The same key in every lane, and each lane's own part of its result. */
 template <class M, class Cache, class T = typename M::T>
@@ -52,16 +48,16 @@ struct hot_key {
 		value = M::identity;
 	}
 
-	/* One lane's key challenges the holder, and must win by more than chance. */
-	__device__ __forceinline__ void challenge(Cache &cache, u32 own, u32 lane)
+	/* One lane's key replaces the present one, if it is commoner by more than chance. */
+	__device__ __forceinline__ void reconsider(Cache &cache, u32 own, u32 lane)
 	{
-		const u32 rival = __shfl_sync(AQ_ALL_LANES, own, lane);
-		const u32 votes = __popc(__ballot_sync(AQ_ALL_LANES, own == rival));
+		const u32 candidate = __shfl_sync(AQ_ALL_LANES, own, lane);
+		const u32 votes = __popc(__ballot_sync(AQ_ALL_LANES, own == candidate));
 		const u32 held = __popc(__ballot_sync(AQ_ALL_LANES, own == key));
 
-		if (rival < AQ_MAX_KEYS && votes > (key == AQ_NO_KEY ? 0 : held) + 2) {
+		if (candidate < AQ_MAX_KEYS && votes > (key == AQ_NO_KEY ? 0 : held) + 2) {
 			retire(cache);
-			key = rival;
+			key = candidate;
 		}
 	}
 };
@@ -74,9 +70,9 @@ AQ_DEVICE bool has_runs(u32 key)
 }
 
 template <class M, u32 ITEMS, class T>
-AQ_DEVICE void encode_operands(const aq_batch &batch, const aq_table &target, T (&value)[ITEMS])
+AQ_DEVICE void encode_terms(const aq_batch &batch, const aq_table &target, T (&value)[ITEMS])
 {
-	if ((M::kind == AQ_ADD || M::kind == AQ_FADD) && batch.op == ATOMICQ_OP_SUB) {
+	if ((M::kind == AQ_ADD || M::kind == AQ_FADD) && batch.term == AQ_TERM_NEGATED) {
 #pragma unroll
 		for (u32 n = 0; n < ITEMS; n++)
 			value[n] = M::is_float ? value[n] ^ (T)target.sign : 0 - value[n];
@@ -121,10 +117,11 @@ static __global__ __launch_bounds__(THREADS, BLOCKS_PER_SM) void combine_kernel(
 	constexpr u32 ITEMS = Shape::ITEMS, TILE = THREADS * ITEMS;
 	__shared__ T values[1 << Shape::CACHE_BITS];
 	__shared__ __align__(8) u32 tags[1 << Shape::CACHE_BITS];
-	__shared__ u32 askers[Shape::WARY ? 1 << Shape::CACHE_BITS : 1];
+	__shared__ u32 last_missed[Shape::FILTERED ? 1 << Shape::CACHE_BITS : 1];
 	aq_cache<M, THREADS, Shape::CACHE_BITS> cache = {
 		sink, values, tags,
-		Shape::WARY && (sink.table.native || sink.paired) ? askers : NULL, plan.copy_bits
+		Shape::FILTERED && (sink.table.native || sink.paired) ? last_missed : NULL,
+		plan.copy_bits
 	};
 	hot_key<M, decltype(cache)> hot;
 	aq_bad_indices bad;
@@ -139,14 +136,14 @@ static __global__ __launch_bounds__(THREADS, BLOCKS_PER_SM) void combine_kernel(
 		u32 key[ITEMS];
 		T value[ITEMS];
 
-		aq_load_operands<THREADS>(batch, 0, first, value);
+		aq_load_terms<THREADS>(batch, first, value);
 		aq_load_keys<THREADS>(batch, first, key);
 		aq_skip_bad_keys<THREADS>(batch, first, key, bad);
-		encode_operands<M>(batch, sink.target, value);
+		encode_terms<M>(batch, sink.target, value);
 		if (plan.lookahead.slice_bytes)
 			plan.lookahead.fetch(sink.table, key[0]);
 
-		hot.challenge(cache, key[0], tiles % AQ_WARP);
+		hot.reconsider(cache, key[0], tiles % AQ_WARP);
 		if (hot.key != AQ_NO_KEY) {
 #pragma unroll
 			for (u32 n = 0; n < ITEMS; n++) {
@@ -161,7 +158,7 @@ static __global__ __launch_bounds__(THREADS, BLOCKS_PER_SM) void combine_kernel(
 			for (u32 n = 0; n < ITEMS; n++)
 				aq_join_runs<M>(key[n], value[n]);
 		}
-		if constexpr (std::is_same_v<Shape, thick> &&
+		if constexpr (std::is_same_v<Shape, large_cache> &&
 			      (M::kind == AQ_MAX || M::kind == AQ_OR)) {
 			if (peeking || (plan.peek && tiles % TILES_PER_EPOCH == 2))
 				peeking = aq_drop_absorbed<M>(sink.table, key, value);
@@ -217,33 +214,36 @@ static cudaError_t combine(const aq_launch &launch, const aq_batch &batch, const
 
 	/* Blocks that loop get more from their caches, but would drift many regions apart. */
 	if (!pass.region_shift)
-		blocks = min(tiles, launch.gpu->sms * BLOCKS_PER_SM);
+		blocks = min(tiles, launch.gpu->multiprocessors * BLOCKS_PER_SM);
 	return aq_with_monoid(batch, [&](auto monoid) {
 		return aq_start(launch, combine_kernel<decltype(monoid), Shape>, blocks, THREADS, 0,
 				batch, sink, plan);
 	});
 }
 
-cudaError_t aq_combine(const aq_launch &launch, const aq_batch &batch, const aq_table &table,
-		       const aq_pass &pass)
+cudaError_t aq_combine_launch(const aq_launch &launch, const aq_batch &batch, const aq_table &table,
+			      const aq_pass &pass)
 {
-	const bool paired = launch.gpu->sm90 && aq_monoid_of(batch) == AQ_FADD && table.size == 2;
+	const aq_tuning &tuning = *launch.gpu->tuning;
+	const bool paired = launch.gpu->sm90 && aq_encoding_of(batch).kind == AQ_FADD &&
+			    table.size == 2;
 	const bool swaps = !table.native && !paired;
 	const aq_sink sink = { table, aq_target_table(batch), paired };
-	const bool crowded = swaps || (batch.keys > 1 << thin::CACHE_BITS &&
-				       batch.keys <= 1 << thick::CACHE_BITS);
+	const bool crowded = swaps || (batch.keys > 1 << small_cache::CACHE_BITS &&
+				       batch.keys <= 1 << large_cache::CACHE_BITS);
 
 	if (pass.region_shift && table.native)
 		return combine<regional>(launch, batch, sink, pass);
 	if ((pass.region_shift && paired) ||
-	    batch.items <= (crowded ? MAX_THIN_CROWDED : MAX_THIN_ITEMS))
-		return combine<thin>(launch, batch, sink, pass);
-	return combine<thick>(launch, batch, sink, pass);
+	    batch.items <=
+		    (crowded ? tuning.small_cache_max_crowded : tuning.small_cache_max_items))
+		return combine<small_cache>(launch, batch, sink, pass);
+	return combine<large_cache>(launch, batch, sink, pass);
 }
 
 static cudaError_t combine_launch(const aq_launch &launch, const aq_batch &batch)
 {
-	return aq_combine(launch, batch, aq_target_table(batch));
+	return aq_combine_launch(launch, batch, aq_target_table(batch));
 }
 
-const aq_strategy aq_combine_strategy = { .id = AQ_STRATEGY_COMBINE, .launch = combine_launch };
+const aq_kernels aq_combine_kernels = { .launch = combine_launch };

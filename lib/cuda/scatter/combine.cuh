@@ -16,7 +16,7 @@ struct aq_pass {
 };
 
 /* Joins @batch into @table. */
-cudaError_t aq_combine(const aq_launch &launch, const aq_batch &batch, const aq_table &table,
-		       const aq_pass &pass = {});
+cudaError_t aq_combine_launch(const aq_launch &launch, const aq_batch &batch, const aq_table &table,
+			      const aq_pass &pass = {});
 
 #endif /* AQ_CUDA_SCATTER_COMBINE_CUH */

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* Unordered ops that cannot be combined, but that the hardware has: one atomic for each item. */
-#include "choose.cuh"
 #include "items.cuh"
 
 constexpr u32 THREADS = 256;
@@ -27,27 +26,11 @@ AQ_DEVICE T atomic(const aq_batch &batch, T *element, T v, T w)
 		return is_signed ? atomicMin((Signed *)element, (Signed)v) : atomicMin(element, v);
 	case ATOMICQ_OP_MAX:
 		return is_signed ? atomicMax((Signed *)element, (Signed)v) : atomicMax(element, v);
-	default:
+	case ATOMICQ_OP_ADD_FTZ:
 		return __float_as_uint(atomicAdd((float *)element, __uint_as_float(v)));
 	}
-}
-
-bool aq_direct_supports(const aq_batch &batch)
-{
-	switch (batch.op) {
-	case ATOMICQ_OP_EXCHANGE:
-	case ATOMICQ_OP_CMPSWAP:
-	case ATOMICQ_OP_ADD_FTZ:
-		return batch.size == 4 || batch.size == 8;
-	case ATOMICQ_OP_AND:
-	case ATOMICQ_OP_OR:
-	case ATOMICQ_OP_XOR:
-	case ATOMICQ_OP_MIN:
-	case ATOMICQ_OP_MAX:
-		return batch.size >= 4 && !aq_type_is_float(batch.type);
-	default:
-		return false;
-	}
+	__trap(); /* only an op that is an instruction comes here */
+	return 0;
 }
 
 template <class T>
@@ -85,4 +68,4 @@ static cudaError_t direct_launch(const aq_launch &launch, const aq_batch &batch)
 			aq_div_up(batch.items, THREADS * ITEMS), THREADS, 0, batch);
 }
 
-const aq_strategy aq_direct_strategy = { .id = AQ_STRATEGY_DIRECT, .launch = direct_launch };
+const aq_kernels aq_direct_kernels = { .launch = direct_launch };

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* Scatters in which no two positions can race, such as gathers: a thread for each element. */
-#include "choose.cuh"
 #include "items.cuh"
 
 constexpr u32 THREADS = 256;
@@ -17,7 +16,7 @@ AQ_DEVICE aq_b128 update(const aq_batch &batch, u64 address, u32 i, u32 column)
 					   aq_operand<aq_b128>(batch, 1, i, column));
 
 	/* An exact sum of two terms is their ordinary sum, but for f64's NaNs. */
-	if (batch.exact && aq_float_is_nan(batch.type, result.lo))
+	if (batch.mode == ATOMICQ_MODE_EXACT && aq_float_is_nan(batch.type, result.lo))
 		result.lo = aq_float_nan(batch.type);
 	aq_store(address, batch.size, result);
 	return old;
@@ -50,13 +49,10 @@ __launch_bounds__(THREADS) void elementwise_kernel(const __grid_constant__ aq_ba
 
 static cudaError_t elementwise_launch(const aq_launch &launch, const aq_batch &batch)
 {
-	const u32 blocks = aq_min(aq_div_up(batch.items, THREADS), launch.gpu->sms * 64);
+	const u32 blocks =
+		aq_min(aq_div_up(batch.items, THREADS), launch.gpu->multiprocessors * 64);
 
 	return aq_start(launch, elementwise_kernel, blocks, THREADS, 0, batch);
 }
 
-const aq_strategy aq_elementwise_strategy = {
-	.id = AQ_STRATEGY_ELEMENTWISE,
-	.keyless = true,
-	.launch = elementwise_launch,
-};
+const aq_kernels aq_elementwise_kernels = { .launch = elementwise_launch };

@@ -7,7 +7,6 @@
  * covers FAN^n aligned places, and has a sum if they all hold one key. A thread
  * then takes the largest node that fits at each step along its run.
  */
-#include "choose.cuh"
 #include "core/exact.h"
 #include "sort.cuh"
 
@@ -147,22 +146,21 @@ static u64 nr_nodes(const aq_batch &batch, u32 level)
 	return batch.items / node_span(level) * batch.scatter.row;
 }
 
-static tree carve(aq_carver &carver, const aq_batch &batch)
+static tree lay_out(aq_arena &arena, const aq_tuning &tuning, const aq_batch &batch)
 {
 	tree tree = {};
 
-	carver.take<u8>(aq_sort_scratch(batch));
+	arena.take<u8>(aq_sort_scratch(tuning, batch));
 	for (u32 level = 1; level <= MAX_LEVEL; level++)
-		tree.sums[level] =
-			carver.take<s64>(nr_nodes(batch, level) * node_words(batch.type));
+		tree.sums[level] = arena.take<s64>(nr_nodes(batch, level) * node_words(batch.type));
 	return tree;
 }
 
 template <u32 TYPE>
 static cudaError_t sum(const aq_launch &launch, const aq_batch &batch)
 {
-	aq_carver carver = { aq_address(launch.scratch) };
-	const tree tree = carve(carver, batch);
+	aq_arena arena = { aq_address(launch.scratch) };
+	const tree tree = lay_out(arena, *launch.gpu->tuning, batch);
 	const aq_tiling tiling = aq_tiling_of(batch);
 	const u32 tiles = aq_div_up(batch.items, TILE >> tiling.column_bits);
 	aq_sorted sorted;
@@ -178,31 +176,24 @@ static cudaError_t sum(const aq_launch &launch, const aq_batch &batch)
 	return err;
 }
 
-static size_t exact_scratch(const aq_batch &batch)
+static size_t exact_scratch(const aq_tuning &tuning, const aq_batch &batch)
 {
-	aq_carver carver = {};
+	aq_arena arena = {};
 
-	carve(carver, batch);
-	return carver.next;
+	lay_out(arena, tuning, batch);
+	return arena.next;
 }
+
+#define SUM_AS(id, ...)    \
+	case ATOMICQ_##id: \
+		return sum<ATOMICQ_##id>(launch, batch);
 
 static cudaError_t exact_launch(const aq_launch &launch, const aq_batch &batch)
 {
 	switch (batch.type) {
-	case ATOMICQ_F16:
-		return sum<ATOMICQ_F16>(launch, batch);
-	case ATOMICQ_BF16:
-		return sum<ATOMICQ_BF16>(launch, batch);
-	case ATOMICQ_F32:
-		return sum<ATOMICQ_F32>(launch, batch);
-	default:
-		return sum<ATOMICQ_F64>(launch, batch);
+		AQ_FLOAT_TYPES(SUM_AS)
 	}
+	return cudaErrorInvalidValue;
 }
 
-const aq_strategy aq_exact_strategy = {
-	.id = AQ_STRATEGY_EXACT,
-	.row_keys = true,
-	.scratch = exact_scratch,
-	.launch = exact_launch,
-};
+const aq_kernels aq_exact_kernels = { .scratch = exact_scratch, .launch = exact_launch };

@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: MIT
 /*
- * Unordered integer add and sub with old values. A block totals its tile by key
+ * Unordered integer sums with old values. A block totals its tile by key
  * in shared memory, and makes one global atomic for each key. An item's old value
  * is what that returned, plus what had reached the total before the item did.
  */
-#include "choose.cuh"
 #include "items.cuh"
 
 constexpr u32 THREADS = 512;
@@ -65,7 +64,7 @@ __launch_bounds__(THREADS) void fetch_add_kernel(const __grid_constant__ aq_batc
 		tags[n] = AQ_NO_KEY;
 		totals[n] = 0;
 	}
-	aq_load_operands<THREADS>(batch, 0, first, value);
+	aq_load_terms<THREADS>(batch, first, value);
 	aq_load_keys<THREADS>(batch, first, key);
 	/* nvcc 13.0 has hung on this kernel with these two last, and find_entry() inline. */
 	aq_skip_bad_keys<THREADS>(batch, first, key, bad);
@@ -77,8 +76,8 @@ __launch_bounds__(THREADS) void fetch_add_kernel(const __grid_constant__ aq_batc
 
 		made[n] = found & MADE;
 		entry[n] = found & ~MADE;
-		value[n] = fetch_add_shared(totals, entry[n],
-					    batch.op == ATOMICQ_OP_SUB ? 0 - value[n] : value[n]);
+		value[n] = fetch_add_shared(
+			totals, entry[n], batch.term == AQ_TERM_NEGATED ? 0 - value[n] : value[n]);
 	}
 	__syncthreads();
 #pragma unroll
@@ -108,7 +107,4 @@ static cudaError_t fetch_add_launch(const aq_launch &launch, const aq_batch &bat
 			aq_div_up(batch.items, THREADS * ITEMS), THREADS, 0, batch);
 }
 
-const aq_strategy aq_fetch_add_strategy = {
-	.id = AQ_STRATEGY_FETCH_ADD,
-	.launch = fetch_add_launch,
-};
+const aq_kernels aq_fetch_add_kernels = { .launch = fetch_add_launch };

@@ -8,9 +8,8 @@
  * last of them usually ends in the rest; if not, the block follows it to its end.
  * Where the average run is several tiles long, a block owns one key instead.
  */
-#include "choose.cuh"
 #include "fold.cuh"
-#include "native.cuh"
+#include "lib/cuda/device/native.cuh"
 
 constexpr u32 THREADS = AQ_RUN_THREADS;
 
@@ -43,8 +42,8 @@ AQ_DEVICE T step(T m, T v, T w)
 		return aq_native_apply<OP, TYPE>(m, v, w);
 }
 
-/* Sixteen operands. The loads are volatile, or the compiler would move them down to their use. */
-struct handful {
+/* Sixteen operands in registers. The loads are volatile, or the compiler would move them down to their use. */
+struct operand_group {
 	static constexpr u32 SIZE = 16;
 
 	u32 v[SIZE];
@@ -69,14 +68,14 @@ struct handful {
 };
 
 /*
- * Most of a long float sum with no old values. One handful is fetched while
+ * Most of a long float sum with no old values. One group is fetched while
  * another is added, so each add waits for nothing but the one before it. Returns
  * how many operands it has added.
  */
 template <u32 TYPE>
 AQ_DEVICE u32 sum_long(u32 &m, const u32 *v, u32 length)
 {
-	handful even, odd;
+	operand_group even, odd;
 	u32 done = 0;
 
 #pragma unroll 1
@@ -84,14 +83,14 @@ AQ_DEVICE u32 sum_long(u32 &m, const u32 *v, u32 length)
 		m = step<ATOMICQ_OP_ADD, TYPE>(m, v[done], 0U);
 	even.fetch(v + done);
 #pragma unroll 1
-	for (; done + 3 * handful::SIZE <= length; done += 2 * handful::SIZE) {
-		odd.fetch(v + done + handful::SIZE);
+	for (; done + 3 * operand_group::SIZE <= length; done += 2 * operand_group::SIZE) {
+		odd.fetch(v + done + operand_group::SIZE);
 		m = even.add_to<TYPE>(m);
-		even.fetch(v + done + 2 * handful::SIZE);
+		even.fetch(v + done + 2 * operand_group::SIZE);
 		m = odd.add_to<TYPE>(m);
 	}
 	m = even.add_to<TYPE>(m);
-	return done + handful::SIZE;
+	return done + operand_group::SIZE;
 }
 
 /* Operands come to registers a few at a time, so that only the op waits for the one before. */
@@ -132,10 +131,10 @@ AQ_DEVICE T fold_as(T m, const stretch<T> &run)
 	return m;
 }
 
-#define FOLD_TYPE(id, name, size)                                                        \
-	case ATOMICQ_##id:                                                               \
-		if constexpr ((TYPES & AQ_ON(id)) && (size < 4 ? 4 : size) == sizeof(T)) \
-			return fold_as<OP, ATOMICQ_##id, OPERANDS>(m, run);              \
+#define FOLD_TYPE(id, name, size, ...)                                                           \
+	case ATOMICQ_##id:                                                                       \
+		if constexpr ((TYPES >> ATOMICQ_##id & 1) && (size < 4 ? 4 : size) == sizeof(T)) \
+			return fold_as<OP, ATOMICQ_##id, OPERANDS>(m, run);                      \
 		break;
 
 template <u32 OP, u32 TYPES, u32 OPERANDS, class T>
@@ -147,8 +146,8 @@ AQ_DEVICE T fold_op(u32 type, T m, const stretch<T> &run)
 	return m;
 }
 
-#define FOLD_OP(id, name, operands, types, commutes, result) \
-	case ATOMICQ_OP_##id:                                \
+#define FOLD_OP(id, name, operands, types, ...) \
+	case ATOMICQ_OP_##id:                   \
 		return fold_op < ATOMICQ_OP_##id, operands ? types : 0, operands > (type, m, run);
 
 template <class T>
@@ -452,10 +451,4 @@ static cudaError_t fold_launch(const aq_launch &launch, const aq_batch &batch)
 				 start_fold<u32>(launch, batch, sorted);
 }
 
-const aq_strategy aq_fold_strategy = {
-	.id = AQ_STRATEGY_FOLD,
-	.row_keys = true,
-	.max_count = aq_sort_max_count,
-	.scratch = aq_sort_scratch,
-	.launch = fold_launch,
-};
+const aq_kernels aq_fold_kernels = { .scratch = aq_sort_scratch, .launch = fold_launch };

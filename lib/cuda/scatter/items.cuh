@@ -5,19 +5,10 @@
 
 #include <type_traits>
 
-#include "batch.cuh"
-
-#define AQ_DEVICE static __device__ __forceinline__
-/* For rare or bulky code that unrolled loops call. */
-#define AQ_DEVICE_CALL inline __device__ __noinline__
+#include "kernels.cuh"
+#include "lib/cuda/device/report.cuh"
 
 typedef struct atomicq_pkt_value aq_b128;
-
-template <class T>
-AQ_DEVICE T *aq_global(u64 address)
-{
-	return (T *)__cvta_global_to_generic(address);
-}
 
 /* T carries the element: u32 one of up to 4 bytes, u64 one of up to 8, and aq_b128 any. */
 template <class T>
@@ -158,6 +149,25 @@ AQ_DEVICE void aq_load_operands(const aq_batch &batch, u32 which, u32 first, T (
 	}
 }
 
+AQ_DEVICE_CALL u64 aq_item_term(const aq_batch &batch, u32 item)
+{
+	const u32 i = item / batch.columns, column = item % batch.columns;
+
+	return aq_op_term(batch.op, batch.type, aq_operand<u64>(batch, 0, i, column),
+			  aq_operand<u64>(batch, 1, i, column));
+}
+
+/* For an op that combines. Negating would wait for the loads, so it is left to the caller. */
+template <u32 STEP, class T, u32 N>
+AQ_DEVICE void aq_load_terms(const aq_batch &batch, u32 first, T (&value)[N])
+{
+	if (batch.term != AQ_TERM_OTHER)
+		return aq_load_operands<STEP>(batch, 0, first, value);
+#pragma unroll
+	for (u32 n = 0; n < N; n++)
+		value[n] = aq_item_term(batch, min(first + n * STEP, batch.items - 1));
+}
+
 template <class Index, u32 STEP, u32 N>
 AQ_DEVICE void aq_load_plain_keys(const aq_batch &batch, u32 first, u32 (&key)[N])
 {
@@ -172,7 +182,7 @@ AQ_DEVICE void aq_load_plain_keys(const aq_batch &batch, u32 first, u32 (&key)[N
 	}
 }
 
-/* This waits for its loads, so call aq_load_operands() first. */
+/* This waits for its loads, so load the operands first. */
 template <u32 STEP, u32 N>
 AQ_DEVICE void aq_load_keys(const aq_batch &batch, u32 first, u32 (&key)[N])
 {

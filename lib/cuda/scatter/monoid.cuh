@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Every op that may be regrouped is one of seven monoids on 32 or 64 bits, once
+ * Each way to combine that may be regrouped is one of seven monoids on 32 or 64 bits, once
  * its elements are encoded: and is or on complements, each min and max is an
  * unsigned max, and narrow floats are carried as f32. Kernels are compiled for
  * each monoid, and get the encoding at run time.
@@ -8,7 +8,8 @@
 #ifndef AQ_CUDA_SCATTER_MONOID_CUH
 #define AQ_CUDA_SCATTER_MONOID_CUH
 
-#include "native.cuh"
+#include "items.cuh"
+#include "lib/cuda/device/native.cuh"
 
 enum aq_monoid_kind {
 	AQ_ADD,
@@ -74,7 +75,7 @@ struct aq_monoid {
 			return a | b;
 		else if constexpr (KIND == AQ_XOR)
 			return a ^ b;
-		else
+		else if constexpr (KIND == AQ_MAX)
 			return max(a, b);
 	}
 
@@ -121,25 +122,41 @@ struct aq_monoid {
 	}
 };
 
-static inline aq_monoid_kind aq_monoid_of(const aq_batch &batch)
+struct aq_encoding {
+	aq_monoid_kind kind;
+	bool complemented;
+	bool nan_wins;
+};
+
+static inline aq_encoding aq_encoding_of(const aq_batch &batch)
 {
-	switch (batch.op) {
-	case ATOMICQ_OP_ADD:
-	case ATOMICQ_OP_SUB:
-		return aq_type_is_float(batch.type) ? AQ_FADD : AQ_ADD;
-	case ATOMICQ_OP_MUL:
-		return aq_type_is_float(batch.type) ? AQ_FMUL : AQ_MUL;
-	case ATOMICQ_OP_AND:
-	case ATOMICQ_OP_OR:
-		return AQ_OR;
-	case ATOMICQ_OP_XOR:
-		return AQ_XOR;
-	default:
-		return AQ_MAX;
+	switch (batch.combine) {
+	case AQ_COMBINE_ADD:
+		return { aq_type_is_float(batch.type) ? AQ_FADD : AQ_ADD };
+	case AQ_COMBINE_MUL:
+		return { aq_type_is_float(batch.type) ? AQ_FMUL : AQ_MUL };
+	case AQ_COMBINE_AND:
+		return { AQ_OR, true };
+	case AQ_COMBINE_OR:
+		return { AQ_OR };
+	case AQ_COMBINE_XOR:
+		return { AQ_XOR };
+	case AQ_COMBINE_MIN:
+		return { AQ_MAX, true };
+	case AQ_COMBINE_MAX:
+		return { AQ_MAX };
+	case AQ_COMBINE_MINIMUM:
+		return { AQ_MAX, true, true };
+	case AQ_COMBINE_MAXIMUM:
+		return { AQ_MAX, false, true };
+	case AQ_COMBINE_NONE:
+	case AQ_COMBINE_OVERWRITE:
+		break;
 	}
+	__builtin_trap(); /* no such op is regrouped */
 }
 
-static inline aq_table aq_plain_table(u64 base, u64 unit, u64 end, u32 type)
+AQ_FN aq_table aq_plain_table(u64 base, u64 unit, u64 end, u32 type)
 {
 	aq_table table = {};
 
@@ -157,22 +174,20 @@ static inline aq_table aq_plain_table(u64 base, u64 unit, u64 end, u32 type)
 static inline aq_table aq_target_table(const aq_batch &batch)
 {
 	aq_table table = aq_plain_table(batch.base, batch.unit, batch.end, batch.type);
-	const u32 op = batch.op;
+	const aq_encoding encoding = aq_encoding_of(batch);
 
-	if (op == ATOMICQ_OP_MUL)
-		table.native = false;
-	if (op == ATOMICQ_OP_AND || op == ATOMICQ_OP_MIN || op == ATOMICQ_OP_MINIMUM)
+	table.native = aq_batch_has_atomic(&batch);
+	if (encoding.complemented)
 		table.flip = table.mask;
-	if (aq_monoid_of(batch) != AQ_MAX)
+	if (encoding.kind != AQ_MAX)
 		return table;
 
 	if (aq_type_is_signed(batch.type))
 		table.flip ^= table.sign;
 	if (aq_type_is_float(batch.type)) {
 		/* No number is encoded as all zeros or all ones. */
-		table.nan = op == ATOMICQ_OP_MINIMUM || op == ATOMICQ_OP_MAXIMUM ? table.mask : 0;
+		table.nan = encoding.nan_wins ? table.mask : 0;
 		table.inf = aq_float_inf(batch.type);
-		table.native = false;
 	}
 	return table;
 }
@@ -180,7 +195,7 @@ static inline aq_table aq_target_table(const aq_batch &batch)
 template <class T, class Visit>
 static cudaError_t aq_with_monoid_on(const aq_batch &batch, Visit visit)
 {
-	switch (aq_monoid_of(batch)) {
+	switch (aq_encoding_of(batch).kind) {
 	case AQ_ADD:
 		return visit(aq_monoid<AQ_ADD, T>());
 	case AQ_MUL:
@@ -193,9 +208,10 @@ static cudaError_t aq_with_monoid_on(const aq_batch &batch, Visit visit)
 		return visit(aq_monoid<AQ_FADD, T>());
 	case AQ_FMUL:
 		return visit(aq_monoid<AQ_FMUL, T>());
-	default:
+	case AQ_MAX:
 		return visit(aq_monoid<AQ_MAX, T>());
 	}
+	return cudaErrorInvalidValue;
 }
 
 /* Calls @visit with an object whose type is the batch's monoid. */

@@ -9,26 +9,22 @@
  */
 #include <cub/block/block_scan.cuh>
 
-#include "choose.cuh"
 #include "combine.cuh"
 
 constexpr u32 THREADS = 512;
 constexpr u32 BLOCKS_PER_SM = 2;
-/* Fewer regions make longer writes, but each should be a small part of the L2 cache. */
 constexpr u32 MIN_REGION_BITS = 7;
 constexpr u32 MAX_REGION_BITS = 9;
-constexpr u64 REGION_BYTES = 16 << 20;
 constexpr u32 REGIONS = 1 << MAX_REGION_BITS;
-constexpr u32 MAX_ITEMS = 1 << 26;
 constexpr u32 NOWHERE = UINT32_MAX;
 
-static_assert(REGIONS == THREADS, "each thread keeps the books of one region");
+static_assert(REGIONS == THREADS, "each thread counts for one region");
 
 /* So that a tile fits in 48 KiB of shared memory. */
 constexpr u32 ITEMS = 10;
 constexpr u32 TILE = THREADS * ITEMS;
 
-struct verdict {
+struct region_counts {
 	u32 spread;
 	u32 local; /* the opposite */
 	u32 totals[REGIONS]; /* items, as counted */
@@ -37,16 +33,17 @@ struct verdict {
 };
 
 struct layout {
-	struct verdict *verdict;
+	struct region_counts *regions;
 	u32 *keys;
 	void *values;
+	u32 value_size; /* 0 if the term is a constant */
 	u32 shift; /* from a key to its region */
 };
 
 /* Counts the different pages that some pairs of neighbouring items touch. */
 static __global__
 __launch_bounds__(THREADS) void sample_kernel(const __grid_constant__ aq_batch batch,
-					      verdict *verdict)
+					      region_counts *regions)
 {
 	constexpr u32 PAIRS = 4, SAMPLES = THREADS * PAIRS * 2, SEEN_BITS = 17, PAGE = 4096;
 	__shared__ u32 seen[(1 << SEEN_BITS) / 32];
@@ -68,12 +65,12 @@ __launch_bounds__(THREADS) void sample_kernel(const __grid_constant__ aq_batch b
 						     !(atomicOr(&seen[bit / 32], flag) & flag));
 		}
 	}
-	verdict->totals[threadIdx.x] = verdict->moved[threadIdx.x] = 0;
+	regions->totals[threadIdx.x] = regions->moved[threadIdx.x] = 0;
 	if (threadIdx.x == 0) {
-		verdict->spread = pages > SAMPLES * 3 / 4;
-		verdict->local = !verdict->spread;
+		regions->spread = pages > SAMPLES * 3 / 4;
+		regions->local = !regions->spread;
 		aq_report_strategy(batch.report,
-				   verdict->spread ? AQ_STRATEGY_PARTITION : AQ_STRATEGY_COMBINE);
+				   regions->spread ? AQ_STRATEGY_PARTITION : AQ_STRATEGY_COMBINE);
 	}
 }
 
@@ -89,7 +86,7 @@ __launch_bounds__(THREADS, BLOCKS_PER_SM) void count_kernel(const __grid_constan
 {
 	__shared__ u32 counts[REGIONS];
 
-	if (layout.verdict->local)
+	if (layout.regions->local)
 		return;
 	counts[threadIdx.x] = 0;
 	__syncthreads();
@@ -105,7 +102,7 @@ __launch_bounds__(THREADS, BLOCKS_PER_SM) void count_kernel(const __grid_constan
 		}
 	}
 	__syncthreads();
-	atomicAdd(&layout.verdict->totals[threadIdx.x], counts[threadIdx.x]);
+	atomicAdd(&layout.regions->totals[threadIdx.x], counts[threadIdx.x]);
 }
 
 /*
@@ -129,19 +126,19 @@ __launch_bounds__(THREADS, BLOCKS_PER_SM) void move_kernel(const __grid_constant
 	} tile;
 	const u32 first = blockIdx.x * TILE + threadIdx.x, region = threadIdx.x;
 	const u32 size = min(batch.items - blockIdx.x * TILE, TILE);
-	verdict *const verdict = layout.verdict;
+	region_counts *const regions = layout.regions;
 	aq_bad_indices bad;
 	u32 key[ITEMS], place[ITEMS];
 	T value[ITEMS];
 	u64 starts;
 
-	if (verdict->local)
+	if (regions->local)
 		return;
 
-	const u32 total = verdict->totals[region];
+	const u32 total = regions->totals[region];
 
 	groups[region] = 0;
-	aq_load_operands<THREADS>(batch, 0, first, value);
+	aq_load_terms<THREADS>(batch, first, value);
 	aq_load_keys<THREADS>(batch, first, key);
 	aq_skip_bad_keys<THREADS>(batch, first, key, bad);
 	aq_report_bad(batch.report, bad);
@@ -154,7 +151,7 @@ __launch_bounds__(THREADS, BLOCKS_PER_SM) void move_kernel(const __grid_constant
 	__syncthreads();
 
 	const u32 count = groups[region];
-	const u32 before = count ? atomicAdd(&verdict->moved[region], count) : 0;
+	const u32 before = count ? atomicAdd(&regions->moved[region], count) : 0;
 
 	scan(scan_storage).ExclusiveSum((u64)total << 32 | count, starts);
 
@@ -162,7 +159,7 @@ __launch_bounds__(THREADS, BLOCKS_PER_SM) void move_kernel(const __grid_constant
 
 	groups[region] = group_start;
 	if (blockIdx.x == 0)
-		verdict->starts[region] = region_start;
+		regions->starts[region] = region_start;
 	__syncthreads();
 #pragma unroll
 	for (u32 n = 0; n < ITEMS; n++) {
@@ -185,7 +182,7 @@ __launch_bounds__(THREADS, BLOCKS_PER_SM) void move_kernel(const __grid_constant
 		if (to[n] != NOWHERE)
 			layout.keys[to[n]] = moved_key;
 	}
-	if (!batch.scatter.operand[0].address)
+	if (!layout.value_size)
 		return;
 	__syncthreads();
 #pragma unroll
@@ -204,35 +201,38 @@ __launch_bounds__(THREADS, BLOCKS_PER_SM) void move_kernel(const __grid_constant
 /* Changed indices can also leave a region short, with another job's data in the gap. */
 static __global__ void pad_kernel(const layout layout)
 {
-	const verdict &verdict = *layout.verdict;
+	const region_counts &regions = *layout.regions;
 	const u32 region = blockIdx.x;
 
-	for (u32 n = verdict.moved[region] + threadIdx.x; n < verdict.totals[region]; n += THREADS)
-		layout.keys[verdict.starts[region] + n] = AQ_NO_KEY;
+	for (u32 n = regions.moved[region] + threadIdx.x; n < regions.totals[region]; n += THREADS)
+		layout.keys[regions.starts[region] + n] = AQ_NO_KEY;
 }
 
 static u32 value_size(const aq_batch &batch)
 {
-	return batch.scatter.operand[0].address ? max(batch.size, 4U) : 0;
+	return batch.scatter.operand[0].address || batch.term == AQ_TERM_OTHER ?
+		       max(batch.size, 4U) :
+		       0;
 }
 
-static u32 region_shift(const aq_batch &batch)
+static u32 region_shift(const aq_tuning &tuning, const aq_batch &batch)
 {
-	const u32 wanted = aq_bit_length((batch.keys * batch.unit - 1) / REGION_BYTES);
+	const u32 wanted = aq_bit_length((batch.keys * batch.unit - 1) / tuning.partition_region);
 	const u32 region_bits = min(max(wanted, MIN_REGION_BITS), MAX_REGION_BITS);
 
 	return max(aq_bit_length(batch.keys - 1), region_bits) - region_bits;
 }
 
-static layout carve(aq_carver &carver, const aq_batch &batch)
+static layout lay_out(aq_arena &arena, const aq_tuning &tuning, const aq_batch &batch)
 {
 	layout layout;
 
-	layout.verdict = carver.take<verdict>(1);
+	layout.regions = arena.take<region_counts>(1);
 
-	layout.keys = carver.take<u32>(batch.items);
-	layout.values = carver.take<u8>((size_t)batch.items * value_size(batch));
-	layout.shift = region_shift(batch);
+	layout.keys = arena.take<u32>(batch.items);
+	layout.values = arena.take<u8>((size_t)batch.items * value_size(batch));
+	layout.value_size = value_size(batch);
+	layout.shift = region_shift(tuning, batch);
 	return layout;
 }
 
@@ -244,7 +244,9 @@ static aq_batch moved_batch(const aq_batch &batch, const layout &layout)
 	moved.plain = true;
 	moved.limit = batch.keys;
 	moved.columns = 1;
-	moved.report.tally = NULL;
+	moved.report = {};
+	if (batch.term == AQ_TERM_OTHER)
+		moved.term = AQ_TERM_OPERAND;
 	moved.scatter.index_type[0] = ATOMICQ_INDEX_U32;
 	moved.scatter.index[0] = { aq_address(layout.keys), sizeof(u32), 0 };
 	if (value_size(batch))
@@ -255,15 +257,15 @@ static aq_batch moved_batch(const aq_batch &batch, const layout &layout)
 template <class T>
 static cudaError_t partition(const aq_launch &launch, const aq_batch &batch)
 {
-	aq_carver carver = { aq_address(launch.scratch) };
-	const layout layout = carve(carver, batch);
+	aq_arena arena = { aq_address(launch.scratch) };
+	const layout layout = lay_out(arena, *launch.gpu->tuning, batch);
 	const aq_table table = aq_target_table(batch);
-	const u32 blocks = launch.gpu->sms * BLOCKS_PER_SM;
+	const u32 blocks = launch.gpu->multiprocessors * BLOCKS_PER_SM;
 	cudaError_t err;
 
-	err = aq_start(launch, sample_kernel, 1, THREADS, 0, batch, layout.verdict);
+	err = aq_start(launch, sample_kernel, 1, THREADS, 0, batch, layout.regions);
 	if (!err)
-		err = aq_combine(launch, batch, table, { &layout.verdict->spread });
+		err = aq_combine_launch(launch, batch, table, { &layout.regions->spread });
 	if (!err)
 		err = aq_start(launch, count_kernel, blocks, THREADS, 0, batch, layout);
 	if (!err)
@@ -272,22 +274,17 @@ static cudaError_t partition(const aq_launch &launch, const aq_batch &batch)
 	if (!err)
 		err = aq_start(launch, pad_kernel, REGIONS, THREADS, 0, layout);
 	if (!err)
-		err = aq_combine(launch, moved_batch(batch, layout), table,
-				 { &layout.verdict->local, layout.shift });
+		err = aq_combine_launch(launch, moved_batch(batch, layout), table,
+					{ &layout.regions->local, layout.shift });
 	return err;
 }
 
-static u64 partition_max_count(const aq_batch &whole)
+static size_t partition_scratch(const aq_tuning &tuning, const aq_batch &batch)
 {
-	return aq_div_up(MAX_ITEMS, whole.columns);
-}
+	aq_arena arena = {};
 
-static size_t partition_scratch(const aq_batch &batch)
-{
-	aq_carver carver = {};
-
-	carve(carver, batch);
-	return carver.next;
+	lay_out(arena, tuning, batch);
+	return arena.next;
 }
 
 static cudaError_t partition_launch(const aq_launch &launch, const aq_batch &batch)
@@ -295,9 +292,5 @@ static cudaError_t partition_launch(const aq_launch &launch, const aq_batch &bat
 	return batch.size == 8 ? partition<u64>(launch, batch) : partition<u32>(launch, batch);
 }
 
-const aq_strategy aq_partition_strategy = {
-	.id = AQ_STRATEGY_PARTITION,
-	.max_count = partition_max_count,
-	.scratch = partition_scratch,
-	.launch = partition_launch,
-};
+const aq_kernels aq_partition_kernels = { .scratch = partition_scratch,
+					  .launch = partition_launch };

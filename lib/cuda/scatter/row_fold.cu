@@ -4,7 +4,6 @@
  * bytes of a row through its run, straight from global memory. That is quickest
  * while runs are short, so the tails of long ones are left to the fold.
  */
-#include "choose.cuh"
 #include "fold.cuh"
 #include "vector.cuh"
 
@@ -94,10 +93,4 @@ static cudaError_t row_fold_launch(const aq_launch &launch, const aq_batch &batc
 	return err;
 }
 
-const aq_strategy aq_row_fold_strategy = {
-	.id = AQ_STRATEGY_ROW_FOLD,
-	.row_keys = true,
-	.max_count = aq_sort_max_count,
-	.scratch = aq_sort_scratch,
-	.launch = row_fold_launch,
-};
+const aq_kernels aq_row_fold_kernels = { .scratch = aq_sort_scratch, .launch = row_fold_launch };

@@ -1,13 +1,12 @@
 // SPDX-License-Identifier: MIT
 /*
  * Unordered float sums of long, aligned rows, 16 bytes to an atomic instruction.
- * Needs sm_90. Rows are cut into pieces of equal width. Atomics on one piece take
- * turns, so a block first lines up its pieces by target, and neighbours that have
+ * Needs sm_90. Rows are cut into pieces of equal width. Atomics on one piece run
+ * one by one, so a block first lines up its pieces by target, and neighbours that have
  * the same one are summed in registers.
  */
 #include <cub/block/block_scan.cuh>
 
-#include "choose.cuh"
 #include "sink.cuh"
 #include "vector.cuh"
 
@@ -21,8 +20,8 @@ typedef aq_monoid<AQ_FADD, u32> sum;
 /* For f32 operands of which some are zero or tiny. Most of those change nothing. */
 static __device__ __noinline__ void add_word_by_word(u64 address, uint4 v)
 {
-	const aq_table table = { address,     sizeof(u32), address + sizeof(v), ATOMICQ_F32,
-				 sizeof(u32), true,	   UINT32_MAX };
+	const aq_table table =
+		aq_plain_table(address, sizeof(u32), address + sizeof(v), ATOMICQ_F32);
 	const uint4 m = __ldcg(aq_global<uint4>(address));
 	const u32 words[] = { v.x, v.y, v.z, v.w }, held[] = { m.x, m.y, m.z, m.w };
 
@@ -44,7 +43,7 @@ static __device__ __noinline__ void add_word_by_word(u64 address, uint4 v)
 		     :                                                 \
 		     : "l"(address), "r"(v.x), "r"(v.y), "r"(v.z), "r"(v.w))
 #else
-#define RED(kind) __trap() /* choose.cu sends nothing here */
+#define RED(kind) __trap() /* such a GPU lacks this strategy */
 #endif
 
 template <u32 TYPE>
@@ -179,7 +178,8 @@ __launch_bounds__(THREADS, BLOCKS_PER_SM) void rows_kernel(const __grid_constant
 /* In vectors. Wide pieces sum more in registers; narrow ones fill the GPU sooner. */
 static u32 piece_width(const aq_gpu &gpu, const aq_vectors &vectors)
 {
-	const u32 most = min(vectors.count / (gpu.sms * BLOCKS_PER_SM * THREADS), AQ_WARP);
+	const u32 most =
+		min(vectors.count / (gpu.multiprocessors * BLOCKS_PER_SM * THREADS), AQ_WARP);
 	u32 width = AHEAD;
 
 	while (width < vectors.per_row && width * 2 <= most)
@@ -197,8 +197,4 @@ static cudaError_t rows_launch(const aq_launch &launch, const aq_batch &batch)
 			aq_div_up(pieces, THREADS), THREADS, 0, batch, vectors, width);
 }
 
-const aq_strategy aq_rows_strategy = {
-	.id = AQ_STRATEGY_ROWS,
-	.keyless = true,
-	.launch = rows_launch,
-};
+const aq_kernels aq_rows_kernels = { .launch = rows_launch };

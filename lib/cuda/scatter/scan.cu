@@ -6,46 +6,27 @@
  */
 #include <cub/device/device_scan.cuh>
 
-#include "choose.cuh"
 #include "sort.cuh"
 
 constexpr u32 THREADS = 256;
 
-#define JOIN_OP(id, name, operands, types, commutes, result) \
-	if (commutes != 0 && op == ATOMICQ_OP_##id)          \
-		return aq_op_apply(ATOMICQ_OP_##id, type, a, b, 0);
-
-/* After an op that overwrites, the later value stands. */
-static __device__ __noinline__ u64 join_any(u32 op, u32 type, u64 a, u64 b)
+static __device__ __noinline__ u64 combine_any(enum aq_combine combine, u32 type, u64 a, u64 b)
 {
-	AQ_OPS(JOIN_OP)
-	return b;
+	return aq_combine(combine, type, a, b);
 }
 
-AQ_FN bool overwrites(u32 op)
-{
-	return op == ATOMICQ_OP_EXCHANGE || op == ATOMICQ_OP_POPCOUNT ||
-	       op == ATOMICQ_OP_FIRSTBIT || op == ATOMICQ_OP_LASTBIT;
-}
-
-bool aq_scan_supports(const aq_batch &batch)
-{
-	return batch.scatter.old.address && batch.scatter.row == 1 && batch.size <= sizeof(u64) &&
-	       (aq_op_commutes(batch.op, batch.type) || overwrites(batch.op));
-}
-
-/* A sum's bits past the type's width are cut off as it is stored. */
+/* A sum is of integers, and its bits past the type's width are cut off as it is stored. */
 struct joiner {
-	u32 op;
+	enum aq_combine combine;
 	u32 type;
 
 	__device__ u64 operator()(u64 a, u64 b) const
 	{
-		return op == ATOMICQ_OP_ADD ? a + b : join_any(op, type, a, b);
+		return combine == AQ_COMBINE_ADD ? a + b : combine_any(combine, type, a, b);
 	}
 };
 
-/* Lines up the operands, with each element's own value joined to the first of its run. */
+/* Lines up the terms, with each element's own value joined to the first of its run. */
 static __global__ void gather_kernel(const __grid_constant__ aq_batch batch, const aq_sorted sorted,
 				     const joiner join, u64 *values)
 {
@@ -57,10 +38,9 @@ static __global__ void gather_kernel(const __grid_constant__ aq_batch batch, con
 	const u32 key = sorted.keys[place], position = sorted.payload[place];
 	u64 value = aq_operand<u64>(batch, 0, position, 0);
 
-	if (batch.op == ATOMICQ_OP_SUB)
-		value = 0 - value;
-	else if (overwrites(batch.op))
-		value = aq_op_apply(batch.op, batch.type, 0, value, 0);
+	if (batch.term != AQ_TERM_OPERAND)
+		value = aq_op_term(batch.op, batch.type, value,
+				   aq_operand<u64>(batch, 1, position, 0));
 	if (key < AQ_MAX_KEYS && (!place || sorted.keys[place - 1] != key)) {
 		const u64 old = aq_load<u64>(aq_key_address(batch, key), batch.size);
 
@@ -93,7 +73,7 @@ struct scan_buffers {
 
 static joiner joiner_of(const aq_batch &batch)
 {
-	return { batch.op == ATOMICQ_OP_SUB ? (u32)ATOMICQ_OP_ADD : batch.op, batch.type };
+	return { batch.combine, batch.type };
 }
 
 /* With no @temp, CUB only says how much it needs. */
@@ -105,32 +85,33 @@ static cudaError_t scan_runs(const aq_batch &batch, const u32 *keys, scan_buffer
 						   batch.items, cuda::std::equal_to<>(), stream);
 }
 
-static cudaError_t carve(aq_carver &carver, const aq_batch &batch, scan_buffers &buffers)
+static cudaError_t lay_out(aq_arena &arena, const aq_tuning &tuning, const aq_batch &batch,
+			   scan_buffers &buffers)
 {
 	const cudaError_t err = scan_runs(batch, NULL, buffers, NULL);
 
-	carver.take<u8>(aq_sort_scratch(batch));
-	buffers.values = carver.take<u64>(batch.items);
-	buffers.temp = carver.take<u8>(buffers.temp_size);
+	arena.take<u8>(aq_sort_scratch(tuning, batch));
+	buffers.values = arena.take<u64>(batch.items);
+	buffers.temp = arena.take<u8>(buffers.temp_size);
 	return err;
 }
 
-static size_t scan_scratch(const aq_batch &batch)
+static size_t scan_scratch(const aq_tuning &tuning, const aq_batch &batch)
 {
-	aq_carver carver = {};
+	aq_arena arena = {};
 	scan_buffers buffers = {};
 
-	carve(carver, batch, buffers);
-	return carver.next;
+	lay_out(arena, tuning, batch, buffers);
+	return arena.next;
 }
 
 static cudaError_t scan_launch(const aq_launch &launch, const aq_batch &batch)
 {
 	const u32 blocks = aq_div_up(batch.items, THREADS);
-	aq_carver carver = { aq_address(launch.scratch) };
+	aq_arena arena = { aq_address(launch.scratch) };
 	scan_buffers buffers = {};
 	aq_sorted sorted = {};
-	cudaError_t err = carve(carver, batch, buffers);
+	cudaError_t err = lay_out(arena, *launch.gpu->tuning, batch, buffers);
 
 	if (!err)
 		err = aq_sort(launch, batch, &sorted);
@@ -145,10 +126,4 @@ static cudaError_t scan_launch(const aq_launch &launch, const aq_batch &batch)
 	return err;
 }
 
-const aq_strategy aq_scan_strategy = {
-	.id = AQ_STRATEGY_SCAN,
-	.row_keys = true,
-	.max_count = aq_sort_max_count,
-	.scratch = scan_scratch,
-	.launch = scan_launch,
-};
+const aq_kernels aq_scan_kernels = { .scratch = scan_scratch, .launch = scan_launch };

@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: MIT
 /*
  * Narrow types, and min and max on floats, have no atomic instruction, but
- * their monoids do. So they combine into a stand-in table of encoded words in
+ * their monoids do. So they combine into a shadow table of encoded words in
  * the scratch, which is merged into the target at the end.
  */
-#include "choose.cuh"
 #include "combine.cuh"
 
 constexpr u32 THREADS = 256;
@@ -28,7 +27,7 @@ static __global__ void merge_kernel(const typename M::T *shadow, u32 keys, const
 			 M::apply(target, aq_load<T>(address, target.size), shadow[key]));
 }
 
-static size_t shadow_scratch(const aq_batch &batch)
+static size_t shadow_scratch(const aq_tuning &tuning, const aq_batch &batch)
 {
 	return (size_t)batch.keys * max(batch.size, 4U);
 }
@@ -48,7 +47,7 @@ static cudaError_t shadow_launch(const aq_launch &launch, const aq_batch &batch)
 		err = aq_start(launch, clear_kernel<T>, blocks, THREADS, 0, shadow, batch.keys,
 			       M::identity);
 		if (!err)
-			err = aq_combine(launch, batch, table);
+			err = aq_combine_launch(launch, batch, table);
 		if (!err)
 			err = aq_start(launch, merge_kernel<M>, blocks, THREADS, 0, shadow,
 				       batch.keys, aq_target_table(batch));
@@ -56,8 +55,4 @@ static cudaError_t shadow_launch(const aq_launch &launch, const aq_batch &batch)
 	});
 }
 
-const aq_strategy aq_shadow_strategy = {
-	.id = AQ_STRATEGY_SHADOW,
-	.scratch = shadow_scratch,
-	.launch = shadow_launch,
-};
+const aq_kernels aq_shadow_kernels = { .scratch = shadow_scratch, .launch = shadow_launch };

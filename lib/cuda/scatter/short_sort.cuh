@@ -11,7 +11,6 @@
 /* Both sorts go by this many bits in a pass. */
 constexpr u32 AQ_DIGIT_BITS = 8;
 constexpr u32 AQ_SHORT_SORT_TILE = 4096;
-constexpr u32 AQ_SHORT_SORT_MAX_ITEMS = 1 << 20;
 
 /* How often a tile has each digit. */
 struct alignas(16) aq_digit_counts {

@@ -5,7 +5,7 @@
 
 #include "monoid.cuh"
 
-/* Results go to @table, which is @target or a stand-in for it. */
+/* Results go to @table, which is @target or its shadow. */
 struct aq_sink {
 	aq_table table;
 	aq_table target;
@@ -14,7 +14,7 @@ struct aq_sink {
 
 /*
  * No atomic instruction is narrower than a word, and the word around a table's
- * last few bytes may reach past the allocation. Those take turns under a lock.
+ * last few bytes may reach past the allocation. Those are updated under a lock.
  */
 template <class M>
 AQ_DEVICE void aq_join_locked(const aq_table &table, u64 address, u32 value)
@@ -130,7 +130,7 @@ AQ_DEVICE_CALL void aq_join_paired(const aq_table &table, u32 key, u32 value)
 #endif
 }
 
-/* The identity would leave no trace in a stand-in, though it does change a NaN's bits. */
+/* The identity would leave no trace in a shadow table, though it does change a NaN's bits. */
 template <class M, class T = typename M::T>
 AQ_DEVICE bool aq_suits_atomic(T value)
 {

@@ -9,16 +9,6 @@
 constexpr u32 THREADS = 256;
 constexpr u32 ITEMS = 4;
 
-/* Positions send the fold back to the caller's arrays, whose share should stay in the L2 cache. */
-constexpr u64 MAX_POSITIONS = 1 << 23;
-constexpr u64 MAX_CARRIED = 1 << 26;
-/* On a table this large it matters more that each batch meets it densely. */
-constexpr u64 LARGE_TABLE = 256 << 20;
-constexpr u64 MAX_POSITIONS_LARGE = 1 << 25;
-
-/* With fewer, a pass costs no more than the launches that would save it. */
-constexpr u32 MIN_ITEMS_TO_CLOSE_GAPS = 1 << 20;
-
 struct sort_buffers {
 	aq_gaps *gaps;
 	aq_digit_counts *counts;
@@ -27,12 +17,6 @@ struct sort_buffers {
 	void *temp;
 	size_t temp_size;
 };
-
-static bool carries(const aq_batch &batch)
-{
-	return aq_op_operands(batch.op) == 1 && batch.size <= 4 && batch.scatter.row == 1 &&
-	       !batch.scatter.old.address;
-}
 
 static __global__
 __launch_bounds__(THREADS) void locate_kernel(const __grid_constant__ aq_batch batch,
@@ -81,11 +65,11 @@ static u32 bits_with_gaps(const aq_batch &batch)
  * with no key come last already, and have all bits set, a stable sort needs none.
  * Moving them there costs two copies, but only if there are any: without a mask, seldom.
  */
-static u32 sort_bits(const aq_batch &batch)
+static u32 sort_bits(const aq_tuning &tuning, const aq_batch &batch)
 {
 	const u32 bits = max(aq_bit_length(batch.keys - 1), 1U);
 
-	if (batch.items < MIN_ITEMS_TO_CLOSE_GAPS || batch.scatter.mask.address ||
+	if (batch.items < tuning.close_gaps_min_items || batch.scatter.mask.address ||
 	    aq_div_up(bits, AQ_DIGIT_BITS) == aq_div_up(bits_with_gaps(batch), AQ_DIGIT_BITS))
 		return bits_with_gaps(batch);
 	return bits;
@@ -109,7 +93,7 @@ static cudaError_t sort(const aq_launch &launch, sort_buffers &buffers, u32 item
 	cudaError_t err = cudaSuccess;
 
 	/* CUB sorts a single tile in a single launch. */
-	if (items <= AQ_SHORT_SORT_TILE || items > AQ_SHORT_SORT_MAX_ITEMS)
+	if (items <= AQ_SHORT_SORT_TILE || items > launch.gpu->tuning->short_sort_max_items)
 		return radix_sort(buffers, items, bits, launch.stream);
 	for (u32 shift = 0; shift < bits && !err; shift += AQ_DIGIT_BITS, side ^= 1)
 		err = aq_short_sort_pass(launch, buffers.counts, pairs_of(buffers, side),
@@ -118,45 +102,39 @@ static cudaError_t sort(const aq_launch &launch, sort_buffers &buffers, u32 item
 	return err;
 }
 
-static cudaError_t carve(aq_carver &carver, const aq_batch &batch, sort_buffers &buffers)
+static cudaError_t lay_out(aq_arena &arena, const aq_tuning &tuning, const aq_batch &batch,
+			   sort_buffers &buffers)
 {
 	const cudaError_t err = radix_sort(buffers, batch.items, bits_with_gaps(batch), NULL);
 
 	for (u32 n = 0; n < 2; n++) {
-		buffers.keys.d_buffers[n] = carver.take<u32>(batch.items);
-		buffers.payload.d_buffers[n] = carver.take<u32>(batch.items);
+		buffers.keys.d_buffers[n] = arena.take<u32>(batch.items);
+		buffers.payload.d_buffers[n] = arena.take<u32>(batch.items);
 	}
-	buffers.gaps = carver.take<aq_gaps>(1);
-	buffers.counts = carver.take<aq_digit_counts>(
-		aq_div_up(min(batch.items, AQ_SHORT_SORT_MAX_ITEMS), AQ_SHORT_SORT_TILE));
-	buffers.temp = carver.take<u8>(buffers.temp_size);
+	buffers.gaps = arena.take<aq_gaps>(1);
+	buffers.counts = arena.take<aq_digit_counts>(
+		aq_div_up(min(batch.items, tuning.short_sort_max_items), AQ_SHORT_SORT_TILE));
+	buffers.temp = arena.take<u8>(buffers.temp_size);
 	return err;
 }
 
-u64 aq_sort_max_count(const aq_batch &whole)
+size_t aq_sort_scratch(const aq_tuning &tuning, const aq_batch &batch)
 {
-	if (carries(whole))
-		return MAX_CARRIED;
-	return whole.keys * whole.unit < LARGE_TABLE ? MAX_POSITIONS : MAX_POSITIONS_LARGE;
-}
-
-size_t aq_sort_scratch(const aq_batch &batch)
-{
-	aq_carver carver = {};
+	aq_arena arena = {};
 	sort_buffers buffers = {};
 
 	/* If CUB cannot tell, aq_sort() will fail and say why. */
-	carve(carver, batch, buffers);
-	return carver.next;
+	lay_out(arena, tuning, batch, buffers);
+	return arena.next;
 }
 
 cudaError_t aq_sort(const aq_launch &launch, const aq_batch &batch, aq_sorted *sorted)
 {
 	const aq_scatter &scatter = batch.scatter;
-	const u32 bits = sort_bits(batch);
-	aq_carver carver = { aq_address(launch.scratch) };
+	const u32 bits = sort_bits(*launch.gpu->tuning, batch);
+	aq_arena arena = { aq_address(launch.scratch) };
 	sort_buffers buffers = {};
-	cudaError_t err = carve(carver, batch, buffers);
+	cudaError_t err = lay_out(arena, *launch.gpu->tuning, batch, buffers);
 	const aq_pairs pairs = pairs_of(buffers, 0), spare = pairs_of(buffers, 1);
 	u32 *const any_gaps = bits < bits_with_gaps(batch) ? &buffers.gaps->any : NULL;
 
@@ -164,7 +142,8 @@ cudaError_t aq_sort(const aq_launch &launch, const aq_batch &batch, aq_sorted *s
 		err = cudaMemsetAsync(any_gaps, 0, sizeof(*any_gaps), launch.stream);
 	if (!err)
 		err = aq_start(launch, locate_kernel, aq_div_up(batch.items, THREADS * ITEMS),
-			       THREADS, 0, batch, pairs, carries(batch), any_gaps);
+			       THREADS, 0, batch, pairs, aq_batch_carries_operands(&batch),
+			       any_gaps);
 	if (!err && scatter.old.address && scatter.row > 1)
 		err = aq_start(launch, zero_bad_rows_kernel,
 			       aq_div_up(scatter.count * scatter.row, THREADS), THREADS, 0, batch,
@@ -173,6 +152,7 @@ cudaError_t aq_sort(const aq_launch &launch, const aq_batch &batch, aq_sorted *s
 		err = aq_close_gaps(launch, buffers.gaps, pairs, spare, batch.items);
 	if (!err)
 		err = sort(launch, buffers, batch.items, bits);
-	*sorted = { buffers.keys.Current(), buffers.payload.Current(), carries(batch) };
+	*sorted = { buffers.keys.Current(), buffers.payload.Current(),
+		    aq_batch_carries_operands(&batch) };
 	return err;
 }

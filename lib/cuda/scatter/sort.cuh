@@ -21,8 +21,7 @@ struct aq_pairs {
 	u32 *payload;
 };
 
-u64 aq_sort_max_count(const aq_batch &whole);
-size_t aq_sort_scratch(const aq_batch &batch);
+size_t aq_sort_scratch(const aq_tuning &tuning, const aq_batch &batch);
 
 /* Uses the start of the scratch. Reports bad indices, and zeroes their old values. */
 cudaError_t aq_sort(const aq_launch &launch, const aq_batch &batch, aq_sorted *sorted);
