@@ -16,7 +16,7 @@ TESTS_32 := $(if $(filter 32,$(TEST_BITS)),$(sort $(addprefix $(O)/selftests/,\
 FUZZERS := $(call programs,fuzz/*.c)
 
 .PHONY: tests host-tests rig-tests collection asan-tests tsan-tests fuzzers
-.PHONY: check check-arm64 check-debug check-asan check-tsan fuzz lint gpu-bundle
+.PHONY: check check-arm64 check-debug check-asan check-tsan check-layers fuzz lint gpu-bundle
 tests: all host-tests $(if $(NVCC),$(TESTS_cuda))
 host-tests: host $(O)/selftests/plan \
 	$(TESTS_api) $(TESTS_core) $(TESTS_driver) $(TESTS_ring) $(TESTS_32)
@@ -61,7 +61,7 @@ link_test = $(call step,LD) $1 $(AQ_LDFLAGS) $(call rpath,/../..) \
 $(TESTS_api): $(O)/%: $(O)/obj/%.c.o $(call test_libs,api) $(O)/libatomicq.so $(O)/obj/core.a
 	$(call link_test,$(CC),$(DRM_LIBS))
 
-$(TESTS_core): $(O)/%: $(O)/obj/%.c.o $(call test_libs,core) $(O)/libatomicq.a
+$(TESTS_core): $(O)/%: $(O)/obj/%.c.o $(call test_libs,core) $(O)/libatomicq.a $(O)/obj/plugin.a
 	$(call link_test,$(CC),$(DRM_LIBS) -lmpfr -lgmp -latomic)
 
 $(TESTS_driver): $(O)/%: $(O)/obj/%.c.o $(call test_libs,driver)
@@ -114,7 +114,7 @@ check-debug:
 	@$(RUN_TESTS) $(addsuffix @debug,kernel lent ring faults boots)
 
 # TSan is slow, and has something to say only about the tests in which threads meet.
-THREADED := $(addprefix $(O)/selftests/,api/job api/queue api/races api/server api/strategies \
+THREADED := $(addprefix $(O)/selftests/,api/job api/queue api/races api/raw api/server api/strategies \
 	api/threads core/system ring/protocol)
 
 asan-tests: host $(O)/selftests/plan $(TESTS_api) $(TESTS_core) $(TESTS_ring)
@@ -138,6 +138,9 @@ fuzz:
 lint:
 	@ATOMICQ_BUILD=$(O) scripts/lint
 
+check-layers: $(call objects,$(LIB_SOURCES) $(GPU_SOURCES) $(if $(NVCC),$(CUDA_SOURCES)))
+	@scripts/check-layers $^
+
 gpu-bundle:
 	@scripts/setup build test vm
 	@$(MAKE) $(JOBS) tests module-6.12
@@ -151,4 +154,5 @@ gpu-bundle:
 ## fuzzers        build the libFuzzer targets, in O/fuzz/selftests/fuzz; fuzzer-NAME builds one
 ## fuzz           run each of them for FUZZ_SECONDS (default 600)
 ## check-asan, check-tsan   the user-space tests under ASan and UBSan; the threaded ones under TSan
+## check-layers   check that no two files or folders of core/ and lib/ call each other
 ## lint           run the linters

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tools/cli.h"
 #include "tools/value.h"
 
 /* The powers of ten between which a float prints without an exponent. */
@@ -40,69 +41,33 @@ static uint64_t sign_bit(enum atomicq_type type)
 	return value_mask(type) / 2 + 1;
 }
 
-int value_fraction_bits(enum atomicq_type type)
+uint64_t value_from_double(enum atomicq_type type, double number)
 {
-	switch (type) {
-	case ATOMICQ_F16:
-		return 10;
-	case ATOMICQ_BF16:
-		return 7;
-	case ATOMICQ_F32:
-		return 23;
-	default:
-		return 52;
-	}
-}
+	struct atomicq_value value;
 
-uint64_t value_infinity(enum atomicq_type type)
-{
-	return sign_bit(type) - (UINT64_C(1) << value_fraction_bits(type));
-}
-
-/* The least subnormal is 2 to this power. */
-static int least_exponent(enum atomicq_type type)
-{
-	int fraction = value_fraction_bits(type);
-
-	return 1 - (int)(value_infinity(type) >> fraction) / 2 - fraction;
+	/* The one NaN that arithmetic yields, in f64 too. */
+	if (isnan(number))
+		return signbit(number) ? value_mask(type) : sign_bit(type) - 1;
+	cli_check(atomicq_value_from_double(type, number, &value));
+	return value.lo;
 }
 
 double value_to_double(enum atomicq_type type, uint64_t bits)
 {
-	uint64_t magnitude = bits & (sign_bit(type) - 1);
-	int fraction = value_fraction_bits(type);
-	uint64_t binade = magnitude >> fraction;
 	double number;
 
-	if (magnitude >= value_infinity(type)) {
-		number = magnitude == value_infinity(type) ? INFINITY : NAN;
-	} else {
-		binade -= binade > 0;
-		number =
-			ldexp(magnitude - (binade << fraction), least_exponent(type) + (int)binade);
-	}
-	return bits & sign_bit(type) ? -number : number;
+	cli_check(atomicq_value_to_double(type, (struct atomicq_value){ bits }, &number));
+	return number;
 }
 
-uint64_t value_from_double(enum atomicq_type type, double number)
+uint64_t value_infinity(enum atomicq_type type)
 {
-	int fraction = value_fraction_bits(type), least = least_exponent(type), unit;
-	uint64_t sign = signbit(number) ? sign_bit(type) : 0, magnitude;
+	return value_from_double(type, INFINITY);
+}
 
-	if (isnan(number))
-		return sign | (sign_bit(type) - 1);
-	if (isinf(number))
-		return sign | value_infinity(type);
-	if (number == 0)
-		return sign;
-
-	unit = ilogb(number) - fraction;
-	if (unit < least)
-		unit = least;
-	/* The leading one lands in the exponent field, and so does a carry out of rounding. */
-	magnitude =
-		((uint64_t)(unit - least) << fraction) + (uint64_t)rint(ldexp(fabs(number), -unit));
-	return sign | (magnitude < value_infinity(type) ? magnitude : value_infinity(type));
+int value_fraction_bits(enum atomicq_type type)
+{
+	return __builtin_ctzll(value_infinity(type));
 }
 
 static double strtod_toward(const char *word, int direction)

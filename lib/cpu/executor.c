@@ -184,6 +184,19 @@ static int cpu_run(struct aq_executor *executor, const struct aq_job *job,
 	return run_commands(to_cpu(executor), job, results, error);
 }
 
+/* Calls that run side by side may share @bad, as they may on a GPU. */
+static void report_bad(struct atomicq_bad_indices *bad, const struct aq_outcome *outcome)
+{
+	const uint64_t first = ~outcome->first_position;
+	uint64_t seen = 0;
+
+	__atomic_fetch_add(&bad->count, outcome->skipped, __ATOMIC_RELAXED);
+	while (seen < first &&
+	       !__atomic_compare_exchange_n(&bad->first_complement, &seen, first, true,
+					    __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+		continue;
+}
+
 static int cpu_run_raw(struct aq_raw_call *call, struct aq_error *error)
 {
 	const struct aq_job *job = call->job;
@@ -207,11 +220,8 @@ static int cpu_run_raw(struct aq_raw_call *call, struct aq_error *error)
 		while (!aq_exec_command(&exec, &budget))
 			continue;
 	call->outcome = exec.outcome;
-	if (call->bad && exec.outcome.skipped) {
-		call->bad->count += exec.outcome.skipped;
-		if (call->bad->first_complement < ~exec.outcome.first_position)
-			call->bad->first_complement = ~exec.outcome.first_position;
-	}
+	if (call->bad && exec.outcome.skipped)
+		report_bad(call->bad, &exec.outcome);
 	return 0;
 }
 

@@ -56,7 +56,7 @@ static const struct target cpu_thread_targets[] = {
 	{ "slices", ONLY(IDENTITY), { .count = K(1600), .olds = true }, { OP(ADD, F32) } },
 	{ "slices", ONLY(ZIPF), { .count = M(1), .rows = 999, .olds = true }, { OP(LOAD, U32) } },
 	{ "tables", ONLY(HALF_HOT), { .count = K(1600), .rows = 999 },
-	  { OP(SUB, I32), OP(MIN, I16), OP(MAX, F32) } },
+	  { OP(SUB, I32), OP(MIN, I16), OP(MAX, F32), OP(XOR, U8) } },
 	{ "owners", ONLY(ZIPF), { .count = K(40), .row = 40, .rows = 999, .olds = true },
 	  { OP(ADD, F32) } },
 	{ "owners", ONLY(UNIFORM), { .count = M(1), .rows = K(2200) }, { OP(ADD, F64) } },
@@ -70,7 +70,7 @@ static const struct target cuda_atomic_targets[] = {
 	  { OP(LOAD, U8) } },
 	{ "combine", ANY_SKEW, { UNORDERED, .count = K(300), .rows = 256 },
 	  { OP(ADD, U32), OP(SUB, I64), OP(ADD, F32), OP(ADD, F64), OP(MAX, I32), OP(MUL, F32),
-	    OP(MUL, U8), OP(XOR, U64), OP(MUL, BF16) } },
+	    OP(MUL, U8), OP(XOR, U64), OP(MUL, BF16), OP(MAD24, I32) } },
 	{ "combine", ANY_SKEW, { UNORDERED, .count = K(500), .rows = K(300) },
 	  { OP(ADD, U32), OP(ADD, U64), OP(SUB, F32), OP(ADD, F64), OP(MIN, I64), OP(MUL, F64) } },
 	{ "combine", ONLY(ZIPF), { UNORDERED, .count = M(4), .rows = K(30) },
@@ -95,7 +95,7 @@ static const struct target cuda_atomic_targets[] = {
 	  { OP(ADD, I8), OP(SUB, U16), OP(ADD, F16), OP(ADD, BF16), OP(MAXIMUM, F32), OP(MIN, F64),
 	    OP(MAX, BF16), OP(MINIMUM, F16), OP(MIN, I8), OP(AND, U16) } },
 	{ "fetch_add", ANY_SKEW, { UNORDERED, .count = K(150), .rows = K(9), .olds = true },
-	  { OP(ADD, U32), OP(SUB, I64) } },
+	  { OP(ADD, U32), OP(SUB, I64), OP(MAD24, U32) } },
 	{ "direct", ANY_SKEW, { UNORDERED, .count = K(50), .rows = K(2), .olds = true },
 	  { OP(EXCHANGE, U32), OP(CMPSWAP, U64), OP(ADD_FTZ, F32), OP(MAX, I32), OP(XOR, U64) } },
 };
@@ -112,7 +112,8 @@ static const struct target cuda_row_targets[] = {
 
 static const struct target cuda_sort_targets[] = {
 	{ "scan", ANY_SKEW, { .count = K(300), .rows = K(9), .olds = true },
-	  { OP(ADD, U32), OP(SUB, I8), OP(MUL, U64), OP(MAX, F32), OP(MINIMUM, BF16) } },
+	  { OP(ADD, U32), OP(SUB, I8), OP(MUL, U64), OP(MAX, F32), OP(MINIMUM, BF16),
+	    OP(MAD24, I32), OP(EXCHANGE, U16), OP(POPCOUNT, U64) } },
 	{ "scan", ONLY(HALF_HOT), { .count = M(9), .rows = K(9), .olds = true }, { OP(ADD, I32) } },
 	{ "fold", ANY_SKEW, { .count = K(300), .rows = K(30) },
 	  { OP(ADD, F32), OP(ADD, BF16), OP(MUL, F64), OP(NAND, U8), OP(CMPSWAP, B128) } },
@@ -142,7 +143,7 @@ static const struct target cuda_sort_targets[] = {
 /* Tables of twice the L2 cache, if that is 128 MiB at most. */
 static const struct target cuda_partition_targets[] = {
 	{ "partition", ONLY(UNIFORM), { UNORDERED, .count = M(3), .rows = M(64) },
-	  { OP(ADD, U32), OP(SUB, F32), OP(MAXIMUM, F32) } },
+	  { OP(ADD, U32), OP(SUB, F32), OP(MAXIMUM, F32), OP(MAD24, U32) } },
 	{ "partition", ONLY(UNIFORM), { UNORDERED, .count = M(3), .rows = M(32) }, { OP(MAX, I64) } },
 	{ "partition", ONLY(UNIFORM), { UNORDERED, .count = M(3), .rows = M(128) }, { OP(ADD, BF16) } },
 	{ "combine", ONLY(HALF_HOT), { UNORDERED, .count = M(3), .rows = M(32) }, { OP(ADD, U64) } },

@@ -113,7 +113,7 @@ static struct atomicq_cmdbuf *add_one(struct atomicq_device *device, struct atom
 						    .mode = mode,
 						    .count = 1,
 						    .target = { buffer },
-						    .constant = { { 0x3f800000 } },
+						    .constant = { atomicq_value_f32(1) },
 					    }));
 	return cmdbuf;
 }

@@ -89,6 +89,24 @@ TEST_F(stream, runs_random_jobs_directly_and_captured)
 	}
 }
 
+TEST_F(stream, a_graph_may_allocate_what_its_jobs_use)
+{
+	struct atomicq_cmdbuf *cmdbuf = new_cmdbuf(self->rig.device);
+	struct atomicq_buffer *buffer, *refused;
+	void *memory;
+
+	gpu_capture_begin(self->stream);
+	memory = gpu_alloc_on(self->stream, 4096);
+	buffer = wrap(self->rig.device, memory, 4096);
+	EXPECT_EQ(-EINVAL, atomicq_buffer_wrap(self->rig.device, memory, 4097, &refused));
+	MUST(atomicq_cmdbuf_fill(cmdbuf, buffer, 0, 4096, ATOMICQ_U32, bits(7)));
+	append_count(cmdbuf, buffer, wrap(self->rig.device, self->indices, 4 * COUNT), COUNT);
+	MUST(atomicq_cmdbuf_copy(cmdbuf, self->buffer, 0, buffer, 0, 4));
+	MUST(atomicq_queue_submit(self->queue, cmdbuf, NULL, NULL));
+	gpu_replay(gpu_capture_end(self->stream), self->stream);
+	EXPECT_EQ(7 + COUNT, gpu_read_u32(self->word));
+}
+
 TEST_F(stream, jobs_fall_in_with_the_callers_kernels_and_never_block)
 {
 	struct atomicq_job *job;

@@ -89,7 +89,7 @@ void measure_scatter(struct bench *bench, const struct measurement *measurement)
 /* Seconds from submit to the end of the job. */
 double measure_job(struct site *site, struct atomicq_cmdbuf *cmdbuf, struct atomicq_job **job);
 
-/* scatters.c and jobs.c */
+/* scatters.c, jobs.c and oneshot.c */
 
 void suite_scatter(struct bench *bench);
 void suite_rows(struct bench *bench);
@@ -99,5 +99,6 @@ void suite_copy(struct bench *bench);
 void suite_mixed(struct bench *bench);
 void suite_latency(struct bench *bench);
 void suite_idle(struct bench *bench);
+void suite_oneshot(struct bench *bench);
 
 #endif /* TOOLS_BENCH_BENCH_H */

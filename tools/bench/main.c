@@ -15,8 +15,8 @@ static const char help[] =
 	"Time a backend beside a peer, on the same data, and check a sample of each result.\n"
 	"The peer is plain CUDA for cuda, a plain C loop for cpu, the cpu backend for kernel.\n"
 	"\n" CLI_DEVICE_HELP
-	"  --suite LIST    copy, scatter, rows, sizes, floor, mixed, latency, idle; or '*'\n"
-	"                  (default: all but sizes and floor)\n"
+	"  --suite LIST    copy, scatter, rows, sizes, floor, mixed, latency, oneshot,\n"
+	"                  idle; or '*' (default: all but sizes and floor)\n"
 	"  --work LIST     only these scatters: OP.TYPE/MODE, with +old for old values\n"
 	"  --pattern LIST  one, bins256, zipf1M, uniform1M, uniform256M, sorted, latehot,\n"
 	"                  halfhot (default: all; uniform256M only on cuda)\n"
@@ -42,7 +42,7 @@ static const struct suite {
 	{ "scatter", suite_scatter }, { "rows", suite_rows },
 	{ "sizes", suite_sizes },     { "floor", suite_floor, .brief = true },
 	{ "mixed", suite_mixed },     { "latency", suite_latency },
-	{ "idle", suite_idle },
+	{ "oneshot", suite_oneshot }, { "idle", suite_idle },
 };
 
 bool bench_selects(const char *globs, const char *name)
@@ -87,8 +87,9 @@ static uint64_t bounded(const char *option, uint64_t min, uint64_t max)
 static void run_suites(struct bench *bench, const char *chosen)
 {
 	if (!chosen)
-		chosen = bench->works || bench->patterns ? "scatter" :
-							   "copy,scatter,rows,mixed,latency,idle";
+		chosen = bench->works || bench->patterns ?
+				 "scatter" :
+				 "copy,scatter,rows,mixed,latency,oneshot,idle";
 	results_begin(bench);
 	for (const struct suite *suite = suites; suite < suites + ARRAY_SIZE(suites); suite++) {
 		if (!bench_selects(chosen, suite->name))

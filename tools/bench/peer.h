@@ -38,6 +38,8 @@ struct peer_cuda {
 	/* Launches one thread, which adds 1. */
 	int (*increment)(uint32_t *counter);
 	int (*synchronize_device)(void);
+	/* As increment(), but on the default stream, and it alone does not wait. */
+	int (*launch_increment)(uint32_t *counter);
 };
 
 /* A plain loop that is not atomic. Returns 1 if there is none for that op and type. */

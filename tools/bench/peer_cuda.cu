@@ -175,8 +175,14 @@ int synchronize_device()
 	return check(cudaDeviceSynchronize());
 }
 
+int launch_increment(uint32_t *counter)
+{
+	increment_kernel<<<1, 1>>>(counter);
+	return check(cudaGetLastError());
+}
+
 } // namespace
 
 extern "C" const peer_cuda atomicq_bench_peer = {
-	scatter, error, alloc, release, copy, increment, synchronize_device,
+	scatter, error, alloc, release, copy, increment, synchronize_device, launch_increment,
 };

@@ -143,11 +143,8 @@ static void mix_atomic(struct mixer *m)
 	scenario_atomic(m->scenario, &a);
 }
 
-static void draw_shape(struct mixer *m, struct scatter_spec *spec)
+static void draw_shape(struct rng *rng, struct scatter_spec *spec, unsigned int size_bits)
 {
-	struct rng *rng = m->rng;
-	const unsigned int size_bits = m->mix->size_bits;
-
 	spec->row = rng_one_in(rng, 4) ? draw_size(rng, size_bits < 8 ? size_bits : 8) : 1;
 	spec->count = rng_one_in(rng, 40) ? 0 : (draw_size(rng, size_bits) - 1) / spec->row + 1;
 	spec->rows = (draw_size(rng, size_bits) - 1) / spec->row + 1;
@@ -161,28 +158,32 @@ static void draw_shape(struct mixer *m, struct scatter_spec *spec)
 	spec->aligned = rng_one_in(rng, 2);
 }
 
+void draw_scatter(struct rng *rng, struct scatter_spec *spec, unsigned int size_bits)
+{
+	draw_op(rng, &spec->op, &spec->type);
+	draw_shape(rng, spec, size_bits);
+	spec->mode = rng_below(rng, 2);
+	spec->order = rng_below(rng, 5);
+	spec->bounds = rng_below(rng, 2);
+	spec->olds = rng_one_in(rng, 3) || (spec->op == ATOMICQ_OP_LOAD && !rng_one_in(rng, 8));
+	spec->values = rng_one_in(rng, 2) ? VALUES_EXTREME : VALUES_MODERATE;
+	spec->constant[0] = rng_one_in(rng, 5);
+	spec->constant[1] = rng_one_in(rng, 5);
+	if (spec->op == ATOMICQ_OP_ADD && aq_type_is_float(spec->type) && rng_one_in(rng, 2)) {
+		spec->mode = ATOMICQ_MODE_EXACT;
+		spec->olds = false;
+	}
+}
+
 static void mix_scatter(struct mixer *m)
 {
 	struct rng *rng = m->rng;
 	struct scatter_spec spec = { .place = m->place, .anywhere = m->anywhere };
 	struct generated made;
 
-	draw_op(rng, &spec.op, &spec.type);
-	draw_shape(m, &spec);
-	spec.mode = rng_below(rng, 2);
-	spec.scope = draw_scope(m, spec.type);
-	spec.order = rng_below(rng, 5);
-	spec.bounds = rng_below(rng, 2);
-	spec.olds = rng_one_in(rng, 3) || (spec.op == ATOMICQ_OP_LOAD && !rng_one_in(rng, 8));
-	spec.values = rng_one_in(rng, 2) ? VALUES_EXTREME : VALUES_MODERATE;
-	spec.constant[0] = rng_one_in(rng, 5);
-	spec.constant[1] = rng_one_in(rng, 5);
-	if (spec.op == ATOMICQ_OP_ADD && aq_type_is_float(spec.type) && rng_one_in(rng, 2)) {
-		spec.mode = ATOMICQ_MODE_EXACT;
-		spec.scope = ATOMICQ_SCOPE_DEVICE;
-		spec.olds = false;
-	}
-
+	draw_scatter(rng, &spec, m->mix->size_bits);
+	if (spec.mode != ATOMICQ_MODE_EXACT)
+		spec.scope = draw_scope(m, spec.type);
 	if (rng_one_in(rng, 2)) {
 		uint64_t rows;
 

@@ -18,5 +18,7 @@ void generate_mix(struct scenario *scenario, const struct mix *mix);
 
 /* Any op and a type that it is defined on, the common ones more often. */
 void draw_op(struct rng *rng, enum atomicq_op *op, enum atomicq_type *type);
+/* Any scatter of up to 2^@size_bits elements. It leaves the scope and the places alone. */
+void draw_scatter(struct rng *rng, struct scatter_spec *spec, unsigned int size_bits);
 
 #endif /* SELFTESTS_API_MIX_H */

@@ -55,6 +55,14 @@ void *gpu_alloc(enum gpu_memory kind, size_t size)
 	return memory;
 }
 
+void *gpu_alloc_on(void *stream, size_t size)
+{
+	void *memory;
+
+	CUDA(cudaMallocAsync(&memory, size, (cudaStream_t)stream));
+	return memory;
+}
+
 void gpu_copy(void *to, const void *from, size_t size)
 {
 	CUDA(cudaMemcpy(to, from, size, cudaMemcpyDefault));

@@ -22,6 +22,8 @@ enum gpu_memory {
 
 /* Zeroed. It lasts as long as the test. */
 void *gpu_alloc(enum gpu_memory kind, size_t size);
+/* With cudaMallocAsync(), and not zeroed. */
+void *gpu_alloc_on(void *stream, size_t size);
 /* Between any two kinds. It does not wait for the streams of gpu_stream_create(). */
 void gpu_copy(void *to, const void *from, size_t size);
 uint32_t gpu_read_u32(const uint32_t *from);
