@@ -15,21 +15,6 @@ void aq_exec_init(struct aq_exec *exec, const struct aq_job *job, void *scratch,
 	exec->olds = olds;
 }
 
-void aq_exec_miss(struct aq_exec *exec, u64 position, u64 count)
-{
-	struct aq_outcome *outcome = &exec->outcome;
-
-	if (exec->command.op.bounds == ATOMICQ_BOUNDS_DROP) {
-		outcome->dropped += count;
-		return;
-	}
-	if (!outcome->skipped) {
-		outcome->first_command = exec->fetched - 1;
-		outcome->first_position = position;
-	}
-	outcome->skipped += count;
-}
-
 #define APPLY_AS(id, ...)								\
 	case ATOMICQ_##id:								\
 		return aq_element_apply(op->op, ATOMICQ_##id, atomic->address,		\

@@ -75,7 +75,20 @@ bool aq_exec_fetch(struct aq_exec *exec);
 bool aq_exec_command(struct aq_exec *exec, u64 *budget);
 
 /* Counts @count indices of the command in hand as out of range, the first at @position. */
-void aq_exec_miss(struct aq_exec *exec, u64 position, u64 count);
+static inline void aq_exec_miss(struct aq_exec *exec, u64 position, u64 count)
+{
+	struct aq_outcome *outcome = &exec->outcome;
+
+	if (exec->command.op.bounds == ATOMICQ_BOUNDS_DROP) {
+		outcome->dropped += count;
+		return;
+	}
+	if (!outcome->skipped) {
+		outcome->first_command = exec->fetched - 1;
+		outcome->first_position = position;
+	}
+	outcome->skipped += count;
+}
 
 /* The parts of aq_exec_command() that have their own files. */
 bool aq_exec_scatter(struct aq_exec *exec, u64 *budget);
