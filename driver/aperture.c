@@ -154,16 +154,16 @@ const char *atomicq_aperture_watch(struct atomicq_aperture *aperture, ktime_t no
 	return NULL;
 }
 
-static u32 atomicq_aperture_index(const struct atomicq_aperture *aperture)
+static u32 atomicq_aperture_index(const struct atomicq_aperture *aperture, u64 sequence)
 {
-	return aperture->sequence & (aperture->layout.entries - 1);
+	return sequence & (aperture->layout.entries - 1);
 }
 
 static struct atomicq_ring_request *atomicq_aperture_entry(const struct atomicq_aperture *aperture)
 {
 	struct atomicq_ring_request *requests = aperture->vaddr + aperture->layout.requests;
 
-	return &requests[atomicq_aperture_index(aperture)];
+	return &requests[atomicq_aperture_index(aperture, aperture->sequence)];
 }
 
 /* Returns the next request, zero up to its body, for the caller to fill in and never to read. */
@@ -188,15 +188,19 @@ void atomicq_aperture_send(struct atomicq_aperture *aperture)
 	virt_store_release(&stamp->sequence, aperture->sequence);
 }
 
-/* Returns 0 with the latest request's answer, -EINPROGRESS, or -EPROTO for a false one. */
-int atomicq_aperture_receive(struct atomicq_aperture *aperture,
+/*
+ * Returns 0 with the answer to the oldest of the latest @nr_sent requests,
+ * -EINPROGRESS, or -EPROTO for a false one.
+ */
+int atomicq_aperture_receive(struct atomicq_aperture *aperture, u32 nr_sent,
 			     struct atomicq_ring_completion *answer)
 {
 	struct atomicq_ring_completion *entry = aperture->vaddr + aperture->layout.completions;
+	u64 sequence = aperture->sequence + 1 - nr_sent;
 
-	entry += atomicq_aperture_index(aperture);
+	entry += atomicq_aperture_index(aperture, sequence);
 	/* Pairs with the engine's release, which publishes the answer and the heap. */
-	if (virt_load_acquire(&entry->stamp.sequence) != aperture->sequence)
+	if (virt_load_acquire(&entry->stamp.sequence) != sequence)
 		return -EINPROGRESS;
 	memcpy(answer, entry, sizeof(*answer));
 	/* As for the layout. */

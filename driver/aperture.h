@@ -52,7 +52,7 @@ void atomicq_aperture_leave(struct atomicq_aperture *aperture);
 
 struct atomicq_ring_request *atomicq_aperture_begin(struct atomicq_aperture *aperture);
 void atomicq_aperture_send(struct atomicq_aperture *aperture);
-int atomicq_aperture_receive(struct atomicq_aperture *aperture,
+int atomicq_aperture_receive(struct atomicq_aperture *aperture, u32 nr_sent,
 			     struct atomicq_ring_completion *answer);
 
 #endif /* ATOMICQ_APERTURE_H */

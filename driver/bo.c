@@ -166,6 +166,8 @@ static int atomicq_bo_create(struct drm_file *file, struct drm_atomicq_bo_create
 		bo->memory = args->memory == ATOMICQ_MEMORY_HOST ? AQ_MEM_HOST : AQ_MEM_CPU;
 		ret = atomicq_bo_back_with_pages(bo, why);
 	}
+	if (bo->memory == AQ_MEM_HOST)
+		bo->tag = BIT_ULL(atomic64_inc_return(&client->nr_tags) % 64);
 	if (!ret)
 		ret = drm_gem_handle_create(file, &shmem->base, &args->handle);
 	atomicq_bo_put(bo);

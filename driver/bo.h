@@ -12,6 +12,7 @@
  * @owner: the client that made it, and is charged until it is freed
  * @size: in bytes, as asked for
  * @memory: AQ_MEM_HOST, AQ_MEM_CPU or AQ_MEM_ENGINE
+ * @tag: one bit, for a host buffer. Sets of tags that share none share no buffer
  * @vaddr: the pinned pages, unless an engine holds the buffer
  * @remote: the buffer as its engine knows it, if one holds it
  */
@@ -20,6 +21,7 @@ struct atomicq_bo {
 	struct atomicq_client *owner;
 	u64 size;
 	enum aq_memory memory;
+	u64 tag;
 	void *vaddr;
 	struct atomicq_remote *remote;
 };

@@ -1,43 +1,32 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Open files, and the quotas that each is held to. */
+/* Clients, and the quotas that each is held to. */
 
 #include <linux/slab.h>
 
-#include <drm/drm_print.h>
-
 #include "client.h"
-#include "compat.h"
-#include "lend.h"
 #include "params.h"
-#include "queue.h"
-#include "sched.h"
 
-int atomicq_client_open(struct drm_device *drm, struct drm_file *file)
+struct atomicq_client *atomicq_client_create(struct atomicq_device *adev, work_func_t work)
 {
-	struct atomicq_client *client;
+	struct atomicq_client *client = kzalloc(sizeof(*client), GFP_KERNEL_ACCOUNT);
 
-	/*
-	 * Keep out GEM's global names, which can be guessed. They are open to the
-	 * primary node that comes with a render node, and to root on an accel node.
-	 */
-	if (drm_is_primary_client(file))
-		return -ENODEV;
-	file->authenticated = false;
-
-	client = kzalloc(sizeof(*client), GFP_KERNEL_ACCOUNT);
 	if (!client)
-		return -ENOMEM;
+		return NULL;
+	client->lane = atomicq_lane_create();
+	if (!client->lane) {
+		kfree(client);
+		return NULL;
+	}
 
 	kref_init(&client->ref);
-	client->adev = to_atomicq_device(drm);
+	client->adev = adev;
 	xa_init_flags(&client->queues, XA_FLAGS_ALLOC1 | XA_FLAGS_ACCOUNT);
 	spin_lock_init(&client->lock);
 	init_waitqueue_head(&client->job_finished);
 	spin_lock_init(&client->ready_lock);
 	INIT_LIST_HEAD(&client->ready);
-	INIT_WORK(&client->work, atomicq_sched_work);
-	file->driver_priv = client;
-	return 0;
+	INIT_WORK(&client->work, work);
+	return client;
 }
 
 static void atomicq_client_free(struct kref *ref)
@@ -46,6 +35,7 @@ static void atomicq_client_free(struct kref *ref)
 
 	/* It has no jobs left, but may not have noticed yet. */
 	cancel_work_sync(&client->work);
+	atomicq_lane_put(client->lane);
 	kfree(client);
 }
 
@@ -65,43 +55,11 @@ void atomicq_client_put(struct atomicq_client *client)
  * memory, its buffers and the module. A job signals and is queued for freeing
  * in one hold of the lock.
  */
-static void atomicq_client_settle(struct atomicq_client *client)
+void atomicq_client_settle(struct atomicq_client *client)
 {
 	spin_lock(&client->lock);
 	spin_unlock(&client->lock);
 	flush_workqueue(client->adev->free_wq);
-}
-
-void atomicq_client_close(struct drm_device *drm, struct drm_file *file)
-{
-	struct atomicq_client *client = file->driver_priv;
-
-	atomicq_queue_close_all(client);
-	if (client->loan)
-		atomicq_loan_end(client->loan);
-	atomicq_client_settle(client);
-	atomicq_client_put(client);
-}
-
-void atomicq_client_show_fdinfo(struct drm_printer *p, struct drm_file *file)
-{
-	struct atomicq_client *client = file->driver_priv;
-	u64 memory, nr_buffers, nr_jobs;
-
-	spin_lock(&client->lock);
-	memory = client->memory;
-	nr_buffers = client->nr_buffers;
-	nr_jobs = client->nr_jobs;
-	spin_unlock(&client->lock);
-
-	drm_printf(p, "drm-engine-cpu:\t%lld ns\n",
-		   atomic64_read(&client->busy_ns[ATOMICQ_ENGINE_CPU]));
-	drm_printf(p, "drm-engine-ring:\t%lld ns\n",
-		   atomic64_read(&client->busy_ns[ATOMICQ_ENGINE_RING]));
-	drm_show_memory_stats(p, file);
-	drm_printf(p, "atomicq-memory:\t%llu\n", memory);
-	drm_printf(p, "atomicq-buffers:\t%llu\n", nr_buffers);
-	drm_printf(p, "atomicq-jobs:\t%llu\n", nr_jobs);
 }
 
 static int atomicq_client_try_charge(struct atomicq_client *client, u64 bytes,

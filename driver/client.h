@@ -11,8 +11,6 @@
 #include "refusal.h"
 
 struct atomicq_loan;
-struct drm_file;
-struct drm_printer;
 
 /**
  * struct atomicq_client - one open file, and what it leaves behind
@@ -28,7 +26,8 @@ struct drm_printer;
  * @ready_lock: guards @ready. Fence callbacks take it, so interrupts must be off
  * @ready: jobs that wait for @work
  * @work: the client's share of the CPU engine
- * @ring_turn: see &atomicq_request.turn
+ * @lane: its share of the ring
+ * @nr_tags: how many it has handed out; see &atomicq_bo.tag
  * @busy_ns: the time that each engine has spent on its jobs
  */
 struct atomicq_client {
@@ -47,16 +46,16 @@ struct atomicq_client {
 	struct list_head ready;
 	struct work_struct work;
 
-	u64 ring_turn;
+	struct atomicq_lane *lane;
+	atomic64_t nr_tags;
 	atomic64_t busy_ns[ATOMICQ_NR_ENGINES];
 };
 
-int atomicq_client_open(struct drm_device *drm, struct drm_file *file);
-void atomicq_client_close(struct drm_device *drm, struct drm_file *file);
-void atomicq_client_show_fdinfo(struct drm_printer *p, struct drm_file *file);
-
+/* Returns NULL if there is no memory. */
+struct atomicq_client *atomicq_client_create(struct atomicq_device *adev, work_func_t work);
 struct atomicq_client *atomicq_client_get(struct atomicq_client *client);
 void atomicq_client_put(struct atomicq_client *client);
+void atomicq_client_settle(struct atomicq_client *client);
 
 int atomicq_client_charge(struct atomicq_client *client, u64 bytes, unsigned int buffers,
 			  struct drm_atomicq_refusal *why);

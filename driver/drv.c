@@ -6,14 +6,15 @@
 
 #include <drm/drm_managed.h>
 
+#include <atomicq/ioctl.h>
+
 #include "bo.h"
-#include "client.h"
 #include "compat.h"
 #include "device.h"
+#include "file.h"
 #include "ivshmem.h"
 #include "lend.h"
-#include "params.h"
-#include "queue.h"
+#include "query.h"
 #include "submit.h"
 
 #define DESCRIPTION "Command buffers of atomic operations, on a GPU or the CPU"
@@ -48,8 +49,8 @@ static const struct file_operations atomicq_fops = {
 static const struct drm_driver atomicq_driver = {
 	.driver_features = ATOMICQ_NODE_FEATURE | DRIVER_GEM | DRIVER_SYNCOBJ |
 			   DRIVER_SYNCOBJ_TIMELINE,
-	.open = atomicq_client_open,
-	.postclose = atomicq_client_close,
+	.open = atomicq_file_open,
+	.postclose = atomicq_file_close,
 	.gem_create_object = atomicq_bo_alloc_object,
 	.ioctls = atomicq_ioctls,
 	.num_ioctls = ARRAY_SIZE(atomicq_ioctls),
@@ -60,7 +61,7 @@ static const struct drm_driver atomicq_driver = {
 	.minor = DRM_ATOMICQ_MINOR,
 	ATOMICQ_DRIVER_DATE
 	ATOMICQ_DRIVER_PRIME
-	ATOMICQ_DRIVER_FDINFO(atomicq_client_show_fdinfo)
+	ATOMICQ_DRIVER_FDINFO(atomicq_file_show_fdinfo)
 };
 
 static struct atomicq_device *atomicq_device;

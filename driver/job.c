@@ -31,6 +31,7 @@ static void atomicq_job_free(struct atomicq_job *job)
 	kvfree(job->core.slots);
 	kvfree(job->bos);
 	atomicq_fence_put(job->fence);
+	atomicq_engine_put(job->engine);
 	atomicq_client_uncharge(job->client, job->charged, 0);
 	atomicq_queue_put(job->queue);
 	kfree(job);
@@ -86,7 +87,7 @@ struct atomicq_job *atomicq_job_create(struct atomicq_client *client, u32 queue_
 	return job;
 }
 
-static int atomicq_job_charge(struct atomicq_job *job, u64 bytes, struct drm_atomicq_refusal *why)
+int atomicq_job_charge(struct atomicq_job *job, u64 bytes, struct drm_atomicq_refusal *why)
 {
 	int ret = atomicq_client_charge(job->client, bytes, 0, why);
 
@@ -96,7 +97,7 @@ static int atomicq_job_charge(struct atomicq_job *job, u64 bytes, struct drm_ato
 }
 
 /* Memory for kvfree(), aligned for any type. */
-static void *atomicq_job_alloc_uncharged(size_t size, gfp_t flags)
+void *atomicq_job_alloc_uncharged(size_t size, gfp_t flags)
 {
 	if (!size)
 		return NULL;
@@ -120,56 +121,8 @@ void *atomicq_job_alloc(struct atomicq_job *job, size_t size, gfp_t flags,
 	return ret ? ERR_PTR(ret) : atomicq_job_alloc_uncharged(size, flags);
 }
 
-static size_t atomicq_job_piece(size_t size)
-{
-	return ALIGN(size, sizeof(struct atomicq_pkt_value));
-}
-
-static size_t atomicq_job_local_piece(const struct aq_slot *slot)
-{
-	if (slot->memory != AQ_MEM_LOCAL)
-		return 0;
-	return atomicq_job_piece(slot->end - atomicq_slot_window(slot));
-}
-
-/* Gives every slot that the CPU can reach its base, and the executor its scratch. */
-static int atomicq_job_prepare_cpu(struct atomicq_job *job, struct drm_atomicq_refusal *why)
-{
-	size_t scratch_size = atomicq_job_piece(aq_exec_scratch_size(&job->core));
-	size_t size = scratch_size + atomicq_job_olds_size(job);
-	void *memory;
-	int ret;
-	u32 i;
-
-	/* Local slots are charged already, so their sizes are sane. */
-	ret = atomicq_job_charge(job, size, why);
-	if (ret)
-		return ret;
-	for (i = 0; i < job->core.nr_slots; i++)
-		size += atomicq_job_local_piece(&job->core.slots[i]);
-	memory = atomicq_job_alloc_uncharged(size, __GFP_ZERO);
-	if (IS_ERR(memory))
-		return PTR_ERR(memory);
-
-	job->cpu_memory = memory;
-	job->scratch = memory;
-	job->olds = memory + scratch_size;
-	memory += scratch_size + atomicq_job_olds_size(job);
-	for (i = 0; i < job->core.nr_slots; i++) {
-		struct aq_slot *slot = &job->core.slots[i];
-
-		if (job->bos[i]) {
-			slot->base = aq_address(job->bos[i]->vaddr);
-		} else {
-			slot->base = aq_address(memory) - atomicq_slot_window(slot);
-			memory += atomicq_job_local_piece(slot);
-		}
-	}
-	return 0;
-}
-
 /* Would the job go to @engine, if all were as it needs? */
-static bool atomicq_job_may_run_on(const struct atomicq_job *job, enum atomicq_engine engine)
+bool atomicq_job_may_run_on(const struct atomicq_job *job, enum atomicq_engine engine)
 {
 	struct aq_accelerator ring = {
 		.engine = ATOMICQ_ENGINE_RING,
@@ -182,57 +135,24 @@ static bool atomicq_job_may_run_on(const struct atomicq_job *job, enum atomicq_e
 	return route.engine == engine;
 }
 
-/* Allocates all that a checked job can need, on any engine that it can end up on. */
-int atomicq_job_prepare(struct atomicq_job *job, struct drm_atomicq_refusal *why)
+/* Returns a new reference to the only engine that the job could go to now, or NULL. */
+struct aq_engine *atomicq_job_engine(const struct atomicq_job *job)
 {
-	size_t bytes = sizeof(*job);
-	int ret;
-	u32 i;
-
-	if (job->core.summary.system_b128 && !aq_have_cas128())
-		return atomicq_refuse(why, -EOPNOTSUPP,
-				      "system scope: this CPU has no 16-byte compare-and-swap");
-
-	/* Whichever engine supplies a local slot, it counts in full. */
-	for (i = 0; i < job->core.nr_slots; i++)
-		if (!job->bos[i])
-			bytes = size_add(bytes, job->core.slots[i].size);
-	ret = atomicq_job_charge(job, bytes, why);
-	if (ret)
-		return ret;
-
-	if (atomicq_job_may_run_on(job, ATOMICQ_ENGINE_RING)) {
-		ret = atomicq_stage_plan(job, why);
-		if (ret)
-			return ret;
-	}
-	ret = atomicq_job_route(job);
-	if (ret)
-		return atomicq_refuse(why, ret, "engine: %s", job->route.cause);
-	if (atomicq_job_may_run_on(job, ATOMICQ_ENGINE_CPU)) {
-		ret = atomicq_job_prepare_cpu(job, why);
-		if (ret)
-			return ret;
-	}
-
-	job->fence = atomicq_fence_alloc();
-	return job->fence ? 0 : -ENOMEM;
+	return atomicq_engine_get(job->engine) ?: atomicq_ring_engine(&job->client->adev->ring);
 }
 
-/* Sets @job->route as things stand now. Returns why the job can run nowhere, or 0. */
-int atomicq_job_route(struct atomicq_job *job)
+/* Sets @job->route, given atomicq_job_engine(). Returns why the job can run nowhere, or 0. */
+int atomicq_job_route(struct atomicq_job *job, const struct aq_engine *engine)
 {
-	struct atomicq_ring_status status = atomicq_ring_status(&job->client->adev->ring);
 	struct aq_accelerator ring = {
 		.engine = ATOMICQ_ENGINE_RING,
-		.state = job->engine_lost ? ATOMICQ_RING_LOST : status.state,
-		.fits = !job->engine_error && job->stage.heap_size <= status.heap_size,
-		.buffers_lost = job->epoch &&
-				(job->epoch != status.epoch || status.state != ATOMICQ_RING_READY),
+		.state = atomicq_engine_state(engine),
+		.fits = engine && !job->engine_error && job->stage.heap_size <= engine->heap_size,
 	};
-	int ret = aq_route(&job->core.summary, job->demand, &ring, &job->route);
+	int ret;
 
-	job->request.epoch = status.epoch;
+	ring.buffers_lost = job->names_remote && ring.state != ATOMICQ_RING_READY;
+	ret = aq_route(&job->core.summary, job->demand, &ring, &job->route);
 	return ret == -E2BIG && job->engine_error ? job->engine_error : ret;
 }
 

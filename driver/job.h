@@ -7,7 +7,48 @@
 #include "core/exec.h"
 #include "core/route.h"
 #include "queue.h"
-#include "stage.h"
+
+/**
+ * enum atomicq_job_state - who has a job. Only that party may touch it, or pass it on
+ * @ATOMICQ_JOB_NEW: its submitter
+ * @ATOMICQ_JOB_QUEUED: its queue, and so whoever holds the client's lock
+ * @ATOMICQ_JOB_BLOCKED: a fence that it waits for
+ * @ATOMICQ_JOB_READY: the client's worker, which will see where it goes
+ * @ATOMICQ_JOB_RING: the ring, in the client's lane or in flight
+ * @ATOMICQ_JOB_CPU: the CPU engine, in the worker or the submitter
+ * @ATOMICQ_JOB_DONE: nobody; its fence has signalled
+ */
+enum atomicq_job_state {
+	ATOMICQ_JOB_NEW,
+	ATOMICQ_JOB_QUEUED,
+	ATOMICQ_JOB_BLOCKED,
+	ATOMICQ_JOB_READY,
+	ATOMICQ_JOB_RING,
+	ATOMICQ_JOB_CPU,
+	ATOMICQ_JOB_DONE,
+};
+
+/**
+ * struct atomicq_stage - how a job lies in its area of the staging heap
+ * @heap_size: the room that it takes. The old values come first
+ * @body_offset: where the slots and packets go, unless they fit in the request
+ * @windows: the slots, as the engine is to see them
+ * @transfers: what to copy: into the heap, or if "written" back out of it
+ * @nr_transfers: see @transfers
+ * @named: the &atomicq_bo.tag of each host buffer that it names
+ * @written: likewise of each that it writes, its results among them
+ * @work: a generous measure of all that the engine has to do
+ */
+struct atomicq_stage {
+	u64 heap_size;
+	u64 body_offset;
+	struct atomicq_ring_slot *windows;
+	struct aq_span *transfers;
+	size_t nr_transfers;
+	u64 named;
+	u64 written;
+	u64 work;
+};
 
 /* Where a job's status and old values go. */
 struct atomicq_results {
@@ -27,31 +68,31 @@ struct atomicq_results {
  * @bos: the buffer in each slot, or NULL for a local one
  * @results: where the outcome goes
  * @demand: the engine that the caller asked for
- * @epoch: of the engine that holds its device buffers; 0 if it names none
+ * @names_remote: an engine holds one of its buffers
  * @fence: signals when it has finished
  * @dependencies: the latest fence that it must wait for, by context
  * @stage: what the ring needs to know
  * @cpu_memory: all that the CPU engine needs: local slots, @scratch and @olds
  * @scratch: the executor's
  * @olds: where the CPU engine gathers the old values
- * @queue_node: in &atomicq_queue.jobs, under the client's lock
+ * @queue_node: in one of its queue's two lists, under the client's lock
  * @blocker: the dependency to wait for now, or NULL if none is left. Likewise
  * @unchecked: the first context in @dependencies not yet looked at. Likewise
  * @unblock: sends it to &atomicq_client.ready
+ * @state: who has it. Others may look, with READ_ONCE()
  * @ready_node: in &atomicq_client.ready
+ * @engine: the one that holds its buffers, or that it was handed to; or NULL. It
+ *	never gets another
  * @request: its place on the ring
- * @started: an engine has begun it, so it can no longer be cancelled
- * @engine_lost: the engine that it was sent to was lost. It gets no second one
- * @engine_error: the error with which the engine declined it
+ * @sent: @engine has had it, so it can no longer be cancelled
+ * @engine_error: the error with which @engine declined it
  * @route: where it is going, and why
  * @error: why it cannot run
- * @on_cpu: @exec is under way
  * @exec: the CPU engine's progress
- * @sent: when it went on the ring
  * @free_work: frees it
  *
- * The fields before @queue_node are fixed at submit. Those after @unblock need
- * no lock: sched.c hands a job to one party at a time.
+ * The fields before @queue_node are fixed at submit. Those from @state on need no
+ * lock: they belong to the party that @state names.
  */
 struct atomicq_job {
 	struct kref ref;
@@ -62,7 +103,7 @@ struct atomicq_job {
 	struct atomicq_bo **bos;
 	struct atomicq_results results;
 	enum atomicq_engine demand;
-	u64 epoch;
+	bool names_remote;
 	struct dma_fence *fence;
 	struct xarray dependencies;
 	struct atomicq_stage stage;
@@ -75,18 +116,19 @@ struct atomicq_job {
 	unsigned long unchecked;
 	struct dma_fence_cb unblock;
 
+	enum atomicq_job_state state;
 	struct list_head ready_node;
+	struct aq_engine *engine;
 	struct atomicq_request request;
-	bool started;
-	bool engine_lost;
+	bool sent;
 	int engine_error;
 	struct aq_route route;
 	int error;
-	bool on_cpu;
 	struct aq_exec exec;
-	ktime_t sent;
 	struct work_struct free_work;
 };
+
+#define atomicq_job_assert_state(job, owner) WARN_ON_ONCE(READ_ONCE((job)->state) != (owner))
 
 static inline size_t atomicq_job_olds_size(const struct atomicq_job *job)
 {
@@ -103,11 +145,14 @@ struct atomicq_job *atomicq_job_create(struct atomicq_client *client, u32 queue_
 				       struct drm_atomicq_refusal *why);
 void *atomicq_job_alloc(struct atomicq_job *job, size_t size, gfp_t flags,
 			struct drm_atomicq_refusal *why);
-int atomicq_job_prepare(struct atomicq_job *job, struct drm_atomicq_refusal *why);
+void *atomicq_job_alloc_uncharged(size_t size, gfp_t flags);
+int atomicq_job_charge(struct atomicq_job *job, u64 bytes, struct drm_atomicq_refusal *why);
 void atomicq_job_put(struct atomicq_job *job);
 void atomicq_job_put_deferred(struct atomicq_job *job);
 
-int atomicq_job_route(struct atomicq_job *job);
+bool atomicq_job_may_run_on(const struct atomicq_job *job, enum atomicq_engine engine);
+struct aq_engine *atomicq_job_engine(const struct atomicq_job *job);
+int atomicq_job_route(struct atomicq_job *job, const struct aq_engine *engine);
 int atomicq_job_report(struct atomicq_job *job, const struct aq_outcome *outcome,
 		       const void *olds);
 

@@ -1,13 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* What an administrator can set, and what a client can ask. */
+/* What an administrator can set. */
 
 #include <linux/moduleparam.h>
-#include <linux/nospec.h>
 
-#include <atomicq/ioctl.h>
-
-#include "core/exec.h"
-#include "device.h"
 #include "params.h"
 
 struct atomicq_params atomicq_params = {
@@ -49,96 +44,3 @@ module_param_named(max_jobs, atomicq_params.max_jobs, positive, 0644);
 MODULE_PARM_DESC(max_jobs, "Unfinished jobs of one client");
 module_param_named(max_work, atomicq_params.max_work, positive, 0644);
 MODULE_PARM_DESC(max_work, "Elements in one job");
-
-static u64 atomicq_features(const struct atomicq_ring_status *ring)
-{
-	u64 features = ATOMICQ_FEATURE_SHARE;
-
-	if (ring->caps & ATOMICQ_RING_CAP_GPU)
-		features |= ATOMICQ_FEATURE_GPU;
-	if (aq_have_cas128())
-		features |= ATOMICQ_FEATURE_SYSTEM_B128;
-	return features;
-}
-
-static int atomicq_param_value(struct atomicq_device *adev, u32 param, u64 *value)
-{
-	struct atomicq_ring_status ring;
-
-	atomicq_ring_refresh(&adev->ring);
-	ring = atomicq_ring_status(&adev->ring);
-
-	switch (param) {
-	case ATOMICQ_PARAM_FEATURES:
-		*value = atomicq_features(&ring);
-		return 0;
-	case ATOMICQ_PARAM_RING_STATE:
-		*value = ring.state;
-		return 0;
-	case ATOMICQ_PARAM_RING_VERSION:
-		*value = ring.version;
-		return 0;
-	case ATOMICQ_PARAM_STAGING_SIZE:
-		*value = ring.heap_size;
-		return 0;
-	case ATOMICQ_PARAM_LOSS_TIMEOUT_MS:
-		/* One look finds the last heartbeat, and another finds it overdue. */
-		*value = atomicq_param(heartbeat_timeout_ms) + 2 * ATOMICQ_RING_WATCH_MS;
-		return 0;
-	case ATOMICQ_PARAM_MAX_MEMORY:
-		*value = atomicq_param(max_memory_mb) * SZ_1M;
-		return 0;
-	case ATOMICQ_PARAM_MAX_BUFFERS:
-		*value = atomicq_param(max_buffers);
-		return 0;
-	case ATOMICQ_PARAM_MAX_QUEUES:
-		*value = atomicq_param(max_queues);
-		return 0;
-	case ATOMICQ_PARAM_MAX_JOBS:
-		*value = atomicq_param(max_jobs);
-		return 0;
-	case ATOMICQ_PARAM_MAX_PACKET_BYTES:
-		*value = ATOMICQ_MAX_PACKET_BYTES;
-		return 0;
-	case ATOMICQ_PARAM_MAX_SLOTS:
-		*value = ATOMICQ_MAX_SLOTS;
-		return 0;
-	case ATOMICQ_PARAM_MAX_FENCES:
-		*value = ATOMICQ_MAX_FENCES;
-		return 0;
-	case ATOMICQ_PARAM_MAX_WORK:
-		*value = atomicq_param(max_work);
-		return 0;
-	case ATOMICQ_PARAM_JOBS_CPU:
-		*value = atomic64_read(&adev->jobs_by_engine[ATOMICQ_ENGINE_CPU]);
-		return 0;
-	case ATOMICQ_PARAM_JOBS_RING:
-		*value = atomic64_read(&adev->jobs_by_engine[ATOMICQ_ENGINE_RING]);
-		return 0;
-	case ATOMICQ_PARAM_JOBS_CUDA:
-		*value = atomic64_read(&adev->jobs_by_engine[ATOMICQ_ENGINE_CUDA]);
-		return 0;
-	case ATOMICQ_PARAM_JOBS_FAILED:
-		*value = atomic64_read(&adev->jobs_by_engine[ATOMICQ_ENGINE_AUTO]);
-		return 0;
-	case ATOMICQ_PARAM_ENGINES_LOST:
-		*value = ring.losses;
-		return 0;
-	}
-
-	param -= ATOMICQ_PARAM_JOBS_BY_REASON;
-	if (param >= ATOMICQ_NR_REASONS)
-		return -EINVAL;
-	param = array_index_nospec(param, ATOMICQ_NR_REASONS);
-	*value = atomic64_read(&adev->jobs_by_reason[param]);
-	return 0;
-}
-
-int atomicq_ioctl_get_param(struct drm_device *drm, void *data, struct drm_file *file)
-{
-	struct drm_atomicq_get_param *args = data;
-
-	if (args->pad)
-		return -EINVAL;
-	return atomicq_param_value(to_atomicq_device(drm), args->param, &args->value);
-}

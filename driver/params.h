@@ -2,6 +2,9 @@
 #ifndef ATOMICQ_PARAMS_H
 #define ATOMICQ_PARAMS_H
 
+#include <linux/ktime.h>
+#include <linux/minmax.h>
+#include <linux/overflow.h>
 #include <linux/sizes.h>
 
 #include <atomicq/ring.h>
@@ -12,9 +15,6 @@
 
 /* Moving this many bytes counts as one element of work. */
 #define ATOMICQ_BYTES_PER_WORK		16
-
-struct drm_device;
-struct drm_file;
 
 /* The module's parameters. They can change at any moment: use atomicq_param(). */
 struct atomicq_params {
@@ -32,6 +32,11 @@ extern struct atomicq_params atomicq_params;
 
 #define atomicq_param(name) ((u64)READ_ONCE(atomicq_params.name))
 
-int atomicq_ioctl_get_param(struct drm_device *drm, void *data, struct drm_file *file);
+/* How long an engine may take over this much work. */
+static inline s64 atomicq_allowance_ns(u64 work)
+{
+	return min_t(u64, size_add(atomicq_param(deadline_ms) * NSEC_PER_MSEC,
+				   size_mul(atomicq_param(deadline_ns_per_work), work)), KTIME_MAX);
+}
 
 #endif /* ATOMICQ_PARAMS_H */

@@ -4,11 +4,8 @@
 #include <linux/dma-fence.h>
 #include <linux/slab.h>
 
-#include <drm/drm_file.h>
-
 #include "params.h"
 #include "queue.h"
-#include "sched.h"
 
 static void atomicq_queue_free(struct kref *ref)
 {
@@ -35,9 +32,8 @@ struct atomicq_queue *atomicq_queue_lookup(struct atomicq_client *client, u32 id
 	return queue;
 }
 
-static int atomicq_queue_create(struct atomicq_client *client,
-				struct drm_atomicq_queue_create *args,
-				struct drm_atomicq_refusal *why)
+int atomicq_queue_create(struct atomicq_client *client, struct drm_atomicq_queue_create *args,
+			 struct drm_atomicq_refusal *why)
 {
 	u32 max_queues = atomicq_param(max_queues);
 	struct atomicq_queue *queue;
@@ -52,7 +48,8 @@ static int atomicq_queue_create(struct atomicq_client *client,
 	kref_init(&queue->ref);
 	queue->client = atomicq_client_get(client);
 	queue->context = dma_fence_context_alloc(1);
-	INIT_LIST_HEAD(&queue->jobs);
+	INIT_LIST_HEAD(&queue->waiting);
+	INIT_LIST_HEAD(&queue->active);
 
 	ret = xa_alloc(&client->queues, &args->id, queue, XA_LIMIT(1, max_queues), GFP_KERNEL);
 	if (ret)
@@ -62,44 +59,4 @@ static int atomicq_queue_create(struct atomicq_client *client,
 				      "queues: past the limit of %u a client (max_queues)",
 				      max_queues);
 	return ret;
-}
-
-int atomicq_ioctl_queue_create(struct drm_device *drm, void *data, struct drm_file *file)
-{
-	struct drm_atomicq_refusal why = ATOMICQ_NO_REFUSAL;
-	struct drm_atomicq_queue_create *args = data;
-	int ret = atomicq_queue_create(file->driver_priv, args, &why);
-
-	return atomicq_refusal_deliver(&why, ret, args->refusal);
-}
-
-static void atomicq_queue_close(struct atomicq_queue *queue)
-{
-	atomicq_sched_cancel(queue);
-	atomicq_queue_put(queue);
-}
-
-int atomicq_ioctl_queue_destroy(struct drm_device *drm, void *data, struct drm_file *file)
-{
-	struct atomicq_client *client = file->driver_priv;
-	struct drm_atomicq_queue_destroy *args = data;
-	struct atomicq_queue *queue;
-
-	if (args->pad)
-		return -EINVAL;
-	queue = xa_erase(&client->queues, args->id);
-	if (!queue)
-		return -ENOENT;
-	atomicq_queue_close(queue);
-	return 0;
-}
-
-void atomicq_queue_close_all(struct atomicq_client *client)
-{
-	struct atomicq_queue *queue;
-	unsigned long id;
-
-	xa_for_each(&client->queues, id, queue)
-		atomicq_queue_close(queue);
-	xa_destroy(&client->queues);
 }

@@ -9,23 +9,27 @@
  * @ref: held by &atomicq_client.queues and by each job
  * @client: the owner, whose lock guards the fields after @context
  * @context: of its jobs' fences
- * @jobs: those unfinished. Only the first is ever anywhere else
+ * @waiting: jobs that are held back by those before them
+ * @active: the unfinished jobs before those. If there are several, all are the ring's
+ * @nr_active: how many
+ * @written: the &atomicq_bo.tag of each host buffer that they may still write
  * @closed: it takes no more jobs, and starts no more
  */
 struct atomicq_queue {
 	struct kref ref;
 	struct atomicq_client *client;
 	u64 context;
-	struct list_head jobs;
+	struct list_head waiting;
+	struct list_head active;
+	unsigned int nr_active;
+	u64 written;
 	bool closed;
 };
 
+int atomicq_queue_create(struct atomicq_client *client, struct drm_atomicq_queue_create *args,
+			 struct drm_atomicq_refusal *why);
 /* Returns a new reference, or NULL. */
 struct atomicq_queue *atomicq_queue_lookup(struct atomicq_client *client, u32 id);
 void atomicq_queue_put(struct atomicq_queue *queue);
-void atomicq_queue_close_all(struct atomicq_client *client);
-
-int atomicq_ioctl_queue_create(struct drm_device *drm, void *data, struct drm_file *file);
-int atomicq_ioctl_queue_destroy(struct drm_device *drm, void *data, struct drm_file *file);
 
 #endif /* ATOMICQ_QUEUE_H */

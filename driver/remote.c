@@ -10,12 +10,24 @@
 
 static void atomicq_remote_destroy(struct atomicq_remote *remote)
 {
-	ida_free(&remote->ring->buffer_ids, remote->id);
+	if (remote->id)
+		ida_free(&remote->engine->buffer_ids, remote->id);
+	atomicq_engine_put(remote->engine);
+	atomicq_lane_put(remote->lane);
 	kfree(remote);
 }
 
+static void atomicq_remote_send(struct atomicq_remote *remote, struct atomicq_request *request)
+{
+	struct atomicq_ring *ring = remote->ring;
+
+	request->engine = remote->engine;
+	atomicq_ring_enqueue(ring, remote->lane, request);
+	atomicq_ring_kick(ring);
+}
+
 static void atomicq_remote_alloc_fill(struct atomicq_request *request,
-				      struct atomicq_ring_request *entry, void *heap)
+				      struct atomicq_ring_request *entry)
 {
 	struct atomicq_remote *remote = container_of(request, struct atomicq_remote, alloc);
 
@@ -25,8 +37,7 @@ static void atomicq_remote_alloc_fill(struct atomicq_request *request,
 }
 
 static void atomicq_remote_alloc_done(struct atomicq_request *request,
-				      const struct atomicq_ring_completion *answer,
-				      const void *heap)
+				      const struct atomicq_ring_completion *answer)
 {
 	struct atomicq_remote *remote = container_of(request, struct atomicq_remote, alloc);
 
@@ -35,16 +46,16 @@ static void atomicq_remote_alloc_done(struct atomicq_request *request,
 }
 
 static void atomicq_remote_free_fill(struct atomicq_request *request,
-				     struct atomicq_ring_request *entry, void *heap)
+				     struct atomicq_ring_request *entry)
 {
 	entry->opcode = ATOMICQ_RING_FREE;
 	entry->id = container_of(request, struct atomicq_remote, free)->id;
 }
 
 static void atomicq_remote_free_done(struct atomicq_request *request,
-				     const struct atomicq_ring_completion *answer,
-				     const void *heap)
+				     const struct atomicq_ring_completion *answer)
 {
+	atomic_dec(&request->engine->nr_frees);
 	atomicq_remote_destroy(container_of(request, struct atomicq_remote, free));
 }
 
@@ -56,9 +67,10 @@ void atomicq_remote_free(struct atomicq_remote *remote)
 	}
 
 	/* The allocation may still be on the ring, but then it is ahead of this. */
-	atomicq_request_init(&remote->free, atomicq_remote_free_fill, atomicq_remote_free_done);
-	remote->free.epoch = remote->epoch;
-	atomicq_ring_enqueue(remote->ring, &remote->free);
+	remote->free.fill = atomicq_remote_free_fill;
+	remote->free.done = atomicq_remote_free_done;
+	atomic_inc(&remote->engine->nr_frees);
+	atomicq_remote_send(remote, &remote->free);
 }
 
 /*
@@ -70,60 +82,66 @@ static int atomicq_remote_wait(struct atomicq_remote *remote)
 	if (!wait_for_completion_interruptible(&remote->answered))
 		return 0;
 	if (atomicq_ring_withdraw(remote->ring, &remote->alloc))
-		atomicq_remote_alloc_done(&remote->alloc, NULL, NULL);
+		atomicq_remote_alloc_done(&remote->alloc, NULL);
 	else if (wait_for_completion_killable_timeout(&remote->answered, ATOMICQ_SIGNAL_GRACE) > 0)
 		return 0;
 	return -ERESTARTSYS;
 }
 
-static int atomicq_remote_ask(struct atomicq_remote *remote, struct atomicq_client *client,
-			      struct drm_atomicq_refusal *why)
+static int atomicq_remote_ask(struct atomicq_remote *remote)
 {
-	int ret;
+	remote->alloc = (struct atomicq_request){
+		.fill = atomicq_remote_alloc_fill,
+		.done = atomicq_remote_alloc_done,
+		.work = min(remote->size / ATOMICQ_BYTES_PER_WORK, atomicq_param(max_work)),
+	};
+	reinit_completion(&remote->answered);
+	atomicq_remote_send(remote, &remote->alloc);
+	return atomicq_remote_wait(remote) ?: remote->error;
+}
 
-	atomicq_request_init(&remote->alloc, atomicq_remote_alloc_fill, atomicq_remote_alloc_done);
-	remote->alloc.epoch = remote->epoch;
-	remote->alloc.work = min(remote->size / ATOMICQ_BYTES_PER_WORK, atomicq_param(max_work));
-	remote->alloc.turn = &client->ring_turn;
-	atomicq_ring_enqueue(remote->ring, &remote->alloc);
+/* The room may be in buffers that other clients have let go. Each try gives their frees a turn. */
+static int atomicq_remote_insist(struct atomicq_remote *remote, struct drm_atomicq_refusal *why)
+{
+	int retries = atomic_read(&remote->engine->nr_frees), freeing, ret;
 
-	ret = atomicq_remote_wait(remote);
-	if (ret)
+	do {
+		freeing = atomic_read(&remote->engine->nr_frees);
+		ret = atomicq_remote_ask(remote);
+	} while (ret == -ENOMEM && freeing && retries--);
+
+	if (!ret || ret == -ENODEV || ret == -ERESTARTSYS)
 		return ret;
-	if (remote->error && remote->error != -ENODEV)
-		return atomicq_refuse(why, -ENOMEM, "size: the engine has no room for %llu bytes",
-				      remote->size);
-	return remote->error;
+	return atomicq_refuse(why, -ENOMEM, "size: the engine has no room for %llu bytes",
+			      remote->size);
 }
 
 struct atomicq_remote *atomicq_remote_alloc(struct atomicq_client *client, u64 size,
 					    struct drm_atomicq_refusal *why)
 {
-	struct atomicq_ring *ring = &client->adev->ring;
-	struct atomicq_ring_status status = atomicq_ring_status(ring);
-	struct atomicq_remote *remote;
-	int ret;
+	struct atomicq_remote *remote = kzalloc(sizeof(*remote), GFP_KERNEL_ACCOUNT);
+	int ret = -ENODEV;
 
-	if (status.state != ATOMICQ_RING_READY)
-		return ERR_PTR(-ENODEV);
-
-	remote = kzalloc(sizeof(*remote), GFP_KERNEL_ACCOUNT);
 	if (!remote)
 		return ERR_PTR(-ENOMEM);
-	ret = ida_alloc_range(&ring->buffer_ids, 1, ATOMICQ_RING_MAX_BUFFERS - 1, GFP_KERNEL);
+	remote->ring = &client->adev->ring;
+	remote->engine = atomicq_ring_engine(remote->ring);
+	remote->lane = atomicq_lane_get(client->lane);
+	remote->size = size;
+	init_completion(&remote->answered);
+
+	if (atomicq_engine_state(remote->engine) == ATOMICQ_RING_READY)
+		ret = ida_alloc_range(&remote->engine->buffer_ids, 1, ATOMICQ_RING_MAX_BUFFERS - 1,
+				      GFP_KERNEL);
 	if (ret < 0) {
 		if (ret == -ENOSPC)
 			atomicq_refuse(why, ret, "device buffers: the engine holds all that it can");
-		kfree(remote);
+		atomicq_remote_destroy(remote);
 		return ERR_PTR(ret);
 	}
 
-	remote->ring = ring;
-	remote->epoch = status.epoch;
 	remote->id = ret;
-	remote->size = size;
-	init_completion(&remote->answered);
-	ret = atomicq_remote_ask(remote, client, why);
+	ret = atomicq_remote_insist(remote, why);
 	if (ret) {
 		atomicq_remote_free(remote);
 		return ERR_PTR(ret);

@@ -9,7 +9,8 @@
 /**
  * struct atomicq_remote - a buffer in an engine's memory
  * @ring: leads to the engine
- * @epoch: which engine. The buffer is lost with it
+ * @engine: holds it. The buffer is lost with it
+ * @lane: of the client that made it, where both its requests wait
  * @id: the engine's name for it; not used again until the engine has forgotten it
  * @size: in bytes
  * @alloc: asks for it
@@ -19,7 +20,8 @@
  */
 struct atomicq_remote {
 	struct atomicq_ring *ring;
-	u64 epoch;
+	struct aq_engine *engine;
+	struct atomicq_lane *lane;
 	u32 id;
 	u64 size;
 	struct atomicq_request alloc;

@@ -20,56 +20,65 @@
 /* The longest nap of a search for an engine. */
 #define ATOMICQ_RING_SEARCH_NS		(20 * NSEC_PER_MSEC)
 
-static void atomicq_ring_kick(struct atomicq_ring *ring)
+void atomicq_ring_kick(struct atomicq_ring *ring)
 {
 	if (!atomic_xchg(&ring->kicked, 1))
 		wake_up(&ring->wake);
 }
 
-struct atomicq_ring_status atomicq_ring_status(struct atomicq_ring *ring)
+struct aq_engine *atomicq_ring_engine(struct atomicq_ring *ring)
 {
-	struct atomicq_ring_status status;
+	struct aq_engine *engine;
 
 	spin_lock(&ring->queue_lock);
-	status = ring->status;
+	engine = atomicq_engine_get(ring->engine);
 	spin_unlock(&ring->queue_lock);
-	return status;
+	return engine;
 }
 
-static void atomicq_ring_set_engine(struct atomicq_ring *ring, struct atomicq_aperture *aperture,
-				    const char *news)
+/* The engine in use, or NULL. */
+static struct aq_engine *atomicq_ring_active(struct atomicq_ring *ring)
 {
-	struct atomicq_ring_status *status = &ring->status;
-
 	lockdep_assert_held(&ring->lock);
 
-	ring->active = aperture;
-	spin_lock(&ring->queue_lock);
-	status->state = aperture ? ATOMICQ_RING_READY : ATOMICQ_RING_LOST;
-	status->heap_size = aperture ? aperture->layout.heap_size : 0;
-	status->caps = aperture ? aperture->layout.caps : 0;
-	if (aperture)
-		status->epoch++;
-	else
-		status->losses++;
-	spin_unlock(&ring->queue_lock);
+	return atomicq_engine_state(ring->engine) == ATOMICQ_RING_READY ? ring->engine : NULL;
+}
 
-	trace_atomicq_engine(status, news);
+static struct atomicq_request *atomicq_ring_oldest(struct atomicq_ring *ring)
+{
+	return atomicq_ring_active(ring) ? atomicq_engine_oldest(ring->engine) : NULL;
+}
+
+static void atomicq_ring_tell(struct atomicq_ring *ring, bool attached, const char *news)
+{
+	trace_atomicq_engine(ring->engine->number, attached, news);
 	if (__ratelimit(&ring->log_limit))
-		dev_info(ring->dev, "engine %llu %s: %s\n", status->epoch,
-			 aperture ? "attached" : "lost", news);
+		dev_info(ring->dev, "engine %llu %s: %s\n", ring->engine->number,
+			 attached ? "attached" : "lost", news);
 	atomicq_ring_kick(ring);
 }
 
 static void atomicq_ring_give_up(struct atomicq_ring *ring, const char *why)
 {
-	struct atomicq_request *request = ring->sent;
+	atomicq_ring_tell(ring, false, why);
+	atomicq_engine_give_up(ring->engine);
+}
 
-	atomicq_aperture_renew(ring->active);
-	atomicq_ring_set_engine(ring, NULL, why);
-	ring->sent = NULL;
-	if (request)
-		request->done(request, NULL, NULL);
+/* If there is no memory for it now, the next search tries again. */
+static void atomicq_ring_attach(struct atomicq_ring *ring, struct atomicq_aperture *aperture)
+{
+	struct aq_engine *last = ring->engine;
+	struct aq_engine *engine = atomicq_engine_create(aperture, last ? last->number + 1 : 1);
+
+	if (!engine)
+		return;
+	aperture->expected_until = 0;
+	spin_lock(&ring->queue_lock);
+	ring->engine = engine;
+	spin_unlock(&ring->queue_lock);
+	atomicq_engine_put(last);
+	atomicq_ring_tell(ring, true,
+			  engine->caps & ATOMICQ_RING_CAP_GPU ? "it has a GPU" : "it has no GPU");
 }
 
 static void atomicq_ring_search(struct atomicq_ring *ring)
@@ -86,116 +95,97 @@ static void atomicq_ring_search(struct atomicq_ring *ring)
 			break;
 		}
 	}
-
-	spin_lock(&ring->queue_lock);
-	ring->status.version = version;
-	spin_unlock(&ring->queue_lock);
-	if (found) {
-		found->expected_until = 0;
-		atomicq_ring_set_engine(ring, found, found->layout.caps & ATOMICQ_RING_CAP_GPU ?
-						     "it has a GPU" : "it has no GPU");
-	}
+	WRITE_ONCE(ring->version, version);
+	if (found)
+		atomicq_ring_attach(ring, found);
 }
 
-/* Returns why this answer is the engine's last, or NULL. */
-static const char *atomicq_ring_judge(const struct atomicq_request *request,
-				      const struct atomicq_ring_completion *answer)
+/* Looks at the engine, or for one. Here and below, @quick leaves slow requests to the thread. */
+static void atomicq_ring_check(struct atomicq_ring *ring, bool quick)
 {
-	switch (answer->error) {
-	case 0:
-		if (answer->skipped && answer->first_command >= request->nr_commands)
-			return "it blamed a command that does not exist";
-		return NULL;
-	case -ENOMEM:
-	case -EINVAL:
-	case -EOPNOTSUPP:
-		return NULL;
-	default:
-		return "it reported a failure";
-	}
-}
+	const char *why;
 
-/* Looks at the engine once, and at the request that it has. */
-static void atomicq_ring_check(struct atomicq_ring *ring)
-{
-	struct atomicq_request *request = ring->sent;
-	struct atomicq_ring_completion answer;
-	ktime_t now = ktime_get();
-	const char *fault;
-	int ret;
-
-	lockdep_assert_held(&ring->lock);
-
-	if (!ring->active) {
+	if (!atomicq_ring_active(ring)) {
 		atomicq_ring_search(ring);
 		return;
 	}
-
-	/* The watch comes second: an answer counts only if its engine was still there after it. */
-	ret = request ? atomicq_aperture_receive(ring->active, &answer) : -EINPROGRESS;
-	fault = atomicq_aperture_watch(ring->active, now);
-	if (!fault && request) {
-		if (!ret)
-			fault = atomicq_ring_judge(request, &answer);
-		else if (ret == -EPROTO)
-			fault = "it answered with the wrong generation";
-		else if (ktime_after(now, ring->deadline))
-			fault = "it missed a deadline";
-	}
-
-	if (fault) {
-		atomicq_ring_give_up(ring, fault);
-	} else if (!ret) {
-		ring->sent = NULL;
-		request->done(request, &answer, atomicq_aperture_heap(ring->active));
-	}
+	why = atomicq_engine_poll(ring->engine, quick);
+	if (why)
+		atomicq_ring_give_up(ring, why);
 }
 
-static void atomicq_ring_send(struct atomicq_ring *ring, struct atomicq_request *request)
+void atomicq_ring_enqueue(struct atomicq_ring *ring, struct atomicq_lane *lane,
+			  struct atomicq_request *request)
 {
-	struct atomicq_aperture *aperture = ring->active;
-	u64 allowance;
+	spin_lock(&ring->queue_lock);
+	if (list_empty(&lane->requests))
+		list_add_tail(&lane->node, &ring->lanes);
+	list_add_tail(&request->node, &lane->requests);
+	request->lane = lane;
+	spin_unlock(&ring->queue_lock);
+}
+
+static void atomicq_ring_dequeue(struct atomicq_ring *ring, struct atomicq_request *request)
+{
+	lockdep_assert_held(&ring->queue_lock);
+
+	list_del(&request->node);
+	if (list_empty(&request->lane->requests))
+		list_del(&request->lane->node);
+	request->lane = NULL;
+}
+
+/* Returns true if @request was still waiting for its turn, and is the caller's again. */
+bool atomicq_ring_withdraw(struct atomicq_ring *ring, struct atomicq_request *request)
+{
+	bool waiting;
+
+	spin_lock(&ring->queue_lock);
+	waiting = request->lane;
+	if (waiting)
+		atomicq_ring_dequeue(ring, request);
+	spin_unlock(&ring->queue_lock);
+	/* It may have been holding up smaller ones. */
+	if (waiting)
+		atomicq_ring_kick(ring);
+	return waiting;
+}
+
+static bool atomicq_ring_can_take(const struct atomicq_request *request, bool quick)
+{
+	if (atomicq_engine_is_lost(request->engine))
+		return true;
+	return !(quick && request->slow) && atomicq_engine_has_room(request->engine, request);
+}
+
+/*
+ * Sends the request whose turn it is, or ends it if its engine is lost, and returns
+ * true. One that has to wait for room keeps its turn, or small ones would starve it.
+ */
+static bool atomicq_ring_send(struct atomicq_ring *ring, bool quick)
+{
+	struct atomicq_request *request = NULL;
+	struct atomicq_lane *lane;
 
 	lockdep_assert_held(&ring->lock);
 
-	if (!aperture || request->epoch != ring->status.epoch) {
-		request->done(request, NULL, NULL);
-		return;
-	}
-
-	request->fill(request, atomicq_aperture_begin(aperture), atomicq_aperture_heap(aperture));
-	atomicq_aperture_send(aperture);
-	ring->sent = request;
-	ring->sent_at = ktime_get();
-	allowance = size_add(atomicq_param(deadline_ms) * NSEC_PER_MSEC,
-			     size_mul(atomicq_param(deadline_ns_per_work), request->work));
-	ring->deadline = ktime_add_safe(ring->sent_at, min_t(u64, allowance, KTIME_MAX));
-}
-
-static u64 atomicq_request_turn(const struct atomicq_request *request)
-{
-	return request->turn ? *request->turn : 0;
-}
-
-/* The oldest request of the client that has gone longest without a turn. */
-static struct atomicq_request *atomicq_ring_pick(struct atomicq_ring *ring)
-{
-	struct atomicq_request *request, *best = NULL;
-
 	spin_lock(&ring->queue_lock);
-	list_for_each_entry(request, &ring->pending, node) {
-		if (!best || atomicq_request_turn(request) < atomicq_request_turn(best))
-			best = request;
-		if (!atomicq_request_turn(best))
-			break;
+	lane = list_first_entry_or_null(&ring->lanes, struct atomicq_lane, node);
+	if (lane)
+		request = list_first_entry(&lane->requests, struct atomicq_request, node);
+	if (!request || !atomicq_ring_can_take(request, quick)) {
+		spin_unlock(&ring->queue_lock);
+		return false;
 	}
-	if (best) {
-		list_del_init(&best->node);
-		if (best->turn)
-			*best->turn = ++ring->turns;
-	}
+	list_move_tail(&lane->node, &ring->lanes);
+	atomicq_ring_dequeue(ring, request);
 	spin_unlock(&ring->queue_lock);
-	return best;
+
+	if (atomicq_engine_is_lost(request->engine))
+		request->done(request, NULL);
+	else
+		atomicq_engine_send(request->engine, request);
+	return true;
 }
 
 /* A nap of an eighth of the wait so far makes nothing more than an eighth late. */
@@ -210,20 +200,17 @@ static s64 atomicq_ring_back_off(ktime_t since, s64 longest)
 static s64 atomicq_ring_step(struct atomicq_ring *ring)
 {
 	struct atomicq_aperture *aperture;
-	struct atomicq_request *request;
+	struct atomicq_request *oldest;
 	s64 nap = KTIME_MAX;
 
-	atomicq_ring_check(ring);
-	if (ring->sent)
-		return atomicq_ring_back_off(ring->sent_at, ATOMICQ_RING_ANSWER_NS);
-
-	request = atomicq_ring_pick(ring);
-	if (request) {
-		atomicq_ring_send(ring, request);
+	atomicq_ring_check(ring, false);
+	if (atomicq_ring_send(ring, false))
 		return 0;
-	}
 
-	if (ring->active)
+	oldest = atomicq_ring_oldest(ring);
+	if (oldest)
+		return atomicq_ring_back_off(oldest->started, ATOMICQ_RING_ANSWER_NS);
+	if (atomicq_ring_active(ring))
 		return ATOMICQ_RING_WATCH_MS * NSEC_PER_MSEC;
 	list_for_each_entry(aperture, &ring->apertures, node)
 		nap = min(nap, atomicq_ring_back_off(aperture->offered, ATOMICQ_RING_SEARCH_NS));
@@ -253,60 +240,48 @@ static int atomicq_ring_thread(void *data)
 	return 0;
 }
 
-void atomicq_ring_enqueue(struct atomicq_ring *ring, struct atomicq_request *request)
+/* Spins a little for the answer to a request that has the engine to itself. */
+static void atomicq_ring_await(struct atomicq_ring *ring)
 {
-	spin_lock(&ring->queue_lock);
-	list_add_tail(&request->node, &ring->pending);
-	spin_unlock(&ring->queue_lock);
-	atomicq_ring_kick(ring);
-}
+	struct atomicq_request *oldest = atomicq_ring_oldest(ring);
+	ktime_t until;
 
-/* Returns true if @request was still waiting for its turn, and is the caller's again. */
-bool atomicq_ring_withdraw(struct atomicq_ring *ring, struct atomicq_request *request)
-{
-	bool pending;
-
-	spin_lock(&ring->queue_lock);
-	pending = !list_empty(&request->node);
-	list_del_init(&request->node);
-	spin_unlock(&ring->queue_lock);
-	return pending;
+	if (!oldest || ring->engine->nr_sent > 1)
+		return;
+	until = oldest->started + ATOMICQ_RING_SPIN_NS;
+	do {
+		cpu_relax();
+		atomicq_ring_check(ring, true);
+	} while (atomicq_ring_oldest(ring) && ktime_before(ktime_get(), until) && !need_resched());
 }
 
 /*
- * If the ring is idle, sends @request from the caller's thread, spins a little for
- * the answer, and returns true. A quick answer then wakes no thread at all.
+ * A kick for a caller who has just enqueued a small request, and can do the
+ * thread's work if nobody else is at it. A quick answer then wakes no thread at all.
  */
-bool atomicq_ring_try_send(struct atomicq_ring *ring, struct atomicq_request *request)
+void atomicq_ring_drive(struct atomicq_ring *ring)
 {
-	bool unanswered;
+	bool unfinished = true;
 
-	if (!mutex_trylock(&ring->lock))
-		return false;
-	if (ring->sent || !list_empty_careful(&ring->pending)) {
+	if (mutex_trylock(&ring->lock)) {
+		if (atomicq_ring_oldest(ring))
+			atomicq_ring_check(ring, true);
+		if (atomicq_ring_send(ring, true))
+			atomicq_ring_await(ring);
+		unfinished = atomicq_ring_oldest(ring) || !list_empty(&ring->lanes);
 		mutex_unlock(&ring->lock);
-		return false;
 	}
-
-	atomicq_ring_send(ring, request);
-	while (ring->sent && ktime_get() - ring->sent_at < ATOMICQ_RING_SPIN_NS) {
-		cpu_relax();
-		atomicq_ring_check(ring);
-	}
-	unanswered = ring->sent;
-	mutex_unlock(&ring->lock);
-	if (unanswered)
+	if (unfinished)
 		atomicq_ring_kick(ring);
-	return true;
 }
 
-/* Brings the status up to date, unless someone is at the ring and doing so already. */
+/* Looks at an idle engine, or for one, unless someone is at the ring and doing so already. */
 void atomicq_ring_refresh(struct atomicq_ring *ring)
 {
 	if (!mutex_trylock(&ring->lock))
 		return;
-	if (!ring->sent)
-		atomicq_ring_check(ring);
+	if (!atomicq_ring_oldest(ring))
+		atomicq_ring_check(ring, true);
 	mutex_unlock(&ring->lock);
 }
 
@@ -314,9 +289,11 @@ static bool atomicq_ring_is_taken(struct atomicq_ring *ring)
 {
 	struct atomicq_aperture *aperture;
 
-	atomicq_ring_check(ring);
+	atomicq_ring_check(ring, true);
+	if (atomicq_ring_active(ring))
+		return true;
 	list_for_each_entry(aperture, &ring->apertures, node)
-		if (aperture == ring->active || ktime_before(ktime_get(), aperture->expected_until))
+		if (ktime_before(ktime_get(), aperture->expected_until))
 			return true;
 	return false;
 }
@@ -348,7 +325,7 @@ int atomicq_ring_add_aperture(struct atomicq_ring *ring, struct atomicq_aperture
 void atomicq_ring_remove_aperture(struct atomicq_ring *ring, struct atomicq_aperture *aperture)
 {
 	mutex_lock(&ring->lock);
-	if (aperture == ring->active)
+	if (ring->engine && ring->engine->aperture == aperture)
 		atomicq_ring_give_up(ring, "its aperture was taken away");
 	atomicq_aperture_leave(aperture);
 	list_del(&aperture->node);
@@ -360,14 +337,13 @@ int atomicq_ring_init(struct atomicq_ring *ring, struct device *dev)
 {
 	ring->dev = dev;
 	init_waitqueue_head(&ring->wake);
-	ida_init(&ring->buffer_ids);
 	mutex_init(&ring->lock);
 	INIT_LIST_HEAD(&ring->apertures);
 	ratelimit_default_init(&ring->log_limit);
 	/* Or the count of dropped messages would be logged as a warning. */
 	ratelimit_set_flags(&ring->log_limit, RATELIMIT_MSG_ON_RELEASE);
 	spin_lock_init(&ring->queue_lock);
-	INIT_LIST_HEAD(&ring->pending);
+	INIT_LIST_HEAD(&ring->lanes);
 
 	ring->thread = kthread_run(atomicq_ring_thread, ring, "atomicq-ring");
 	return PTR_ERR_OR_ZERO(ring->thread);
@@ -376,13 +352,11 @@ int atomicq_ring_init(struct atomicq_ring *ring, struct device *dev)
 /* The apertures and the clients are gone, but requests to free their buffers may be left. */
 void atomicq_ring_fini(struct atomicq_ring *ring)
 {
-	struct atomicq_request *request;
-
 	kthread_stop(ring->thread);
 	mutex_lock(&ring->lock);
-	while ((request = atomicq_ring_pick(ring)))
-		request->done(request, NULL, NULL);
+	while (atomicq_ring_send(ring, false))
+		;
 	mutex_unlock(&ring->lock);
-	ida_destroy(&ring->buffer_ids);
+	atomicq_engine_put(ring->engine);
 	mutex_destroy(&ring->lock);
 }

@@ -1,36 +1,46 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * A job's way from its queue to its fence's signal. Nothing here allocates.
+ * The scheduler: a job's way from its queue to its fence's signal. Nothing here
+ * allocates. Only this file changes a job's state.
  *
- * The first job of a queue is in the hands of one party at a time: its submitter,
- * a fence that it waits for, the ring, or its client's worker. Every client has
- * a worker of its own, so the kernel's scheduler shares the CPUs between clients,
- * and the worker shares its time between the client's queues.
+ * Every client has a worker of its own, so the kernel's scheduler shares the CPUs
+ * between clients, and the worker shares its time between the client's queues.
  */
 
-#include <linux/sizes.h>
-
+#include "cpu.h"
 #include "fence.h"
-#include "job.h"
+#include "offload.h"
 #include "sched.h"
 #include "trace.h"
 
 /* Up to this size, running a job costs its submitter less than waking a thread. */
 #define ATOMICQ_SMALL_WORK	4096
-#define ATOMICQ_SMALL_STAGE	SZ_64K
 
-/* The CPU engine offers the CPU after each step, and the worker after each turn. */
-#define ATOMICQ_STEP_WORK	16384
-#define ATOMICQ_TURN_NS		(2 * NSEC_PER_MSEC)
+/* The most jobs of one queue that the ring has at once. The client's other queues wait for them. */
+#define ATOMICQ_QUEUE_DEPTH	32
 
-enum atomicq_next {
-	ATOMICQ_NEXT_WAIT,	/* a dependency has the job now */
-	ATOMICQ_NEXT_RING,
-	ATOMICQ_NEXT_CPU,
-	ATOMICQ_NEXT_FAIL,
-};
+#define STATE(name) BIT(ATOMICQ_JOB_##name)
 
-static void atomicq_sched_to_worker(struct atomicq_job *job)
+static void atomicq_sched_move(struct atomicq_job *job, enum atomicq_job_state to)
+{
+	static const u8 allowed[] = {
+		[ATOMICQ_JOB_NEW]	= STATE(QUEUED),
+		[ATOMICQ_JOB_QUEUED]	= STATE(BLOCKED) | STATE(READY) | STATE(RING) | STATE(CPU),
+		[ATOMICQ_JOB_BLOCKED]	= STATE(READY),
+		[ATOMICQ_JOB_READY]	= STATE(BLOCKED) | STATE(RING) | STATE(CPU) | STATE(DONE),
+		[ATOMICQ_JOB_RING]	= STATE(QUEUED) | STATE(READY) | STATE(DONE),
+		[ATOMICQ_JOB_CPU]	= STATE(DONE),
+		[ATOMICQ_JOB_DONE]	= 0,
+	};
+
+	/* Or a cancellation could miss a job that is between two parties. */
+	if (job->state != ATOMICQ_JOB_BLOCKED)
+		lockdep_assert_held(&job->client->lock);
+	WARN_ONCE(!(allowed[job->state] & BIT(to)), "job state %d to %d\n", job->state, to);
+	WRITE_ONCE(job->state, to);
+}
+
+static void atomicq_sched_wake_worker(struct atomicq_job *job)
 {
 	struct atomicq_client *client = job->client;
 	unsigned long flags;
@@ -42,9 +52,18 @@ static void atomicq_sched_to_worker(struct atomicq_job *job)
 	spin_unlock_irqrestore(&client->ready_lock, flags);
 }
 
+static void atomicq_sched_to_worker(struct atomicq_job *job)
+{
+	atomicq_sched_move(job, ATOMICQ_JOB_READY);
+	atomicq_sched_wake_worker(job);
+}
+
 static void atomicq_sched_unblock(struct dma_fence *fence, struct dma_fence_cb *cb)
 {
-	atomicq_sched_to_worker(container_of(cb, struct atomicq_job, unblock));
+	struct atomicq_job *job = container_of(cb, struct atomicq_job, unblock);
+
+	atomicq_job_assert_state(job, ATOMICQ_JOB_BLOCKED);
+	atomicq_sched_to_worker(job);
 }
 
 /*
@@ -62,46 +81,134 @@ static void atomicq_sched_guess_blocker(struct atomicq_job *job)
 			job->blocker = fence;
 }
 
-static bool atomicq_sched_block(struct atomicq_job *job)
+static bool atomicq_sched_is_cancelled(const struct atomicq_job *job)
+{
+	return job->queue->closed && !job->sent;
+}
+
+/* Returns a dependency that the job has yet to wait for, or NULL. */
+static struct dma_fence *atomicq_sched_blocker(struct atomicq_job *job)
 {
 	lockdep_assert_held(&job->client->lock);
 
-	while (job->blocker) {
-		if (!dma_fence_add_callback(job->blocker, &job->unblock, atomicq_sched_unblock))
-			return true;
+	if (atomicq_sched_is_cancelled(job))
+		return NULL;
+	while (job->blocker && dma_fence_is_signaled(job->blocker)) {
 		job->blocker = xa_find(&job->dependencies, &job->unchecked, ULONG_MAX, XA_PRESENT);
 		job->unchecked++;
 	}
-	return false;
+	return job->blocker;
 }
 
-/* It does no harm to decide again before acting, and the answer may have changed. */
-static enum atomicq_next atomicq_sched_decide(struct atomicq_job *job)
+/* Returns true if the job has been passed on, to wait for a dependency. */
+static bool atomicq_sched_block(struct atomicq_job *job)
 {
-	lockdep_assert_held(&job->client->lock);
+	struct dma_fence *blocker = atomicq_sched_blocker(job);
 
-	if (job->queue->closed && !job->started) {
+	if (!blocker)
+		return false;
+	atomicq_sched_move(job, ATOMICQ_JOB_BLOCKED);
+	if (dma_fence_add_callback(blocker, &job->unblock, atomicq_sched_unblock))
+		atomicq_sched_to_worker(job);
+	return true;
+}
+
+/*
+ * Says where a job that waits for nothing goes now; ATOMICQ_ENGINE_AUTO if it must
+ * fail. For the ring, that binds it to the engine, and it must then be handed over.
+ */
+static enum atomicq_engine atomicq_sched_route(struct atomicq_job *job)
+{
+	struct aq_engine *engine;
+
+	if (atomicq_sched_is_cancelled(job)) {
 		job->route = (struct aq_route){ .engine = ATOMICQ_ENGINE_AUTO };
 		job->error = -ECANCELED;
-		return ATOMICQ_NEXT_FAIL;
+		return ATOMICQ_ENGINE_AUTO;
 	}
-	if (atomicq_sched_block(job))
-		return ATOMICQ_NEXT_WAIT;
-	job->error = atomicq_job_route(job);
-	if (job->error)
-		return ATOMICQ_NEXT_FAIL;
-	return job->route.engine == ATOMICQ_ENGINE_RING ? ATOMICQ_NEXT_RING : ATOMICQ_NEXT_CPU;
+	engine = atomicq_job_engine(job);
+	job->error = atomicq_job_route(job, engine);
+	if (job->route.engine == ATOMICQ_ENGINE_RING)
+		swap(job->engine, engine);
+	atomicq_engine_put(engine);
+	return job->route.engine;
 }
 
-static void atomicq_sched_hand_over(struct atomicq_job *job, enum atomicq_next next)
+static void atomicq_sched_to_ring(struct atomicq_job *job)
 {
-	/* Or a cancellation could miss a job that is between two parties. */
-	lockdep_assert_held(&job->client->lock);
+	job->queue->written |= job->stage.written;
+	atomicq_sched_move(job, ATOMICQ_JOB_RING);
+	atomicq_offload_enqueue(job);
+}
 
-	if (next == ATOMICQ_NEXT_RING)
-		atomicq_ring_enqueue(&job->client->adev->ring, &job->request);
-	else if (next != ATOMICQ_NEXT_WAIT)
-		atomicq_sched_to_worker(job);
+/*
+ * May the job go to the ring behind its queue's active jobs, without waiting for
+ * them? The engine keeps their order. But none of them must be able to fall back,
+ * which would make it run later, nor have yet to copy back what this one stages.
+ */
+static bool atomicq_sched_may_follow(struct atomicq_job *job)
+{
+	struct atomicq_queue *queue = job->queue;
+	struct atomicq_job *last = list_last_entry(&queue->active, struct atomicq_job, queue_node);
+
+	if (queue->closed || queue->nr_active == ATOMICQ_QUEUE_DEPTH ||
+	    queue->written & job->stage.named)
+		return false;
+	if (READ_ONCE(last->state) != ATOMICQ_JOB_RING ||
+	    atomicq_job_may_run_on(last, ATOMICQ_ENGINE_CPU))
+		return false;
+	if (atomicq_sched_blocker(job) || (job->engine && job->engine != last->engine))
+		return false;
+	if (atomicq_job_route(job, last->engine) || job->route.engine != ATOMICQ_ENGINE_RING)
+		return false;
+	if (!job->engine)
+		job->engine = atomicq_engine_get(last->engine);
+	return true;
+}
+
+static bool atomicq_sched_is_small(const struct atomicq_job *job)
+{
+	return job->core.summary.work <= ATOMICQ_SMALL_WORK;
+}
+
+/* What is left to do once the client's lock has been dropped. */
+#define ATOMICQ_TODO_RING	BIT(0)	/* requests have been enqueued */
+#define ATOMICQ_TODO_RUN	BIT(1)	/* the caller is the CPU engine for its own job */
+
+/* Passes on each job that its queue need not hold back. @own is a submitter's job, or NULL. */
+static unsigned int atomicq_sched_advance(struct atomicq_queue *queue, struct atomicq_job *own)
+{
+	struct atomicq_job *job, *next;
+	enum atomicq_engine engine;
+	unsigned int todo = 0;
+
+	lockdep_assert_held(&queue->client->lock);
+
+	list_for_each_entry_safe(job, next, &queue->waiting, queue_node) {
+		bool first = !queue->nr_active;
+
+		atomicq_job_assert_state(job, ATOMICQ_JOB_QUEUED);
+		if (first)
+			queue->written = 0;
+		else if (!atomicq_sched_may_follow(job))
+			break;
+		list_move_tail(&job->queue_node, &queue->active);
+		queue->nr_active++;
+		if (first && atomicq_sched_block(job))
+			break;
+
+		engine = first ? atomicq_sched_route(job) : ATOMICQ_ENGINE_RING;
+		if (engine == ATOMICQ_ENGINE_RING) {
+			atomicq_sched_to_ring(job);
+			todo |= ATOMICQ_TODO_RING;
+		} else if (engine == ATOMICQ_ENGINE_CPU && job == own && atomicq_sched_is_small(job)) {
+			atomicq_sched_move(job, ATOMICQ_JOB_CPU);
+			todo |= ATOMICQ_TODO_RUN;
+		} else {
+			atomicq_sched_to_worker(job);
+		}
+	}
+	return todo;
 }
 
 static void atomicq_sched_finish(struct atomicq_job *job, const struct aq_outcome *outcome,
@@ -109,109 +216,85 @@ static void atomicq_sched_finish(struct atomicq_job *job, const struct aq_outcom
 {
 	int error = atomicq_job_report(job, outcome, olds);
 	struct atomicq_client *client = job->client;
-	struct atomicq_job *next;
+	struct atomicq_queue *queue = job->queue;
 
 	spin_lock(&client->lock);
+	/* A fence stands for all before it in its context. */
+	WARN_ON_ONCE(!list_is_first(&job->queue_node, &queue->active));
+	atomicq_sched_move(job, ATOMICQ_JOB_DONE);
 	list_del(&job->queue_node);
+	queue->nr_active--;
 	atomicq_client_release_job(client);
 	if (error)
 		dma_fence_set_error(job->fence, error);
 	dma_fence_signal(job->fence);
 
-	next = list_first_entry_or_null(&job->queue->jobs, struct atomicq_job, queue_node);
-	if (next)
-		atomicq_sched_hand_over(next, atomicq_sched_decide(next));
+	if (atomicq_sched_advance(queue, NULL))
+		atomicq_ring_kick(&client->adev->ring);
 	/* Freeing takes the lock, so the client outlasts this hold of it. */
 	atomicq_job_put_deferred(job);
 	spin_unlock(&client->lock);
 }
 
-static void atomicq_sched_account(struct atomicq_job *job, enum atomicq_engine engine, s64 ns)
-{
-	atomic64_add(ns, &job->client->busy_ns[engine]);
-}
-
-static void atomicq_sched_ring_fill(struct atomicq_request *request,
-				    struct atomicq_ring_request *entry, void *heap)
-{
-	struct atomicq_job *job = container_of(request, struct atomicq_job, request);
-
-	trace_atomicq_dispatch(job, 0);
-	job->started = true;
-	job->sent = ktime_get();
-	atomicq_stage_in(job, entry, heap);
-}
-
 static void atomicq_sched_ring_done(struct atomicq_request *request,
-				    const struct atomicq_ring_completion *answer, const void *heap)
+				    const struct atomicq_ring_completion *answer)
 {
-	struct atomicq_job *job = container_of(request, struct atomicq_job, request);
+	struct atomicq_job *job = to_atomicq_job(request);
+	struct atomicq_client *client = job->client;
 	struct aq_outcome outcome;
+	bool failed;
 
-	if (job->started)
-		atomicq_sched_account(job, ATOMICQ_ENGINE_RING, ktime_get() - job->sent);
-
-	/* Nothing has been copied back, so the job is as good as new. */
-	if (!answer || answer->error) {
-		job->engine_lost = !answer;
-		job->engine_error = answer ? answer->error : 0;
-		atomicq_sched_to_worker(job);
+	if (atomicq_offload_collect(job, answer, &outcome)) {
+		atomicq_sched_finish(job, &outcome, request->area);
 		return;
 	}
 
-	outcome = (struct aq_outcome){
-		.skipped = answer->skipped,
-		.dropped = answer->dropped,
-		.first_position = answer->first_position,
-		.first_command = answer->first_command,
-	};
-	atomicq_sched_finish(job, &outcome, atomicq_stage_out(job, heap));
+	/* One that cannot fall back ends here and now, ahead of those that followed it. */
+	spin_lock(&client->lock);
+	failed = atomicq_sched_route(job) == ATOMICQ_ENGINE_AUTO;
+	if (!failed)
+		atomicq_sched_to_worker(job);
+	spin_unlock(&client->lock);
+	if (failed)
+		atomicq_sched_finish(job, NULL, NULL);
 }
 
 static void atomicq_sched_run_on_cpu(struct atomicq_job *job)
 {
-	ktime_t start = ktime_get(), now;
-	bool done;
-
-	if (!job->on_cpu) {
-		if (job->route.reason != ATOMICQ_REASON_DEMANDED)
-			trace_atomicq_fallback(job, job->engine_error);
-		trace_atomicq_dispatch(job, 0);
-		job->started = true;
-		job->on_cpu = true;
-		aq_exec_init(&job->exec, &job->core, job->scratch, job->olds);
-	}
-
-	do {
-		cond_resched();
-		done = aq_exec_run(&job->exec, ATOMICQ_STEP_WORK);
-		now = ktime_get();
-	} while (!done && now - start < ATOMICQ_TURN_NS);
-
-	atomicq_sched_account(job, ATOMICQ_ENGINE_CPU, now - start);
-	if (done)
+	if (atomicq_cpu_run(job))
 		atomicq_sched_finish(job, &job->exec.outcome, job->olds);
 	else
-		atomicq_sched_to_worker(job);
+		atomicq_sched_wake_worker(job);
 }
 
-static void atomicq_sched_take_turn(struct atomicq_job *job)
+static void atomicq_sched_dispatch(struct atomicq_job *job)
 {
 	struct atomicq_client *client = job->client;
-	enum atomicq_next next = ATOMICQ_NEXT_CPU;
+	enum atomicq_engine engine;
 
-	if (!job->on_cpu) {
-		spin_lock(&client->lock);
-		next = atomicq_sched_decide(job);
-		if (next == ATOMICQ_NEXT_RING)
-			atomicq_sched_hand_over(job, next);
+	atomicq_job_assert_state(job, ATOMICQ_JOB_READY);
+
+	spin_lock(&client->lock);
+	if (atomicq_sched_block(job)) {
 		spin_unlock(&client->lock);
+		return;
 	}
+	engine = atomicq_sched_route(job);
+	if (engine == ATOMICQ_ENGINE_RING) {
+		atomicq_sched_to_ring(job);
+		atomicq_sched_advance(job->queue, NULL);
+		atomicq_ring_kick(&client->adev->ring);
+	} else if (engine == ATOMICQ_ENGINE_CPU) {
+		atomicq_sched_move(job, ATOMICQ_JOB_CPU);
+	}
+	spin_unlock(&client->lock);
 
-	if (next == ATOMICQ_NEXT_CPU)
+	if (engine == ATOMICQ_ENGINE_CPU) {
+		atomicq_cpu_begin(job);
 		atomicq_sched_run_on_cpu(job);
-	else if (next == ATOMICQ_NEXT_FAIL)
+	} else if (engine == ATOMICQ_ENGINE_AUTO) {
 		atomicq_sched_finish(job, NULL, NULL);
+	}
 }
 
 /* One turn for one job, so that more clients than the workqueue has threads still all get on. */
@@ -229,8 +312,10 @@ void atomicq_sched_work(struct work_struct *work)
 		queue_work(client->adev->run_wq, work);
 	spin_unlock_irq(&client->ready_lock);
 
-	if (job)
-		atomicq_sched_take_turn(job);
+	if (job && job->state == ATOMICQ_JOB_CPU)
+		atomicq_sched_run_on_cpu(job);
+	else if (job)
+		atomicq_sched_dispatch(job);
 	dma_fence_end_signalling(cookie);
 }
 
@@ -239,70 +324,65 @@ int atomicq_sched_push(struct atomicq_job *job)
 	struct atomicq_queue *queue = job->queue;
 	int ret = -ENOENT;
 
-	atomicq_request_init(&job->request, atomicq_sched_ring_fill, atomicq_sched_ring_done);
-	job->request.work = job->stage.work;
-	job->request.nr_commands = job->core.summary.nr_commands;
-	job->request.turn = &job->client->ring_turn;
+	job->request.done = atomicq_sched_ring_done;
 	atomicq_sched_guess_blocker(job);
 
 	spin_lock(&job->client->lock);
 	if (!queue->closed) {
-		ret = list_empty(&queue->jobs);
 		kref_get(&job->ref);
 		atomicq_fence_init(job->fence, queue->context,
 				   atomic64_inc_return(&job->client->adev->seqno));
-		list_add_tail(&job->queue_node, &queue->jobs);
+		atomicq_sched_move(job, ATOMICQ_JOB_QUEUED);
+		list_add_tail(&job->queue_node, &queue->waiting);
 		trace_atomicq_submit(job);
+		ret = 0;
 	}
 	spin_unlock(&job->client->lock);
 	return ret;
 }
 
-static bool atomicq_sched_is_small(const struct atomicq_job *job, enum atomicq_next next)
-{
-	if (job->core.summary.work > ATOMICQ_SMALL_WORK)
-		return false;
-	return next == ATOMICQ_NEXT_CPU ||
-	       (next == ATOMICQ_NEXT_RING && job->stage.heap_size <= ATOMICQ_SMALL_STAGE);
-}
-
 void atomicq_sched_start(struct atomicq_job *job)
 {
+	struct atomicq_ring *ring = &job->client->adev->ring;
 	bool cookie = dma_fence_begin_signalling();
-	enum atomicq_next next;
-	bool small;
+	unsigned int todo;
 
 	spin_lock(&job->client->lock);
-	next = atomicq_sched_decide(job);
-	small = atomicq_sched_is_small(job, next);
-	if (!small)
-		atomicq_sched_hand_over(job, next);
+	todo = atomicq_sched_advance(job->queue, job);
 	spin_unlock(&job->client->lock);
 
-	if (small && next == ATOMICQ_NEXT_CPU) {
+	if (todo & ATOMICQ_TODO_RUN) {
+		atomicq_cpu_begin(job);
 		atomicq_sched_run_on_cpu(job);
-	} else if (small && !atomicq_ring_try_send(&job->client->adev->ring, &job->request)) {
-		spin_lock(&job->client->lock);
-		atomicq_sched_hand_over(job, atomicq_sched_decide(job));
-		spin_unlock(&job->client->lock);
+	} else if (todo && atomicq_sched_is_small(job)) {
+		atomicq_ring_drive(ring);
+	} else if (todo) {
+		atomicq_ring_kick(ring);
 	}
 	dma_fence_end_signalling(cookie);
 }
 
 /*
- * Only the first job needs a push, and only if it is waiting. Cancelled jobs
- * still signal in turn, since a fence stands for all before it in its context.
+ * Takes back the jobs that the ring has not sent, last first, so that none which
+ * stays there has a cancelled one before it. Cancelled jobs still signal in turn.
  */
 void atomicq_sched_cancel(struct atomicq_queue *queue)
 {
 	struct atomicq_client *client = queue->client;
-	struct atomicq_job *job;
+	struct atomicq_job *job, *previous;
 
 	spin_lock(&client->lock);
 	queue->closed = true;
-	job = list_first_entry_or_null(&queue->jobs, struct atomicq_job, queue_node);
-	if (job && ((job->blocker && dma_fence_remove_callback(job->blocker, &job->unblock)) ||
-		    atomicq_ring_withdraw(&client->adev->ring, &job->request)))
-		atomicq_sched_to_worker(job);
+	list_for_each_entry_safe_reverse(job, previous, &queue->active, queue_node) {
+		if (READ_ONCE(job->state) == ATOMICQ_JOB_BLOCKED &&
+		    dma_fence_remove_callback(job->blocker, &job->unblock))
+			atomicq_sched_to_worker(job);
+		if (!atomicq_ring_withdraw(&client->adev->ring, &job->request))
+			break;
+		atomicq_sched_move(job, ATOMICQ_JOB_QUEUED);
+		list_move(&job->queue_node, &queue->waiting);
+		queue->nr_active--;
+	}
+	atomicq_sched_advance(queue, NULL);
 	spin_unlock(&client->lock);
 }

@@ -9,8 +9,8 @@ struct atomicq_queue;
 struct work_struct;
 
 /*
- * Gives a prepared job its fence and its place. Returns -ENOENT if the queue is
- * closed, or 1 if the job is first in it, and the caller must then start it.
+ * Gives a prepared job its fence and its place, or returns -ENOENT if the queue is
+ * closed. The caller starts it once it holds no reservation lock.
  */
 int atomicq_sched_push(struct atomicq_job *job);
 void atomicq_sched_start(struct atomicq_job *job);

@@ -10,12 +10,9 @@
 #include <linux/sort.h>
 
 #include "bo.h"
-#include "job.h"
 #include "params.h"
 #include "remote.h"
-
-/* What a GPU likes best. */
-#define ATOMICQ_STAGE_ALIGN		256
+#include "stage.h"
 
 /* However small it is, a command can cost a GPU a launch. */
 #define ATOMICQ_STAGE_COMMAND_WORK	256
@@ -35,7 +32,7 @@ static u64 atomicq_stage_reserve(struct atomicq_stage *stage, u64 size)
 {
 	u64 offset = stage->heap_size;
 
-	stage->heap_size += ALIGN(size, ATOMICQ_STAGE_ALIGN);
+	stage->heap_size += ALIGN(size, ATOMICQ_HEAP_ALIGN);
 	return offset;
 }
 
@@ -68,8 +65,13 @@ static void atomicq_stage_lay_out(struct atomicq_job *job)
 			window->length = slot->end - window->start;
 			if (window->length)
 				window->heap_offset = atomicq_stage_reserve(stage, window->length);
+			stage->named |= job->bos[i]->tag;
+			if (slot->written)
+				stage->written |= job->bos[i]->tag;
 		}
 	}
+	if (job->results.bo)
+		stage->written |= job->results.bo->tag;
 
 	stage->work = summary->work + (u64)summary->nr_commands * ATOMICQ_STAGE_COMMAND_WORK +
 		      min((stage->heap_size + local_bytes) / ATOMICQ_BYTES_PER_WORK,
@@ -180,11 +182,11 @@ static void atomicq_stage_copy(void *to, const void *from, size_t size)
 	}
 }
 
-static u64 atomicq_stage_heap_offset(const struct atomicq_job *job, const struct aq_span *span)
+static void *atomicq_stage_heap_address(const struct atomicq_job *job, const struct aq_span *span)
 {
 	const struct atomicq_ring_slot *window = &job->stage.windows[span->slot - 1];
 
-	return window->heap_offset + (span->start - window->start);
+	return job->request.area + window->heap_offset + (span->start - window->start);
 }
 
 static void *atomicq_stage_host_address(const struct atomicq_job *job, const struct aq_span *span)
@@ -192,34 +194,47 @@ static void *atomicq_stage_host_address(const struct atomicq_job *job, const str
 	return job->bos[span->slot - 1]->vaddr + span->start;
 }
 
-void atomicq_stage_in(const struct atomicq_job *job, struct atomicq_ring_request *entry, void *heap)
+static void atomicq_stage_body(const struct atomicq_job *job, struct atomicq_ring_slot *slots)
+{
+	u32 i;
+
+	for (i = 0; i < job->core.nr_slots; i++) {
+		struct atomicq_ring_slot window = job->stage.windows[i];
+
+		if (window.length)
+			window.heap_offset += job->request.heap_offset;
+		slots[i] = window;
+	}
+	atomicq_stage_copy(slots + i, job->core.packets, job->core.packet_bytes);
+}
+
+void atomicq_stage_in(const struct atomicq_job *job, struct atomicq_ring_request *entry)
 {
 	const struct atomicq_stage *stage = &job->stage;
-	size_t slots_size = atomicq_stage_slots_size(job);
-	void *body = heap + stage->body_offset;
 	size_t i;
 
 	entry->opcode = ATOMICQ_RING_RUN;
 	entry->nr_slots = job->core.nr_slots;
 	entry->size = job->core.packet_bytes;
-	entry->body_offset = stage->body_offset;
+	entry->olds_offset = job->request.heap_offset;
 	if (atomicq_stage_is_inline(job)) {
 		entry->flags = ATOMICQ_RING_INLINE;
-		body = entry->body;
+		atomicq_stage_body(job, (void *)entry->body);
+	} else {
+		entry->body_offset = job->request.heap_offset + stage->body_offset;
+		atomicq_stage_body(job, job->request.area + stage->body_offset);
 	}
-	atomicq_stage_copy(body, stage->windows, slots_size);
-	atomicq_stage_copy(body + slots_size, job->core.packets, job->core.packet_bytes);
 
 	for (i = 0; i < stage->nr_transfers; i++) {
 		const struct aq_span *span = &stage->transfers[i];
 
 		if (!span->written)
-			atomicq_stage_copy(heap + atomicq_stage_heap_offset(job, span),
+			atomicq_stage_copy(atomicq_stage_heap_address(job, span),
 					   atomicq_stage_host_address(job, span), span->size);
 	}
 }
 
-const void *atomicq_stage_out(const struct atomicq_job *job, const void *heap)
+void atomicq_stage_out(const struct atomicq_job *job)
 {
 	size_t i;
 
@@ -228,7 +243,6 @@ const void *atomicq_stage_out(const struct atomicq_job *job, const void *heap)
 
 		if (span->written)
 			atomicq_stage_copy(atomicq_stage_host_address(job, span),
-					   heap + atomicq_stage_heap_offset(job, span), span->size);
+					   atomicq_stage_heap_address(job, span), span->size);
 	}
-	return heap;
 }

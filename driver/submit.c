@@ -6,8 +6,11 @@
 #include <drm/drm_file.h>
 
 #include "bo.h"
+#include "cpu.h"
+#include "fence.h"
 #include "params.h"
 #include "remote.h"
+#include "stage.h"
 #include "submit.h"
 #include "sync.h"
 
@@ -65,8 +68,11 @@ static int atomicq_submit_get_slot(struct atomicq_job *job, struct drm_file *fil
 	slot->size = bo->size;
 	slot->memory = bo->memory;
 	/* If its buffers come from two engines, the earlier is certainly lost. */
-	if (bo->remote)
-		job->epoch = min_not_zero(job->epoch, bo->remote->epoch);
+	if (bo->remote && (!job->engine || bo->remote->engine->number < job->engine->number)) {
+		atomicq_engine_put(job->engine);
+		job->engine = atomicq_engine_get(bo->remote->engine);
+		job->names_remote = true;
+	}
 	return 0;
 }
 
@@ -168,6 +174,52 @@ static int atomicq_submit_get_results(struct atomicq_job *job, struct drm_file *
 	return 0;
 }
 
+static int atomicq_submit_check_route(struct atomicq_job *job, struct drm_atomicq_refusal *why)
+{
+	struct aq_engine *engine = atomicq_job_engine(job);
+	int ret = atomicq_job_route(job, engine);
+
+	atomicq_engine_put(engine);
+	return ret ? atomicq_refuse(why, ret, "engine: %s", job->route.cause) : 0;
+}
+
+/* Allocates all that a checked job can need, on any engine that it can end up on. */
+static int atomicq_submit_prepare(struct atomicq_job *job, struct drm_atomicq_refusal *why)
+{
+	size_t bytes = sizeof(*job);
+	int ret;
+	u32 i;
+
+	if (job->core.summary.system_b128 && !aq_have_cas128())
+		return atomicq_refuse(why, -EOPNOTSUPP,
+				      "system scope: this CPU has no 16-byte compare-and-swap");
+
+	/* Whichever engine supplies a local slot, it counts in full. */
+	for (i = 0; i < job->core.nr_slots; i++)
+		if (!job->bos[i])
+			bytes = size_add(bytes, job->core.slots[i].size);
+	ret = atomicq_job_charge(job, bytes, why);
+	if (ret)
+		return ret;
+
+	if (atomicq_job_may_run_on(job, ATOMICQ_ENGINE_RING)) {
+		ret = atomicq_stage_plan(job, why);
+		if (ret)
+			return ret;
+	}
+	ret = atomicq_submit_check_route(job, why);
+	if (ret)
+		return ret;
+	if (atomicq_job_may_run_on(job, ATOMICQ_ENGINE_CPU)) {
+		ret = atomicq_cpu_prepare(job, why);
+		if (ret)
+			return ret;
+	}
+
+	job->fence = atomicq_fence_alloc();
+	return job->fence ? 0 : -ENOMEM;
+}
+
 static int atomicq_submit_job(struct drm_file *file, const struct drm_atomicq_submit *args,
 			      struct drm_atomicq_refusal *why)
 {
@@ -181,7 +233,7 @@ static int atomicq_submit_job(struct drm_file *file, const struct drm_atomicq_su
 	ret = atomicq_submit_get_slots(job, file, args, why) ?:
 	      atomicq_submit_get_packets(job, args, why) ?:
 	      atomicq_submit_get_results(job, file, args, why) ?:
-	      atomicq_job_prepare(job, why) ?:
+	      atomicq_submit_prepare(job, why) ?:
 	      atomicq_sync_commit(job, file, args, why);
 	atomicq_job_put(job);
 	return ret;

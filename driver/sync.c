@@ -169,7 +169,6 @@ static void atomicq_sync_publish(struct atomicq_commit *commit)
 	}
 }
 
-/* Returns what atomicq_sched_push() does. */
 static int atomicq_sync_queue(struct atomicq_commit *commit)
 {
 	struct ww_acquire_ctx ticket;
@@ -182,7 +181,7 @@ static int atomicq_sync_queue(struct atomicq_commit *commit)
 		return ret;
 
 	ret = atomicq_sync_depend_on_buffers(commit->job) ?: atomicq_sched_push(commit->job);
-	if (ret >= 0)
+	if (!ret)
 		atomicq_sync_publish(commit);
 	else if (ret == -ENOENT)
 		atomicq_refuse(commit->why, ret, "queue: has been destroyed");
@@ -197,7 +196,7 @@ int atomicq_sync_commit(struct atomicq_job *job, struct drm_file *file,
 	int ret = atomicq_sync_gather(&commit, file, args) ?: atomicq_sync_queue(&commit);
 	u32 i;
 
-	if (ret > 0)
+	if (!ret)
 		atomicq_sched_start(job);
 
 	for (i = 0; i < commit.nr_outs; i++) {
@@ -206,5 +205,5 @@ int atomicq_sync_commit(struct atomicq_job *job, struct drm_file *file,
 	}
 	kvfree(commit.outs);
 	kvfree(commit.objs);
-	return min(ret, 0);
+	return ret;
 }

@@ -92,13 +92,13 @@ DEFINE_EVENT(atomicq_route, atomicq_complete,
 );
 
 TRACE_EVENT(atomicq_engine,
-	    TP_PROTO(const struct atomicq_ring_status *status, const char *news),
-	    TP_ARGS(status, news),
+	    TP_PROTO(u64 epoch, bool attached, const char *news),
+	    TP_ARGS(epoch, attached, news),
 	    TP_STRUCT__entry(__field(u64, epoch)
 			     __field(bool, attached)
 			     __array(char, news, 48)),
-	    TP_fast_assign(__entry->epoch = status->epoch;
-			   __entry->attached = status->state == ATOMICQ_RING_READY;
+	    TP_fast_assign(__entry->epoch = epoch;
+			   __entry->attached = attached;
 			   strscpy(__entry->news, news, sizeof(__entry->news));),
 	    TP_printk("engine %llu %s: %s", __entry->epoch,
 		      __entry->attached ? "attached" : "lost", __entry->news)

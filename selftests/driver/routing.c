@@ -290,8 +290,8 @@ TEST_F(staging, clients_take_turns)
 	job_init(&self->job, &self->client, ATOMICQ_ENGINE_RING);
 	job_submit(&self->job);
 
-	/* It waits for the request on the ring, and at most one more. */
-	for (int i = 0; i < 2 && request.nr_slots; i++) {
+	/* It waits for the requests on the ring, and at most one more. */
+	for (int i = 0; i < MOCK_ENTRIES + 1 && request.nr_slots; i++) {
 		mock_answer(&self->mock, &request);
 		mock_take(&self->mock, &request);
 	}

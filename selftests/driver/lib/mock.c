@@ -77,6 +77,7 @@ static void *mock_thread(void *argument)
 	uint64_t beats = 0;
 
 	for (; !mock->stopping; usleep(2000)) {
+		mock->laps++;
 		if (mock->frozen)
 			continue;
 		store_release(mock->header->engine.heartbeat, ++beats);
@@ -100,6 +101,19 @@ void mock_start(struct mock *mock)
 	mock_init(mock);
 	REQUIRE(!try_mock_lend(mock));
 	mock_attach(mock);
+}
+
+static void await_lap(struct mock *mock)
+{
+	unsigned int laps = mock->laps;
+
+	REQUIRE(eventually(mock->laps != laps));
+}
+
+void mock_stop_serving(struct mock *mock)
+{
+	mock->serving = false;
+	await_lap(mock);
 }
 
 void mock_end_thread(struct mock *mock)

@@ -30,6 +30,7 @@ struct mock {
 	atomic_bool frozen; /* no heartbeat, and no generation accepted */
 	atomic_bool serving; /* the thread answers requests */
 	atomic_bool stopping;
+	atomic_uint laps; /* of the thread's loop */
 	pthread_t thread;
 
 	pthread_mutex_t lock; /* guards the rest */
@@ -45,6 +46,8 @@ int try_mock_lend(struct mock *mock);
 void mock_attach(struct mock *mock);
 /* All three. */
 void mock_start(struct mock *mock);
+/* Once this returns, the thread takes no more requests. */
+void mock_stop_serving(struct mock *mock);
 void mock_end_thread(struct mock *mock);
 /* Closes its file too, as the death of an engine would. The aperture stays mapped. */
 void mock_stop(struct mock *mock);

@@ -47,6 +47,12 @@ void module_reset(void)
 	}
 }
 
+void module_be_patient(void)
+{
+	module_set("heartbeat_timeout_ms", UINT32_MAX);
+	module_set("deadline_ms", UINT32_MAX);
+}
+
 static const char *module_file(void)
 {
 	return getenv("ATOMICQ_TEST_MODULE") ?: "/lib/modules/atomicq.ko";

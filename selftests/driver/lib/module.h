@@ -26,6 +26,8 @@ unsigned int engine_needs(void);
 /* The change lasts until module_reset(), or the end of the program. */
 void module_set(const char *parameter, uint64_t value);
 void module_reset(void);
+/* Sets the timeouts so long that no engine is given up for being slow. */
+void module_be_patient(void);
 
 void module_load(void);
 int try_module_unload(void);
