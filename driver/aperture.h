@@ -9,6 +9,7 @@
 
 /**
  * struct atomicq_aperture - memory that an engine may serve
+ * @name: where it comes from, for people
  * @vaddr: where it is mapped
  * @size: in bytes; at least a page
  * @node: in &atomicq_ring.apertures
@@ -22,9 +23,11 @@
  * @heartbeat: the engine's latest
  * @heard: when that changed
  *
- * Whoever supplies the memory sets @vaddr and @size. &atomicq_ring.lock guards the rest.
+ * Whoever supplies the memory sets the fields before @node. &atomicq_ring.lock
+ * guards the rest.
  */
 struct atomicq_aperture {
+	const char *name;
 	void *vaddr;
 	size_t size;
 	struct list_head node;

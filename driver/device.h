@@ -12,7 +12,10 @@
 /**
  * struct atomicq_device - the one device, which lives as long as the module
  * @drm: base
+ * @number: counted from 0
  * @ring: the way to an engine
+ * @queues_lock: guards @queues. No fence depends on it
+ * @queues: every queue that is open or has jobs, for debugfs
  * @run_wq: advances jobs. Fences depend on it, so nothing there may allocate
  * @free_wq: frees finished jobs, which takes reservation locks
  * @seqno: of the latest fence. All queues share it, so that any two jobs have an order
@@ -28,7 +31,10 @@
  */
 struct atomicq_device {
 	struct drm_device drm;
+	unsigned int number;
 	struct atomicq_ring ring;
+	struct mutex queues_lock; /* see above */
+	struct list_head queues;
 	struct workqueue_struct *run_wq;
 	struct workqueue_struct *free_wq;
 	atomic64_t seqno;

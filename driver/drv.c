@@ -10,6 +10,7 @@
 
 #include "bo.h"
 #include "compat.h"
+#include "debugfs.h"
 #include "device.h"
 #include "file.h"
 #include "ivshmem.h"
@@ -84,6 +85,8 @@ static int __init atomicq_device_start(struct atomicq_device *adev)
 {
 	int ret;
 
+	mutex_init(&adev->queues_lock);
+	INIT_LIST_HEAD(&adev->queues);
 	ret = atomicq_workqueue_create(adev, "run", WQ_MEM_RECLAIM, &adev->run_wq);
 	if (ret)
 		return ret;
@@ -138,6 +141,8 @@ static int __init atomicq_init(void)
 	ret = PTR_ERR_OR_ZERO(atomicq_device) ?: atomicq_device_start(atomicq_device);
 	if (ret)
 		goto err_release;
+	atomicq_debugfs_init();
+	atomicq_debugfs_add(atomicq_device);
 	return 0;
 
 err_release:
@@ -151,6 +156,7 @@ static void __exit atomicq_exit(void)
 {
 	struct platform_device *pdev = to_platform_device(atomicq_device->drm.dev);
 
+	atomicq_debugfs_fini();
 	atomicq_device_stop(atomicq_device);
 	devres_release_group(&pdev->dev, NULL);
 	platform_device_unregister(pdev);

@@ -120,6 +120,9 @@ static void atomicq_engine_retire(struct aq_engine *engine, struct atomicq_reque
 static const char *atomicq_engine_judge(const struct atomicq_request *request,
 					const struct atomicq_ring_completion *answer)
 {
+	if (request->fault == ATOMICQ_FAULT_LOSE)
+		return "a fault was injected";
+
 	switch (answer->error) {
 	case 0:
 		if (answer->skipped && answer->first_command >= request->nr_commands)
@@ -159,11 +162,16 @@ const char *atomicq_engine_poll(struct aq_engine *engine, bool quick)
 			return why;
 		if (ret == -EPROTO)
 			return "it answered with the wrong generation";
+		if (oldest->fault == ATOMICQ_FAULT_TIMEOUT ||
+		    (ret && ktime_after(now, engine->deadline)))
+			return "it missed a deadline";
 		if (ret)
-			return ktime_after(now, engine->deadline) ? "it missed a deadline" : NULL;
+			return NULL;
 		why = atomicq_engine_judge(oldest, &answer);
 		if (why)
 			return why;
+		if (oldest->fault == ATOMICQ_FAULT_DECLINE)
+			answer.error = -ENOMEM;
 		atomicq_engine_retire(engine, oldest, &answer);
 	} while (engine->nr_sent);
 	return NULL;

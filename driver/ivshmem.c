@@ -48,6 +48,7 @@ static int atomicq_ivshmem_probe(struct pci_dev *pdev, const struct pci_device_i
 	aperture = devm_kzalloc(&pdev->dev, sizeof(*aperture), GFP_KERNEL);
 	if (!aperture)
 		return -ENOMEM;
+	aperture->name = pci_name(pdev);
 	aperture->vaddr = layout;
 	aperture->size = size;
 	pci_set_drvdata(pdev, aperture);

@@ -53,6 +53,7 @@ static int atomicq_loan_map(struct atomicq_loan *loan, u64 address, u64 size,
 		loan->nr_pinned += ret;
 	}
 
+	loan->aperture.name = "lent";
 	loan->aperture.size = size;
 	loan->aperture.vaddr = vmap(loan->pages, nr_pages, VM_MAP, PAGE_KERNEL);
 	if (!loan->aperture.vaddr)

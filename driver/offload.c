@@ -19,7 +19,10 @@ static void atomicq_offload_fill(struct atomicq_request *request,
 
 	trace_atomicq_dispatch(job, 0);
 	job->sent = true;
-	atomicq_stage_in(job, entry);
+	if (request->fault == ATOMICQ_FAULT_DECLINE)
+		entry->opcode = ATOMICQ_RING_RUN;
+	else
+		atomicq_stage_in(job, entry);
 }
 
 void atomicq_offload_enqueue(struct atomicq_job *job)
@@ -33,6 +36,7 @@ void atomicq_offload_enqueue(struct atomicq_job *job)
 	request->heap_size = job->stage.heap_size;
 	request->work = job->stage.work;
 	request->nr_commands = job->core.summary.nr_commands;
+	request->is_job = true;
 	request->slow = job->stage.heap_size > ATOMICQ_SMALL_STAGE;
 	atomicq_ring_enqueue(&job->client->adev->ring, job->client->lane, request);
 }

@@ -2,6 +2,8 @@
 /* Queues as objects. sched.c moves their jobs. */
 
 #include <linux/dma-fence.h>
+#include <linux/pid.h>
+#include <linux/sched.h>
 #include <linux/slab.h>
 
 #include "params.h"
@@ -10,7 +12,11 @@
 static void atomicq_queue_free(struct kref *ref)
 {
 	struct atomicq_queue *queue = container_of(ref, struct atomicq_queue, ref);
+	struct atomicq_device *adev = queue->client->adev;
 
+	mutex_lock(&adev->queues_lock);
+	list_del(&queue->node);
+	mutex_unlock(&adev->queues_lock);
 	atomicq_client_put(queue->client);
 	kfree(queue);
 }
@@ -50,6 +56,10 @@ int atomicq_queue_create(struct atomicq_client *client, struct drm_atomicq_queue
 	queue->context = dma_fence_context_alloc(1);
 	INIT_LIST_HEAD(&queue->waiting);
 	INIT_LIST_HEAD(&queue->active);
+	queue->pid = task_tgid_nr(current);
+	mutex_lock(&client->adev->queues_lock);
+	list_add_tail(&queue->node, &client->adev->queues);
+	mutex_unlock(&client->adev->queues_lock);
 
 	ret = xa_alloc(&client->queues, &args->id, queue, XA_LIMIT(1, max_queues), GFP_KERNEL);
 	if (ret)

@@ -8,6 +8,8 @@
  * struct atomicq_queue - jobs that run, and signal, in the order submitted
  * @ref: held by &atomicq_client.queues and by each job
  * @client: the owner, whose lock guards the fields after @context
+ * @node: in &atomicq_device.queues
+ * @pid: of the process that made it, for debugfs
  * @context: of its jobs' fences
  * @waiting: jobs that are held back by those before them
  * @active: the unfinished jobs before those. If there are several, all are the ring's
@@ -18,6 +20,8 @@
 struct atomicq_queue {
 	struct kref ref;
 	struct atomicq_client *client;
+	struct list_head node;
+	pid_t pid;
 	u64 context;
 	struct list_head waiting;
 	struct list_head active;

@@ -7,6 +7,8 @@
 
 #include <atomicq/ring.h>
 
+#include "faults.h"
+
 /* Of a request's area in the heap: what a GPU likes best. */
 #define ATOMICQ_HEAP_ALIGN 256
 
@@ -23,9 +25,11 @@ struct atomicq_lane;
  * @heap_size: the area that it needs; a multiple of ATOMICQ_HEAP_ALIGN
  * @work: scales its deadline
  * @nr_commands: how many commands an answer can refer to
+ * @is_job: it counts for the fault knobs
  * @slow: its callbacks copy too much to be run by a passing submitter
  * @node: in @lane, and then in &aq_engine.sent
  * @lane: where it waits to be sent, or NULL. Under &atomicq_ring.queue_lock
+ * @fault: what a knob has in store for it
  * @heap_position: of its area; see &aq_engine.heap_end
  * @heap_offset: where that is in the heap
  * @area: and in our address space
@@ -41,10 +45,12 @@ struct atomicq_request {
 	u64 heap_size;
 	u64 work;
 	u32 nr_commands;
+	bool is_job;
 	bool slow;
 
 	struct list_head node;
 	struct atomicq_lane *lane;
+	enum atomicq_fault fault;
 	u64 heap_position;
 	u64 heap_offset;
 	void *area;

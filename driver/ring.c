@@ -181,10 +181,13 @@ static bool atomicq_ring_send(struct atomicq_ring *ring, bool quick)
 	atomicq_ring_dequeue(ring, request);
 	spin_unlock(&ring->queue_lock);
 
-	if (atomicq_engine_is_lost(request->engine))
+	if (atomicq_engine_is_lost(request->engine)) {
 		request->done(request, NULL);
-	else
-		atomicq_engine_send(request->engine, request);
+		return true;
+	}
+	if (request->is_job)
+		request->fault = atomicq_faults_next(&ring->faults);
+	atomicq_engine_send(request->engine, request);
 	return true;
 }
 
@@ -283,6 +286,20 @@ void atomicq_ring_refresh(struct atomicq_ring *ring)
 	if (!atomicq_ring_oldest(ring))
 		atomicq_ring_check(ring, true);
 	mutex_unlock(&ring->lock);
+}
+
+/* For debugfs. Gives -ENODEV if there is none. */
+int atomicq_ring_lose_engine(struct atomicq_ring *ring)
+{
+	int ret = 0;
+
+	mutex_lock(&ring->lock);
+	if (atomicq_ring_active(ring))
+		atomicq_ring_give_up(ring, "a fault was injected");
+	else
+		ret = -ENODEV;
+	mutex_unlock(&ring->lock);
+	return ret;
 }
 
 static bool atomicq_ring_is_taken(struct atomicq_ring *ring)

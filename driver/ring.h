@@ -18,6 +18,7 @@
  * @thread: attends to the apertures
  * @wake: where @thread sleeps
  * @kicked: there is news for @thread
+ * @faults: the knobs in debugfs
  * @lock: guards the apertures, the engine and the fields up to @queue_lock. A
  *	request is either answered or abandoned in one hold of it, and so never both
  * @apertures: all on offer
@@ -32,6 +33,7 @@ struct atomicq_ring {
 	struct task_struct *thread;
 	wait_queue_head_t wake;
 	atomic_t kicked;
+	struct atomicq_faults faults;
 
 	struct mutex lock; /* see above */
 	struct list_head apertures;
@@ -51,6 +53,7 @@ int atomicq_ring_add_aperture(struct atomicq_ring *ring, struct atomicq_aperture
 void atomicq_ring_remove_aperture(struct atomicq_ring *ring, struct atomicq_aperture *aperture);
 
 void atomicq_ring_refresh(struct atomicq_ring *ring);
+int atomicq_ring_lose_engine(struct atomicq_ring *ring);
 /* Returns a new reference to the latest engine, or NULL if none has attached. */
 struct aq_engine *atomicq_ring_engine(struct atomicq_ring *ring);
 

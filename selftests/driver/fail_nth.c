@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Makes each allocation and user copy of each ioctl fail in turn. A call that
- * fails must leave nothing behind.
+ * Makes each allocation and user copy of each ioctl, and of the module's load, fail in
+ * turn. A call that fails must leave nothing behind.
  */
 #include <fcntl.h>
+#include <glob.h>
+#include <sys/klog.h>
 
 #include "lib/fixture.h"
 
@@ -302,6 +304,111 @@ SWEEP(aperture_lend, )
 	mock_attach(&mock);
 	mock_stop(&mock);
 	return err;
+}
+
+/* The module's own hook in the framework. */
+TEST_F(sweep, framework_declines_one_job)
+{
+	struct gate *gate = &self->gate;
+
+	WITH_ENGINE;
+	module_inject("fail_decline/times", 1);
+	module_inject("fail_decline/probability", 100);
+	for (int i = 0; i < 2; i++) {
+		job_start(&gate->job, &gate->client, ATOMICQ_ENGINE_RING, ATOMICQ_OP_ADD,
+			  &gate->buffer, 1);
+		EXPECT_EQ(i ? 0 : -ENOMEM, job_wait(&gate->job));
+	}
+	module_inject("fail_decline/probability", 0);
+	EXPECT_EQ(2, gate->buffer.words[0]);
+}
+
+#define SYSLOG_CONSOLE_OFF 6
+#define SYSLOG_CONSOLE_ON 7
+/* Bad page, oops, warning, soft lockup. */
+#define TAINTS_OF_BUGS 0x42a0
+
+/* Has allocations count only under @function; or, for NULL, everywhere again. */
+static void require_caller(const char *function)
+{
+	static const char *const kinds[] = { "failslab", "fail_page_alloc", "fail_usercopy" };
+	unsigned long long start = 0, end = function ? 0 : ~0ULL, address;
+	FILE *symbols = fopen("/proc/kallsyms", "re");
+	char line[600], path[96];
+
+	REQUIRE(symbols);
+	while (end <= start && fgets(line, sizeof(line), symbols)) {
+		char *name;
+
+		address = strtoull(strtok(line, "\n"), &name, 16);
+		if (start)
+			end = address;
+		else if (!strcmp(name + strlen(" T "), function))
+			start = address;
+	}
+	fclose(symbols);
+	REQUIRE(end > start);
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
+		snprintf(path, sizeof(path), DEBUGFS "%s/require-start", kinds[i]);
+		REQUIRE(!file_write(path, "%#llx", start));
+		snprintf(path, sizeof(path), DEBUGFS "%s/require-end", kinds[i]);
+		REQUIRE(!file_write(path, "%#llx", end));
+	}
+}
+
+static bool left_behind(void)
+{
+	glob_t found;
+	int ret = glob("/sys/{module,kernel/debug,devices/platform,bus/pci/drivers}/atomicq*",
+		       GLOB_BRACE, NULL, &found);
+
+	globfree(&found);
+	return ret != GLOB_NOMATCH || try_open_device() >= 0;
+}
+
+FIXTURE(load){};
+
+FIXTURE_SETUP(load)
+{
+	SKIP_UNLESS(NEED_FREE_RING | NEED_MODULE_FILE);
+	if (!enable_faults() || access(DEBUGFS "failslab/require-start", W_OK))
+		TEST_SKIP(return, "needs a kernel with fault injection and its stack filter");
+}
+
+FIXTURE_TEARDOWN_PARENT(load)
+{
+	klogctl(SYSLOG_CONSOLE_ON, NULL, 0);
+	if (!access(DEBUGFS "failslab/require-start", W_OK))
+		require_caller(NULL);
+	if (access("/sys/module/atomicq", F_OK))
+		module_load();
+}
+
+/*
+ * The faults are those under the module's init function, and not the loader's. The kernel
+ * logs an error for each file that it cannot make, so the taint flags stand in for the log.
+ */
+TEST_F_TIMEOUT(load, module, LONG_TIMEOUT)
+{
+	unsigned int failures = 0;
+
+	module_unload();
+	require_caller("do_one_initcall");
+	ASSERT_EQ(0, klogctl(SYSLOG_CONSOLE_OFF, NULL, 0));
+	for (nth = 1, injected = true; injected; nth += test_long() || nth < 40 ? 1 : 7) {
+		int err = FAULTY(try_module_load(""));
+
+		ASSERT_TRUE(!err || injected) TH_LOG("error %d without a fault", err);
+		if (!err)
+			module_unload();
+		ASSERT_FALSE(left_behind()) TH_LOG("after fault %u, with error %d", nth, err);
+		ASSERT_EQ(0, file_number("/proc/sys/kernel/tainted", "") & TAINTS_OF_BUGS)
+		TH_LOG("after fault %u, with error %d", nth, err);
+		failures += !!err;
+	}
+	TH_LOG("the load has fewer than %u chances to fail, and %u of those tried failed it", nth,
+	       failures);
+	EXPECT_LT(0, failures);
 }
 
 TEST_HARNESS_MAIN

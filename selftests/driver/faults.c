@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * The real engine is killed, frozen and restarted at seeded moments, under a load
- * whose every result is known. ATOMICQ_TEST_FAULTS sets how many times.
+ * whose every result is known; or the module's knobs fail its jobs.
+ * ATOMICQ_TEST_FAULTS sets how many times.
  */
 #include <inttypes.h>
 #include <signal.h>
@@ -10,10 +11,14 @@
 #include "selftests/common/rng.h"
 
 #define CHAINS 2
+#define TIED_DEPTH 4
 #define DEPTH 6
 #define BINS 64
 #define MAX_INDICES 4096
-#define PAUSE_US 10000
+
+/* Set before the load starts. */
+static useconds_t pause_us = 10000;
+static bool declining;
 
 struct tally {
 	atomic_bool stop;
@@ -39,7 +44,7 @@ static void check_link(struct link *link, struct tally *tally)
 	} else {
 		/* Such jobs never sleep, and would leave the next engine no CPU to start on. */
 		tally->on_cpu++;
-		usleep(PAUSE_US);
+		usleep(pause_us);
 	}
 }
 
@@ -89,37 +94,58 @@ static void run_chain(int table_fd, struct tally *tally, struct rng rng)
 	REQUIRE(word.words[0] == x);
 }
 
-/* Jobs that cannot fall back. Each is applied once, or gives ENODEV and changes nothing. */
+static bool is_tied_failure(int err)
+{
+	return err == -ENODEV || (err == -ENOMEM && declining);
+}
+
+/* A few jobs that follow each other on the ring. Returns whether any failed. */
+static bool run_tied_jobs(struct client *client, const struct buffer *host, uint32_t *applied,
+			  const struct buffer *device)
+{
+	static struct job jobs[TIED_DEPTH];
+	int errors[TIED_DEPTH];
+	uint32_t ran = 0;
+
+	for (int i = 0; i < TIED_DEPTH; i++) {
+		job_init(&jobs[i], client, device ? ATOMICQ_ENGINE_AUTO : ATOMICQ_ENGINE_RING);
+		if (device)
+			job_atomic(&jobs[i], ATOMICQ_OP_ADD, device, 0, 1);
+		if (!device || i == TIED_DEPTH - 1)
+			job_atomic(&jobs[i], ATOMICQ_OP_ADD, host, 0, 1);
+		errors[i] = try_submit(&jobs[i]);
+	}
+	for (int i = 0; i < TIED_DEPTH; i++) {
+		int err = errors[i] ?: job_wait(&jobs[i]);
+
+		syncobj_destroy(client, job_syncobj(&jobs[i]));
+		if (err && !is_tied_failure(err))
+			TEST_FAIL("error %d: %s", err, jobs[i].refusal.cause);
+		if (err)
+			continue;
+		REQUIRE(jobs[i].record->olds[0].lo == (device ? ran : *applied));
+		ran++;
+		*applied += !device || i == TIED_DEPTH - 1;
+	}
+	REQUIRE(host->words[0] == *applied);
+	return ran < TIED_DEPTH;
+}
+
+/* Jobs that cannot fall back. Each is applied once, or fails and changes nothing. */
 static void run_tied(struct tally *tally, struct rng rng)
 {
 	struct buffer host, device;
 	uint32_t applied = 0;
 	struct client client;
-	struct job job;
 
 	client_open(&client);
 	host = host_buffer(&client, 4);
 	while (!tally->stop) {
-		bool demand = rng_one_in(&rng, 2);
-		int err = 0;
-
 		device = device_buffer(&client, 4);
-		for (uint32_t i = 0; i < 8 && !err; i++) {
-			job_init(&job, &client, demand ? ATOMICQ_ENGINE_RING : ATOMICQ_ENGINE_AUTO);
-			job_atomic(&job, ATOMICQ_OP_ADD, &host, 0, 1);
-			if (!demand)
-				job_atomic(&job, ATOMICQ_OP_ADD, &device, 0, 1);
-			err = try_submit(&job) ?: job_wait(&job);
-			syncobj_destroy(&client, job_syncobj(&job));
-			if (err && err != -ENODEV)
-				TEST_FAIL("error %d: %s", err, job.refusal.cause);
-			applied += !err;
-			tally->refused += !!err;
-			REQUIRE(host.words[0] == applied);
-			REQUIRE(err || demand || job.record->olds[1].lo == i);
-		}
+		tally->refused += run_tied_jobs(&client, &host, &applied,
+						rng_one_in(&rng, 3) ? NULL : &device);
 		buffer_close(&client, &device);
-		usleep(PAUSE_US);
+		usleep(pause_us);
 	}
 }
 
@@ -173,56 +199,102 @@ static void await_ring_work(const struct tally *tally)
 	REQUIRE(eventually(tally->on_ring >= enough));
 }
 
+struct load {
+	struct tally *tally;
+	struct buffer table;
+	pid_t workers[CHAINS + 1];
+};
+
+static void load_start(struct load *load, const struct client *client, struct rng *rng)
+{
+	int table_fd;
+
+	load->tally = shared_memory(sizeof(*load->tally));
+	load->table = host_buffer(client, BINS * sizeof(uint32_t));
+	table_fd = buffer_export(client, &load->table);
+	for (size_t i = 0; i < ARRAY_SIZE(load->workers); i++) {
+		struct rng own = { rng_next(rng) };
+
+		load->workers[i] = child_start();
+		if (load->workers[i])
+			continue;
+		if (i < CHAINS)
+			run_chain(table_fd, load->tally, own);
+		else
+			run_tied(load->tally, own);
+		_exit(EXIT_SUCCESS);
+	}
+}
+
+static void load_finish(struct __test_metadata *_metadata, struct load *load)
+{
+	struct tally *tally = load->tally;
+
+	await_ring_work(tally);
+	tally->stop = true;
+	for (size_t i = 0; i < ARRAY_SIZE(load->workers); i++)
+		EXPECT_EQ(0, child_wait(load->workers[i]));
+	for (int i = 0; i < BINS; i++)
+		ASSERT_EQ((uint32_t)tally->counted, load->table.words[i]);
+
+	TH_LOG("seed %" PRIu64 ", %s aperture: %llu jobs on the ring, %llu on the CPU", test_seed(),
+	       engine_on_host() ? "ivshmem" : "lent", tally->on_ring, tally->on_cpu);
+	TH_LOG("%llu runs of jobs that were tied to the ring met an error", tally->refused);
+	EXPECT_LT(0, atomic_load(&tally->on_cpu));
+	EXPECT_LT(0, atomic_load(&tally->refused));
+}
+
+#define ENGINES_LOST client_param(&self->client, ATOMICQ_PARAM_ENGINES_LOST)
+
 CLIENT_FIXTURE(faults, engine_needs(), )
+CLIENT_FIXTURE(injected, engine_needs() | NEED_DEBUGFS, module_be_patient(); engine_start())
 
 TEST_F_TIMEOUT(faults, every_job_is_applied_exactly_once, LONG_TIMEOUT)
 {
 	uint64_t nr_faults = test_env_number("ATOMICQ_TEST_FAULTS", test_long() ? 1000 : 12);
-	uint64_t lost = client_param(&self->client, ATOMICQ_PARAM_ENGINES_LOST);
-	struct buffer table = host_buffer(&self->client, BINS * sizeof(uint32_t));
-	int table_fd = buffer_export(&self->client, &table);
-	struct tally *tally = shared_memory(sizeof(*tally));
 	struct rng rng = { test_seed() };
-	pid_t workers[CHAINS + 1];
+	uint64_t lost = ENGINES_LOST;
+	struct load load;
 
 	module_set("heartbeat_timeout_ms", SHORT_LOSS_MS);
 	engine_start();
-	for (size_t i = 0; i < ARRAY_SIZE(workers); i++) {
-		struct rng own = { rng_next(&rng) };
-
-		workers[i] = child_start();
-		if (workers[i])
-			continue;
-		if (i < CHAINS)
-			run_chain(table_fd, tally, own);
-		else
-			run_tied(tally, own);
-		_exit(EXIT_SUCCESS);
-	}
-
+	load_start(&load, &self->client, &rng);
 	for (uint64_t n = 0; n < nr_faults; n++) {
 		if (n && n % 100 == 0)
 			test_log("%" PRIu64 " faults so far", n);
-		await_ring_work(tally);
+		await_ring_work(load.tally);
 		usleep(rng_below(&rng, 5000));
 		inject(&self->client, n < NR_FAULTS ? n : rng_below(&rng, NR_FAULTS), &rng);
 		ASSERT_EQ(0, waitpid(-1, NULL, WNOHANG))
 		TH_LOG("a process ended at fault %" PRIu64, n);
 	}
-	await_ring_work(tally);
-	tally->stop = true;
-	for (size_t i = 0; i < ARRAY_SIZE(workers); i++)
-		EXPECT_EQ(0, child_wait(workers[i]));
-	for (int i = 0; i < BINS; i++)
-		ASSERT_EQ((uint32_t)tally->counted, table.words[i]);
+	load_finish(_metadata, &load);
+	TH_LOG("%" PRIu64 " faults, %" PRIu64 " engines lost", nr_faults, ENGINES_LOST - lost);
+}
 
-	TH_LOG("seed %" PRIu64 ", %s aperture: %" PRIu64 " faults, %" PRIu64 " engines lost",
-	       test_seed(), engine_on_host() ? "ivshmem" : "lent", nr_faults,
-	       client_param(&self->client, ATOMICQ_PARAM_ENGINES_LOST) - lost);
-	TH_LOG("%llu jobs on the ring, %llu on the CPU; %llu tied to the ring gave ENODEV",
-	       tally->on_ring, tally->on_cpu, tally->refused);
-	EXPECT_LT(0, atomic_load(&tally->on_cpu));
-	EXPECT_LT(0, atomic_load(&tally->refused));
+TEST_F_TIMEOUT(injected, every_job_is_applied_exactly_once, LONG_TIMEOUT)
+{
+	static const char *const knobs[] = { "decline_nth", "lose_nth", "timeout_nth" };
+	uint64_t nr_faults = test_env_number("ATOMICQ_TEST_FAULTS", test_long() ? 10000 : 150);
+	struct rng rng = { test_seed() };
+	uint64_t lost = ENGINES_LOST;
+	struct load load;
+
+	declining = true;
+	pause_us = 1000;
+	load_start(&load, &self->client, &rng);
+	for (uint64_t n = 0; n < nr_faults; n++) {
+		const char *knob = RNG_PICK(&rng, knobs);
+		char path[96];
+
+		snprintf(path, sizeof(path), MODULE_DEBUGFS "%s", knob);
+		module_inject(knob, rng_between(&rng, 1, 12));
+		ASSERT_TRUE(eventually(!file_number(path, "")));
+		ASSERT_EQ(0, waitpid(-1, NULL, WNOHANG))
+		TH_LOG("a process ended at fault %" PRIu64, n);
+	}
+	load_finish(_metadata, &load);
+	TH_LOG("%" PRIu64 " faults, %" PRIu64 " engines lost", nr_faults, ENGINES_LOST - lost);
 }
 
 TEST_F(faults, frozen_engine_is_noticed_within_five_seconds)

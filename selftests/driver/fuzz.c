@@ -17,7 +17,7 @@
 #define LAP 2000
 
 struct tally {
-	atomic_ullong calls, accepted, jobs;
+	atomic_ullong calls, accepted, jobs, lends, loans;
 };
 
 struct fuzzer {
@@ -28,6 +28,9 @@ struct fuzzer {
 };
 
 static _Thread_local struct rng rng;
+
+/* A loan in its handshake keeps the real engine out, and so would a child that shared its file. */
+static pthread_mutex_t lending = PTHREAD_MUTEX_INITIALIZER;
 
 static uint64_t odd_number(uint64_t was)
 {
@@ -207,6 +210,32 @@ static void fuzz_object(struct client *client, struct tally *tally)
 	}
 }
 
+/*
+ * From a file of its own, since a loan lasts as long as its file. No engine serves the
+ * memory, so a loan that is accepted ends in the middle of its handshake.
+ */
+static void fuzz_lend(struct tally *tally)
+{
+	struct client lender;
+	struct mock mock;
+
+	mock_init(&mock);
+	lender.fd = mock.fd;
+	spoil(&mock.header->layout, offsetof(struct atomicq_ring_layout, reserved), 3);
+	spoil(&mock.header->engine, offsetof(struct atomicq_ring_engine, reserved), 6);
+	spoil(&mock.lend, offsetof(struct drm_atomicq_aperture_lend, refusal), 3);
+
+	pthread_mutex_lock(&lending);
+	for (int i = rng_one_in(&rng, 4); i >= 0; i--) {
+		tally->loans += !call(&lender, DRM_IOCTL_ATOMICQ_APERTURE_LEND, &mock.lend, tally);
+		tally->lends++;
+		spoil(mock.header, sizeof(*mock.header), 2);
+	}
+	REQUIRE(!close(mock.fd));
+	pthread_mutex_unlock(&lending);
+	REQUIRE(!munmap(mock.header, MOCK_SIZE));
+}
+
 static void *fuzz(void *argument)
 {
 	struct fuzzer *fuzzer = argument;
@@ -214,7 +243,9 @@ static void *fuzz(void *argument)
 
 	rng.state = fuzzer->seed;
 	while (fuzzer->tally->calls < fuzzer->calls)
-		if (rng_one_in(&rng, 3))
+		if (rng_one_in(&rng, 24))
+			fuzz_lend(fuzzer->tally);
+		else if (rng_one_in(&rng, 3))
 			fuzz_object(&fuzzer->client, fuzzer->tally);
 		else
 			fuzz_submit(&fuzzer->client, timeline, fuzzer->tally);
@@ -267,13 +298,19 @@ TEST_F_TIMEOUT(ioctls, seeded, LONG_TIMEOUT)
 		await_calls(tally, next - LAP * 3 / 4);
 		engine_signal(SIGKILL);
 		await_calls(tally, next);
+		pthread_mutex_lock(&lending);
 		engine_start();
+		pthread_mutex_unlock(&lending);
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(fuzzers); i++)
 		EXPECT_EQ(0, pthread_join(fuzzers[i].thread, NULL));
 	TH_LOG("seed %" PRIu64 ": %llu calls, %llu accepted, %llu of them jobs", test_seed(),
 	       tally->calls, tally->accepted, tally->jobs);
+	TH_LOG("%llu were loans, of %llu offered", tally->loans, tally->lends);
 	EXPECT_LT(calls / 20, atomic_load(&tally->jobs));
+	EXPECT_LT(atomic_load(&tally->loans), atomic_load(&tally->lends));
+	/* The module can take a lap to miss the host's engine, and refuses all loans until then. */
+	EXPECT_TRUE(tally->loans || engine_on_host());
 
 	close_everything(&fuzzed);
 	EXPECT_TRUE(quota_returns_to(&fuzzed, before));

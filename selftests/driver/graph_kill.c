@@ -10,7 +10,6 @@
 #include "lib/fixture.h"
 
 #define FELL_BACK (ATOMICQ_PARAM_JOBS_BY_REASON + ATOMICQ_REASON_ENGINE_LOST)
-#define ATTEMPTS 5
 
 struct run {
 	pid_t pid;
@@ -35,12 +34,12 @@ static void graph_finish(struct run *run)
 	REQUIRE(strstr(run->text, "rank_checksum "));
 }
 
-CLIENT_FIXTURE(graph, engine_needs(), module_set("heartbeat_timeout_ms", 1000))
+CLIENT_FIXTURE(graph, engine_needs() | NEED_DEBUGFS, module_be_patient())
 
 TEST_F_TIMEOUT(graph, survives_its_engine, LONG_TIMEOUT)
 {
 	struct client *client = &self->client;
-	uint64_t on_ring, on_cpu = 0, jobs;
+	uint64_t on_ring, on_cpu, jobs;
 	struct run whole, cut;
 
 	engine_start();
@@ -50,26 +49,23 @@ TEST_F_TIMEOUT(graph, survives_its_engine, LONG_TIMEOUT)
 	jobs = client_param(client, ATOMICQ_PARAM_JOBS_RING) - jobs;
 	ASSERT_LE(2, jobs);
 
-	/* A fast engine may finish before the kill lands. Then kill it sooner. */
-	for (int attempt = 0; attempt < ATTEMPTS && !on_cpu; attempt++) {
-		uint64_t wanted = jobs >> (2 + attempt) ?: 1;
-
-		engine_start();
-		on_ring = client_param(client, ATOMICQ_PARAM_JOBS_RING);
-		on_cpu = client_param(client, FELL_BACK);
-		graph_start(&cut, "kernel", "auto");
-		ASSERT_TRUE(eventually(client_param(client, ATOMICQ_PARAM_JOBS_RING) >=
-				       on_ring + wanted));
-		engine_signal(SIGKILL);
-		graph_finish(&cut);
-		ASSERT_STREQ(whole.text, cut.text);
-		on_ring = client_param(client, ATOMICQ_PARAM_JOBS_RING) - on_ring;
-		on_cpu = client_param(client, FELL_BACK) - on_cpu;
-	}
+	/* However fast the engine is, it is lost at that job. The kill keeps it from coming back. */
+	on_ring = client_param(client, ATOMICQ_PARAM_JOBS_RING);
+	on_cpu = client_param(client, FELL_BACK);
+	module_inject("lose_nth", jobs / 4 + 1);
+	graph_start(&cut, "kernel", "auto");
+	ASSERT_TRUE(eventually(client_param(client, FELL_BACK) > on_cpu));
+	engine_signal(SIGKILL);
+	module_set("heartbeat_timeout_ms", SHORT_LOSS_MS);
+	graph_finish(&cut);
+	ASSERT_STREQ(whole.text, cut.text);
+	on_ring = client_param(client, ATOMICQ_PARAM_JOBS_RING) - on_ring;
+	on_cpu = client_param(client, FELL_BACK) - on_cpu;
 	for (char *line = strtok(cut.text, "\n"); line; line = strtok(NULL, "\n"))
 		test_log("%s", line);
 	test_log("%" PRIu64 " jobs on the ring, then %" PRIu64 " on the CPU", on_ring, on_cpu);
-	EXPECT_LT(0, on_cpu);
+	EXPECT_LE(jobs / 4, on_ring);
+	ASSERT_TRUE(eventually(ring_is(client, ATOMICQ_RING_LOST)));
 	engine_start();
 }
 

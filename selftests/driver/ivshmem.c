@@ -76,6 +76,7 @@ TEST_F(ivshmem, unbind_with_things_outstanding)
 	struct buffer device = device_buffer(&self->client, PAGE);
 	struct job tied;
 
+	module_be_patient();
 	engine_signal(SIGSTOP);
 	job_start(&self->job, &self->client, ATOMICQ_ENGINE_AUTO, ATOMICQ_OP_ADD, &self->buffer, 5);
 	job_start(&tied, &self->client, ATOMICQ_ENGINE_AUTO, ATOMICQ_OP_ADD, &device, 1);

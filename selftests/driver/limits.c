@@ -11,7 +11,7 @@
 #define GROUP CGROUPS "/atomicq-selftest"
 
 CLIENT_FIXTURE(defaults, 0, )
-CLIENT_FIXTURE(limits, NEED_FREE_RING, gate_close(&self->gate); quota_shrink())
+CLIENT_FIXTURE(limits, NEED_FREE_RING, module_be_patient(); gate_close(&self->gate); quota_shrink())
 
 TEST_F(defaults, are_above_real_use)
 {

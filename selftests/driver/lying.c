@@ -9,8 +9,7 @@
 #define MAX_ERRNO 4095
 #define SHORT_DEADLINE_MS 1000
 
-CLIENT_FIXTURE(lying, NEED_FREE_RING, module_set("heartbeat_timeout_ms", SHORT_LOSS_MS);
-	       module_set("deadline_ms", SHORT_DEADLINE_MS); mock_start(&self->mock))
+CLIENT_FIXTURE(lying, NEED_FREE_RING | NEED_DEBUGFS, module_be_patient(); mock_start(&self->mock))
 
 /* The engine does the work twice, which would show if its completion were believed. */
 #define DISBELIEVES(test, spoil)                                                          \
@@ -31,13 +30,26 @@ CLIENT_FIXTURE(lying, NEED_FREE_RING, module_set("heartbeat_timeout_ms", SHORT_L
 		EXPECT_EQ(5, self->buffer.words[0]);                                      \
 	}
 
-DISBELIEVES(sequence_of_the_next_lap, completion.stamp.sequence += MOCK_ENTRIES)
 DISBELIEVES(other_module_generation, completion.stamp.module_generation++)
 DISBELIEVES(other_engine_generation, completion.stamp.engine_generation++)
 DISBELIEVES(positive_error, completion.error = 1)
 DISBELIEVES(error_that_is_no_errno, completion.error = INT32_MIN)
 DISBELIEVES(command_that_does_not_exist, completion.skipped = completion.first_command = 1)
 DISBELIEVES(fatal_error, completion.error = -EIO)
+
+TEST_F(lying, sequence_of_the_next_lap_is_no_answer)
+{
+	struct atomicq_ring_request request;
+
+	job_start(&self->job, &self->client, ATOMICQ_ENGINE_AUTO, ATOMICQ_OP_ADD, &self->buffer, 5);
+	mock_take(&self->mock, &request);
+	request.stamp.sequence += MOCK_ENTRIES;
+	mock_answer(&self->mock, &request);
+	EXPECT_TRUE(job_pending(&self->job));
+	module_inject("lose_now", 1);
+	EXPECT_RAN(&self->job, ATOMICQ_ENGINE_CPU, ATOMICQ_REASON_ENGINE_LOST);
+	EXPECT_EQ(5, self->buffer.words[0]);
+}
 
 TEST_F(lying, layout_changed_after_attaching)
 {
@@ -153,6 +165,9 @@ TEST_F_TIMEOUT(lying, seeded_garbage, LONG_TIMEOUT)
 	struct mock *mock = &self->mock;
 	struct job jobs[3];
 
+	/* Some lies leave a job to the timeouts. */
+	module_set("heartbeat_timeout_ms", SHORT_LOSS_MS);
+	module_set("deadline_ms", SHORT_DEADLINE_MS);
 	for (unsigned int round = 0; round < rounds; round++) {
 		for (size_t i = 0; i < ARRAY_SIZE(jobs); i++) {
 			job_init(&jobs[i], &self->client, ATOMICQ_ENGINE_AUTO);
@@ -182,6 +197,8 @@ TEST_F_TIMEOUT(lying, seeded_garbage, LONG_TIMEOUT)
 	       (unsigned long long)test_seed(), lies, rounds * ARRAY_SIZE(jobs), believed);
 	EXPECT_LT(0, believed);
 
+	module_be_patient();
+	ASSERT_TRUE(eventually(ring_is(&self->client, ATOMICQ_RING_READY)));
 	mock->serving = true;
 	job_start(&self->job, &self->client, ATOMICQ_ENGINE_RING, ATOMICQ_OP_ADD, &self->buffer, 5);
 	EXPECT_EQ(0, job_wait(&self->job));

@@ -17,7 +17,7 @@ static void hold_first(struct gate *gate, struct job *job, struct client *client
 	job_submit(job);
 }
 
-CLIENT_FIXTURE(order, NEED_FREE_RING, gate_close(&self->gate);
+CLIENT_FIXTURE(order, NEED_FREE_RING, module_be_patient(); gate_close(&self->gate);
 	       hold_first(&self->gate, &self->job, &self->client, &self->buffer))
 
 static void init_on_new_queue(struct job *job, struct client *client)

@@ -2,8 +2,8 @@
 /* Where a job goes and why, and what the module puts in the ring for it. */
 #include "lib/fixture.h"
 
-CLIENT_FIXTURE(routing, NEED_FREE_RING, mock_start(&self->mock); self->mock.serving = true)
-CLIENT_FIXTURE(staging, NEED_FREE_RING, mock_start(&self->mock))
+CLIENT_FIXTURE(routing, NEED_FREE_RING, module_be_patient(); mock_start(&self->mock); self->mock.serving = true)
+CLIENT_FIXTURE(staging, NEED_FREE_RING, module_be_patient(); mock_start(&self->mock))
 
 /* Adds 1 to the buffer's first word. */
 static struct atomicq_pkt_atomic *init_add(struct job *job, struct client *client,

@@ -26,7 +26,8 @@ static void half_done(struct mock *mock, struct job *job, struct client *client,
 	} while (0)
 
 CLIENT_FIXTURE(by_default, NEED_FREE_RING, mock_start(&self->mock))
-CLIENT_FIXTURE(watchdog, NEED_FREE_RING, module_set("heartbeat_timeout_ms", SHORT_LOSS_MS);
+/* A test that is about a timeout shortens it, and only while it waits for it. */
+CLIENT_FIXTURE(watchdog, NEED_FREE_RING | NEED_DEBUGFS, module_be_patient();
 	       mock_start(&self->mock))
 
 static void expect_ring_works(struct __test_metadata *_metadata, struct mock *mock,
@@ -35,6 +36,7 @@ static void expect_ring_works(struct __test_metadata *_metadata, struct mock *mo
 	struct buffer buffer = host_buffer(client, PAGE);
 	struct job job;
 
+	module_be_patient();
 	mock->serving = true;
 	ASSERT_TRUE(eventually(ring_is(client, ATOMICQ_RING_READY)));
 	job_start(&job, client, ATOMICQ_ENGINE_RING, ATOMICQ_OP_ADD, &buffer, 1);
@@ -93,8 +95,10 @@ TEST_F(watchdog, engine_restarts_in_place)
 
 TEST_F(watchdog, idle_engine_freezes_and_thaws)
 {
-	self->mock.frozen = true;
+	mock_freeze(&self->mock);
+	module_set("heartbeat_timeout_ms", SHORT_LOSS_MS);
 	EXPECT_TRUE(eventually(ring_is(&self->client, ATOMICQ_RING_LOST)));
+	module_be_patient();
 	self->mock.frozen = false;
 	expect_ring_works(_metadata, &self->mock, &self->client);
 }
@@ -104,7 +108,8 @@ TEST_F(watchdog, late_answer_is_not_applied_again)
 	struct atomicq_ring_request late;
 
 	HALF_DONE(AUTO, &late);
-	self->mock.frozen = true;
+	mock_freeze(&self->mock);
+	module_inject("lose_now", 1);
 	EXPECT_FELL_BACK();
 
 	self->buffer.words[0] = 77;
@@ -120,7 +125,8 @@ TEST_F(watchdog, new_engine_replaces_a_frozen_one)
 	struct mock heir;
 
 	HALF_DONE(AUTO, &late);
-	self->mock.frozen = true;
+	mock_freeze(&self->mock);
+	module_inject("lose_now", 1);
 	EXPECT_FELL_BACK();
 	mock_start(&heir);
 
@@ -179,7 +185,7 @@ TEST_F(watchdog, job_on_device_buffers_fails)
 
 	self->mock.serving = true;
 	device = device_buffer(&self->client, PAGE);
-	self->mock.serving = false;
+	mock_stop_serving(&self->mock);
 
 	job_init(&self->job, &self->client, ATOMICQ_ENGINE_AUTO);
 	job_atomic(&self->job, ATOMICQ_OP_ADD, &self->buffer, 0, 1);
@@ -200,9 +206,16 @@ TEST_F(watchdog, job_on_device_buffers_fails)
 
 TEST_F(watchdog, engine_dies_while_a_buffer_is_made)
 {
+	struct atomicq_ring_request request;
 	struct buffer device;
 
-	self->mock.frozen = true;
+	/* The child must not inherit the mock's lock while its thread has it. */
+	mock_freeze(&self->mock);
+	if (!child_start()) {
+		mock_take(&self->mock, &request);
+		module_inject("lose_now", 1);
+		_exit(EXIT_SUCCESS);
+	}
 	ASSERT_EQ(0, try_buffer_create(&self->client, ATOMICQ_MEMORY_DEVICE, PAGE, &device));
 	EXPECT_EQ(DRM_ATOMICQ_BO_CPU, buffer_info(&self->client, &device).flags);
 }
@@ -212,8 +225,9 @@ TEST_F(watchdog, slow_engine_with_a_heartbeat_is_waited_for)
 	struct atomicq_ring_request request;
 
 	HALF_DONE(AUTO, &request);
+	module_set("heartbeat_timeout_ms", 3 * SHORT_LOSS_MS);
 	EXPECT_EQ(-ETIME,
-		  try_syncobj_wait(&self->client, job_syncobj(&self->job), 0, 4 * SHORT_LOSS_MS));
+		  try_syncobj_wait(&self->client, job_syncobj(&self->job), 0, 5 * SHORT_LOSS_MS));
 	mock_refuse(&self->mock, &request, 0);
 	EXPECT_RAN(&self->job, ATOMICQ_ENGINE_RING, ATOMICQ_REASON_DEFAULT);
 	EXPECT_EQ(5, self->buffer.words[0]);
@@ -221,11 +235,10 @@ TEST_F(watchdog, slow_engine_with_a_heartbeat_is_waited_for)
 
 TEST_F(watchdog, no_heartbeat_extends_the_deadline)
 {
-	struct atomicq_ring_request request;
 	uint64_t start = now_ms();
 
 	module_set("deadline_ms", 2 * SHORT_LOSS_MS);
-	HALF_DONE(AUTO, &request);
+	job_start(&self->job, &self->client, ATOMICQ_ENGINE_AUTO, ATOMICQ_OP_ADD, &self->buffer, 5);
 	EXPECT_FELL_BACK();
 	EXPECT_LE(2 * SHORT_LOSS_MS - 10, now_ms() - start);
 	expect_ring_works(_metadata, &self->mock, &self->client);
@@ -251,7 +264,7 @@ TEST_F(watchdog, deadline_grows_with_the_work)
 TEST_F(watchdog, deadline_allows_for_the_jobs_ahead)
 {
 	struct buffer zero = host_buffer(&self->client, 4), other = host_buffer(&self->client, 4);
-	struct atomicq_ring_request large;
+	struct atomicq_ring_request large, small;
 	struct job ahead;
 
 	module_set("deadline_ms", SHORT_LOSS_MS);
@@ -261,9 +274,10 @@ TEST_F(watchdog, deadline_allows_for_the_jobs_ahead)
 	job_submit(&ahead);
 	mock_take(&self->mock, &large);
 	job_start(&self->job, &self->client, ATOMICQ_ENGINE_RING, ATOMICQ_OP_ADD, &self->buffer, 1);
+	mock_take(&self->mock, &small);
 	usleep(2 * SHORT_LOSS_MS * 1000);
+	mock_answer(&self->mock, &small);
 	mock_answer(&self->mock, &large);
-	self->mock.serving = true;
 	EXPECT_EQ(0, job_wait(&ahead));
 	EXPECT_EQ(0, job_wait(&self->job));
 }

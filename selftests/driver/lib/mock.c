@@ -116,6 +116,12 @@ void mock_stop_serving(struct mock *mock)
 	await_lap(mock);
 }
 
+void mock_freeze(struct mock *mock)
+{
+	mock->frozen = true;
+	await_lap(mock);
+}
+
 void mock_end_thread(struct mock *mock)
 {
 	mock->stopping = true;

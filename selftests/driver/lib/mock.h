@@ -48,6 +48,8 @@ void mock_attach(struct mock *mock);
 void mock_start(struct mock *mock);
 /* Once this returns, the thread takes no more requests. */
 void mock_stop_serving(struct mock *mock);
+/* Once this returns, the thread does nothing until @mock->frozen is cleared. */
+void mock_freeze(struct mock *mock);
 void mock_end_thread(struct mock *mock);
 /* Closes its file too, as the death of an engine would. The aperture stays mapped. */
 void mock_stop(struct mock *mock);

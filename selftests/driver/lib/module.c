@@ -14,6 +14,7 @@
 
 /* Shared with every test's process, so that one which crashes is cleaned up after too. */
 static struct {
+	bool injected;
 	unsigned int count;
 	struct {
 		char path[96];
@@ -38,8 +39,23 @@ void module_set(const char *parameter, uint64_t value)
 	REQUIRE(!file_write(was->path, "%" PRIu64, value));
 }
 
+void module_inject(const char *knob, uint64_t value)
+{
+	char path[96];
+
+	snprintf(path, sizeof(path), MODULE_DEBUGFS "%s", knob);
+	changes->injected = true;
+	REQUIRE(!file_write(path, "%" PRIu64, value));
+}
+
 void module_reset(void)
 {
+	if (changes->injected) {
+		changes->injected = false;
+		file_write(MODULE_DEBUGFS "decline_nth", "0");
+		file_write(MODULE_DEBUGFS "lose_nth", "0");
+		file_write(MODULE_DEBUGFS "timeout_nth", "0");
+	}
 	while (changes->count) {
 		changes->count--;
 		file_write(changes->was[changes->count].path, "%" PRIu64,
@@ -91,6 +107,8 @@ const char *module_lacks(unsigned int needs)
 		lack = "needs root";
 	else if ((needs & NEED_MODULE_FILE) == NEED_MODULE_FILE && access(module_file(), R_OK))
 		lack = "unloads the module: set ATOMICQ_TEST_MODULE to its file";
+	else if ((needs & NEED_DEBUGFS) == NEED_DEBUGFS && file_write(MODULE_DEBUGFS "lose_nth", "0"))
+		lack = "needs debugfs, and a kernel that is not locked down";
 	else if ((needs & NEED_HOST_ENGINE) == NEED_HOST_ENGINE && !engine_on_host())
 		lack = "needs selftests/vm --ring cpu";
 	else if ((needs & NEED_FREE_RING) == NEED_FREE_RING && !ring_comes_free(&client))
@@ -99,13 +117,19 @@ const char *module_lacks(unsigned int needs)
 	return lack;
 }
 
-void module_load(void)
+int try_module_load(const char *parameters)
 {
-	int fd = open(module_file(), O_RDONLY | O_CLOEXEC);
+	int err, fd = open(module_file(), O_RDONLY | O_CLOEXEC);
 
 	REQUIRE(fd >= 0);
-	REQUIRE(!syscall(SYS_finit_module, fd, getenv("ATOMICQ_VM_MODULE_ARGS") ?: "", 0));
+	err = syscall(SYS_finit_module, fd, parameters, 0) ? -errno : 0;
 	close(fd);
+	return err;
+}
+
+void module_load(void)
+{
+	REQUIRE(!try_module_load(getenv("ATOMICQ_VM_MODULE_ARGS") ?: ""));
 }
 
 int try_module_unload(void)

@@ -14,6 +14,11 @@
 /* The test may unload the module, and knows where to load it from. */
 #define NEED_MODULE_FILE (0x4 | NEED_ROOT)
 
+/* The test uses the module's files in debugfs. */
+#define NEED_DEBUGFS (0x10 | NEED_ROOT)
+
+#define MODULE_DEBUGFS "/sys/kernel/debug/atomicq/0/"
+
 /* A loss timeout that a test can afford to wait for. */
 #define SHORT_LOSS_MS 400
 
@@ -29,6 +34,10 @@ void module_reset(void);
 /* Sets the timeouts so long that no engine is given up for being slow. */
 void module_be_patient(void);
 
+/* Writes to a file in MODULE_DEBUGFS. module_reset() turns the countdowns off. */
+void module_inject(const char *knob, uint64_t value);
+
+int try_module_load(const char *parameters);
 void module_load(void);
 int try_module_unload(void);
 /* Waits for the last user to go. */
