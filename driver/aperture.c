@@ -56,8 +56,11 @@ int atomicq_aperture_read_layout(struct atomicq_aperture *aperture, const char *
 	struct atomicq_ring_layout *layout = &aperture->layout;
 
 	memcpy(layout, &atomicq_aperture_header(aperture)->layout, sizeof(*layout));
-	/* Or the compiler could check the original, and use the copy. */
-	barrier();
+	/*
+	 * The copy comes before the generation is read again, which vouches for it.
+	 * This also keeps the compiler from checking the original and using the copy.
+	 */
+	virt_rmb();
 
 	if (layout->magic != ATOMICQ_RING_MAGIC) {
 		aperture->version = 0;
@@ -203,8 +206,8 @@ int atomicq_aperture_receive(struct atomicq_aperture *aperture, u32 nr_sent,
 	if (virt_load_acquire(&entry->stamp.sequence) != sequence)
 		return -EINPROGRESS;
 	memcpy(answer, entry, sizeof(*answer));
-	/* As for the layout. */
-	barrier();
+	/* As for the layout: an acquire does not keep the copy ahead of the next watch. */
+	virt_rmb();
 
 	if (answer->stamp.module_generation != aperture->generation ||
 	    answer->stamp.engine_generation != aperture->engine_generation)

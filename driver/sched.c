@@ -97,6 +97,8 @@ static struct dma_fence *atomicq_sched_blocker(struct atomicq_job *job)
 		job->blocker = xa_find(&job->dependencies, &job->unchecked, ULONG_MAX, XA_PRESENT);
 		job->unchecked++;
 	}
+	/* The test above is a plain load, and the job will read what its dependencies wrote. */
+	smp_acquire__after_ctrl_dep();
 	return job->blocker;
 }
 
