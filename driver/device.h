@@ -4,10 +4,10 @@
 
 #include <drm/drm_device.h>
 
+#include "core/route.h"
 #include "ring.h"
 
 #define ATOMICQ_NR_ENGINES	(ATOMICQ_ENGINE_CUDA + 1)
-#define ATOMICQ_NR_REASONS	(ATOMICQ_REASON_UNSUPPORTED + 1)
 
 /**
  * struct atomicq_device - the one device, which lives as long as the module
@@ -39,7 +39,7 @@ struct atomicq_device {
 	struct workqueue_struct *free_wq;
 	atomic64_t seqno;
 	atomic64_t jobs_by_engine[ATOMICQ_NR_ENGINES];
-	atomic64_t jobs_by_reason[ATOMICQ_NR_REASONS];
+	atomic64_t jobs_by_reason[AQ_NR_REASONS];
 };
 
 static inline struct atomicq_device *to_atomicq_device(struct drm_device *drm)

@@ -147,13 +147,14 @@ int atomicq_job_route(struct atomicq_job *job, const struct aq_engine *engine)
 	struct aq_accelerator ring = {
 		.engine = ATOMICQ_ENGINE_RING,
 		.state = atomicq_engine_state(engine),
+		.unsupported = job->engine_error && job->engine_error != -ENOMEM,
 		.fits = engine && !job->engine_error && job->stage.heap_size <= engine->heap_size,
 	};
 	int ret;
 
 	ring.buffers_lost = job->names_remote && ring.state != ATOMICQ_RING_READY;
 	ret = aq_route(&job->core.summary, job->demand, &ring, &job->route);
-	return ret == -E2BIG && job->engine_error ? job->engine_error : ret;
+	return ret && ret != -ENODEV && job->engine_error ? job->engine_error : ret;
 }
 
 static void atomicq_job_write_results(const struct atomicq_job *job,
@@ -185,13 +186,9 @@ int atomicq_job_report(struct atomicq_job *job, const struct aq_outcome *outcome
 	};
 
 	if (outcome) {
-		status.dropped = outcome->dropped;
-		if (outcome->skipped) {
+		AQ_OUTCOME_COPY(&status, outcome);
+		if (outcome->skipped)
 			status.error = -ERANGE;
-			status.skipped = outcome->skipped;
-			status.first_position = outcome->first_position;
-			status.first_command = outcome->first_command;
-		}
 		atomic64_inc(&adev->jobs_by_reason[status.reason]);
 	}
 	atomic64_inc(&adev->jobs_by_engine[status.engine]);

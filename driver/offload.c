@@ -59,12 +59,11 @@ bool atomicq_offload_collect(struct atomicq_job *job, const struct atomicq_ring_
 	if (answer->error)
 		return false;
 
-	*outcome = (struct aq_outcome){
-		.skipped = answer->skipped,
-		.dropped = answer->dropped,
-		.first_position = answer->first_position,
-		.first_command = answer->first_command,
-	};
+	AQ_OUTCOME_COPY(outcome, answer);
+	if (!outcome->skipped) {
+		outcome->first_position = 0;
+		outcome->first_command = 0;
+	}
 	atomicq_stage_out(job);
 	return true;
 }

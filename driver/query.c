@@ -87,9 +87,9 @@ static int atomicq_param_value(struct atomicq_device *adev, const struct aq_engi
 	}
 
 	param -= ATOMICQ_PARAM_JOBS_BY_REASON;
-	if (param >= ATOMICQ_NR_REASONS)
+	if (param >= AQ_NR_REASONS)
 		return -EINVAL;
-	param = array_index_nospec(param, ATOMICQ_NR_REASONS);
+	param = array_index_nospec(param, AQ_NR_REASONS);
 	*value = atomic64_read(&adev->jobs_by_reason[param]);
 	return 0;
 }

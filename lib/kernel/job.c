@@ -133,7 +133,7 @@ static const char *explain(const struct atomicq_pkt_status *status)
 	if (status->reason == ATOMICQ_REASON_ENGINE_LOST)
 		return "the ring's engine was lost with its device buffers, and the job cannot "
 		       "fall back to the CPU";
-	/* The module gives one reason for whatever an engine declines. */
+	/* By the error, since a module of 1.0 gives the next reason for these too. */
 	if (status->error == -EINVAL || status->error == -EOPNOTSUPP)
 		return "the ring's engine declined it, and it cannot fall back to the CPU";
 	if (status->reason == ATOMICQ_REASON_TOO_LARGE)

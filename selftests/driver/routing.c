@@ -338,6 +338,21 @@ TEST_F(staging, engine_out_of_memory_for_a_job)
 	EXPECT_TRUE(ring_is(&self->client, ATOMICQ_RING_READY));
 }
 
+TEST_F(staging, engine_lacks_what_a_job_needs)
+{
+	static const int errors[] = { -EOPNOTSUPP, -EINVAL };
+	struct atomicq_ring_request request;
+
+	for (size_t i = 0; i < ARRAY_SIZE(errors); i++) {
+		INIT_ADD(AUTO);
+		job_submit(&self->job);
+		mock_take(&self->mock, &request);
+		mock_refuse(&self->mock, &request, errors[i]);
+		EXPECT_RAN(&self->job, ATOMICQ_ENGINE_CPU, ATOMICQ_REASON_UNSUPPORTED);
+		EXPECT_EQ(i + 1, self->buffer.words[0]);
+	}
+}
+
 TEST_F(staging, declined_job_that_cannot_fall_back)
 {
 	static const int errors[] = { -ENOMEM, -EOPNOTSUPP, -EINVAL };
