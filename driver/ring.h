@@ -9,7 +9,7 @@
 #include "engine.h"
 #include "lane.h"
 
-/* An engine is looked at at least this often. */
+/* The longest time between two looks at an engine. */
 #define ATOMICQ_RING_WATCH_MS 50
 
 /**

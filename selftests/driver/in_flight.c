@@ -264,7 +264,8 @@ TEST_F(in_flight, buffer_gets_the_room_that_is_being_freed)
 			break;
 		freed += request.opcode == ATOMICQ_RING_FREE;
 		refused += request.opcode == ATOMICQ_RING_ALLOC;
-		mock_refuse(&self->mock, &request, request.opcode == ATOMICQ_RING_FREE ? 0 : -ENOMEM);
+		mock_refuse(&self->mock, &request,
+			    request.opcode == ATOMICQ_RING_FREE ? 0 : -ENOMEM);
 	}
 	mock_answer(&self->mock, &request);
 	EXPECT_EQ(0, child_wait(child));

@@ -2,7 +2,8 @@
 /* Where a job goes and why, and what the module puts in the ring for it. */
 #include "lib/fixture.h"
 
-CLIENT_FIXTURE(routing, NEED_FREE_RING, module_be_patient(); mock_start(&self->mock); self->mock.serving = true)
+CLIENT_FIXTURE(routing, NEED_FREE_RING, module_be_patient(); mock_start(&self->mock);
+	       self->mock.serving = true)
 CLIENT_FIXTURE(staging, NEED_FREE_RING, module_be_patient(); mock_start(&self->mock))
 
 /* Adds 1 to the buffer's first word. */

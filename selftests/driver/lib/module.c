@@ -107,7 +107,8 @@ const char *module_lacks(unsigned int needs)
 		lack = "needs root";
 	else if ((needs & NEED_MODULE_FILE) == NEED_MODULE_FILE && access(module_file(), R_OK))
 		lack = "unloads the module: set ATOMICQ_TEST_MODULE to its file";
-	else if ((needs & NEED_DEBUGFS) == NEED_DEBUGFS && file_write(MODULE_DEBUGFS "lose_nth", "0"))
+	else if ((needs & NEED_DEBUGFS) == NEED_DEBUGFS &&
+		 file_write(MODULE_DEBUGFS "lose_nth", "0"))
 		lack = "needs debugfs, and a kernel that is not locked down";
 	else if ((needs & NEED_HOST_ENGINE) == NEED_HOST_ENGINE && !engine_on_host())
 		lack = "needs selftests/vm --ring cpu";
