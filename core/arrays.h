@@ -48,6 +48,7 @@ AQ_FN unsigned int aq_array_width(unsigned int n, unsigned int type, unsigned in
 	return aq_array_has_rows(n) ? aq_type_size(type) : 1;
 }
 
+#ifndef __OPENCL_VERSION__
 /* For refusals. */
 AQ_FN const char *aq_array_name(unsigned int n)
 {
@@ -57,5 +58,6 @@ AQ_FN const char *aq_array_name(unsigned int n)
 		return n == AQ_ARRAY_OLD ? "old-value array" : "operand array";
 	return "mask";
 }
+#endif
 
 #endif /* AQ_CORE_ARRAYS_H */

@@ -27,6 +27,8 @@ AQ_FOLD unsigned int aq_leading_zeros(u64 x)
 	return 64 - fls64(x);
 #elif defined(__CUDA_ARCH__)
 	return __clzll((long long)x);
+#elif defined(__OPENCL_VERSION__)
+	return clz(x);
 #else
 	return __builtin_clzll(x);
 #endif
@@ -44,6 +46,8 @@ AQ_FOLD unsigned int aq_popcount(u64 x)
 	return hweight64(x);
 #elif defined(__CUDA_ARCH__)
 	return __popcll(x);
+#elif defined(__OPENCL_VERSION__)
+	return popcount(x);
 #else
 	return __builtin_popcountll(x);
 #endif

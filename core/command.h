@@ -93,7 +93,7 @@ AQ_FN void aq_scatter_cut(struct aq_scatter *scatter, u64 start, u64 count)
 AQ_FN bool aq_scatter_live(const struct aq_scatter *scatter, u64 i)
 {
 	return !scatter->mask.address ||
-	       *(const u8 *)aq_pointer(scatter->mask.address + i * scatter->mask.stride);
+	       *(const AQ_GLOBAL u8 *)aq_pointer(scatter->mask.address + i * scatter->mask.stride);
 }
 
 /*

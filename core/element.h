@@ -6,6 +6,42 @@
 #include "command.h"
 #include "ops.h"
 
+#ifdef __OPENCL_VERSION__
+/* A memcpy() would go byte by byte here. */
+AQ_FOLD struct atomicq_pkt_value aq_element_load(unsigned int type, u64 address)
+{
+	__global const void *from = aq_pointer(address);
+
+	switch (aq_type_size(type)) {
+	case 1:
+		return aq_value(*(__global const u8 *)from, 0);
+	case 2:
+		return aq_value(*(__global const u16 *)from, 0);
+	case 4:
+		return aq_value(*(__global const u32 *)from, 0);
+	case 8:
+		return aq_value(*(__global const u64 *)from, 0);
+	}
+	return aq_value(((__global const u64 *)from)[0], ((__global const u64 *)from)[1]);
+}
+
+AQ_FOLD void aq_element_store(unsigned int type, u64 address, struct atomicq_pkt_value value)
+{
+	__global void *to = aq_pointer(address);
+	unsigned int size = aq_type_size(type);
+
+	if (size == 1)
+		*(__global u8 *)to = value.lo;
+	else if (size == 2)
+		*(__global u16 *)to = value.lo;
+	else if (size == 4)
+		*(__global u32 *)to = value.lo;
+	else
+		*(__global u64 *)to = value.lo;
+	if (size == 16)
+		((__global u64 *)to)[1] = value.hi;
+}
+#else
 /* By memcpy(), since one buffer may be read as several types. */
 AQ_FOLD struct atomicq_pkt_value aq_element_load(unsigned int type, u64 address)
 {
@@ -19,6 +55,7 @@ AQ_FOLD void aq_element_store(unsigned int type, u64 address, struct atomicq_pkt
 {
 	__builtin_memcpy(aq_pointer(address), &value, aq_type_size(type));
 }
+#endif
 
 /* Applies @op to an element that the job owns, and returns its old value. */
 AQ_FOLD struct atomicq_pkt_value aq_element_apply(unsigned int op, unsigned int type, u64 address,

@@ -31,7 +31,7 @@ AQ_FOLD u64 aq_float_nan(unsigned int type)
 
 AQ_FOLD u64 aq_float_min_normal(unsigned int type)
 {
-	return 1ULL << aq_float_fraction_bits(type);
+	return (u64)1 << aq_float_fraction_bits(type);
 }
 
 AQ_FOLD u64 aq_float_inf(unsigned int type)
@@ -90,7 +90,7 @@ AQ_FOLD u64 aq_float_round(unsigned int type, u64 significand, int scale)
 	}
 	kept = significand >> 1 >> (excess - 1);
 	rest = significand << (64 - excess);
-	kept += (rest | (kept & 1)) > 1ULL << 63;
+	kept += (rest | (kept & 1)) > (u64)1 << 63;
 
 	/* A carry out of the fraction lands in the exponent, where it belongs. */
 	return aq_min(((u64)scale << fraction_bits) + kept, aq_float_inf(type));
@@ -106,7 +106,7 @@ AQ_FOLD u64 aq_float_add_special(unsigned int type, u64 m, u64 v)
 	if (aq_float_is_nan(type, m))
 		return f64 ? m : aq_float_nan(type);
 	if ((m ^ v) == aq_type_sign(type))
-		return f64 ? 0xfff8000000000000ULL : aq_float_nan(type);
+		return f64 ? 0xfff8000000000000 : aq_float_nan(type);
 	return aq_float_is_finite(type, m) ? v : m;
 }
 
@@ -125,7 +125,7 @@ AQ_FOLD u64 aq_float_add(unsigned int type, u64 m, u64 v)
 	scale = aq_float_scale(type, large);
 	gap = aq_min(scale - aq_float_scale(type, small), 63);
 	addend = aq_float_significand(type, small) << guard;
-	addend = addend >> gap | ((addend & ((1ULL << gap) - 1)) != 0);
+	addend = addend >> gap | ((addend & (((u64)1 << gap) - 1)) != 0);
 	sum = (aq_float_significand(type, large) << guard) + ((m ^ v) & sign ? 0 - addend : addend);
 	if (!sum)
 		return m & v & sign;

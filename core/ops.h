@@ -31,8 +31,8 @@
 	X(MAD24,    mad24,    2, AQ_ON_INT32,    ADD,       aq_op_mul24(t, v, w))	\
 	X(POPCOUNT, popcount, 1, AQ_ON_UNSIGNED, OVERWRITE, aq_popcount(v))		\
 	X(FIRSTBIT, firstbit, 1, AQ_ON_UNSIGNED, OVERWRITE,				\
-	  v ? aq_leading_zeros(v) - (64 - aq_type_bits(t)) : ~0ULL)			\
-	X(LASTBIT,  lastbit,  1, AQ_ON_UNSIGNED, OVERWRITE, v ? aq_trailing_zeros(v) : ~0ULL)
+	  v ? aq_leading_zeros(v) - (64 - aq_type_bits(t)) : ~(u64)0)			\
+	X(LASTBIT,  lastbit,  1, AQ_ON_UNSIGNED, OVERWRITE, v ? aq_trailing_zeros(v) : ~(u64)0)
 
 /* In this part the value is what memory holds afterwards, and may use m, what it held before. */
 #define AQ_OTHER_OPS(X)									\

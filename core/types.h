@@ -90,12 +90,12 @@ AQ_FOLD unsigned int aq_type_bits(unsigned int type)
 
 AQ_FOLD u64 aq_type_mask(unsigned int type)
 {
-	return ~0ULL >> (64 - aq_type_bits(type));
+	return ~(u64)0 >> (64 - aq_type_bits(type));
 }
 
 AQ_FOLD u64 aq_type_sign(unsigned int type)
 {
-	return 1ULL << (aq_type_bits(type) - 1);
+	return (u64)1 << (aq_type_bits(type) - 1);
 }
 
 AQ_FOLD struct atomicq_pkt_value aq_value(u64 lo, u64 hi)
