@@ -27,7 +27,8 @@ static const char help[] =
 	"  --rows B      2^B rows for each rank (default: 22)\n"
 	"  --memory B    2^B bytes of working memory for atomicq (default: 28)\n"
 	"  --skip NAME   leave out a method, or a pattern of indices\n"
-	"  --repeats N   the methods take turns N times, and each one's best counts (default: 5)\n";
+	"  --repeats N   the methods take turns N times, and each one's best counts (default: 5).\n"
+	"                One that takes over half a second has only two turns\n";
 
 enum method {
 	ORDERED,
@@ -171,13 +172,17 @@ static void print_cell(double value, const char *instead)
 
 static void compare(struct problem *problem, enum pattern pattern, int repeats)
 {
+	const double slow = 2e-6 * problem->count * problem->ranks;
 	double best[NR_METHODS] = { 0 };
 
 	generate(problem, pattern);
-	while (repeats--) {
+	for (int turn = 0; turn < repeats; turn++) {
 		for (int method = 0; method < NR_METHODS; method++) {
-			double rate = skipped[method] ? 0 : measure(*problem, method);
+			double rate;
 
+			if (skipped[method] || (turn >= 2 && best[method] < slow))
+				continue;
+			rate = measure(*problem, method);
 			best[method] = MAX(best[method], rate);
 		}
 	}
