@@ -10,28 +10,39 @@ enum {
 	AQ_ARRAY_OPERAND = AQ_ARRAY_INDEX + ATOMICQ_MAX_AXES,	/* two */
 	AQ_ARRAY_OLD = AQ_ARRAY_OPERAND + 2,
 	AQ_ARRAY_MASK,
+	AQ_ARRAY_SOURCE,
 	AQ_NR_ARRAYS
 };
 
 /*
- * Array @n of @scatter, which may be in any of its forms: the library's
- * descriptions, the packet, or the decoded command.
+ * Array @n of @scatter, which is one of the library's descriptions or a decoded
+ * command. A packet keeps its source apart, so it needs the longer form.
  */
-#define AQ_ARRAY(scatter, n)							\
+#define AQ_ARRAY(scatter, n) AQ_ARRAY_WITH(scatter, &(scatter)->source, n)
+#define AQ_ARRAY_WITH(scatter, source, n)					\
 	((n) < AQ_ARRAY_OPERAND ? &(scatter)->index[(n) % ATOMICQ_MAX_AXES] :	\
 	 (n) < AQ_ARRAY_OLD ? &(scatter)->operand[(n) % 2] :			\
-	 (n) == AQ_ARRAY_OLD ? &(scatter)->old : &(scatter)->mask)
+	 (n) == AQ_ARRAY_OLD ? &(scatter)->old :				\
+	 (n) == AQ_ARRAY_MASK ? &(scatter)->mask : (source))
 
 static_assert(AQ_ARRAY_INDEX == 0 && AQ_ARRAY_OPERAND % 2 == 0, "AQ_ARRAY() takes remainders");
 
+#define AQ_NR_INDEX_TYPES (ATOMICQ_INDEX_I16 + 1)
+
+/* The types come in pairs, the unsigned one first: of 4, 8, 1 and 2 bytes. */
 AQ_FN unsigned int aq_index_size(unsigned int index_type)
 {
-	return index_type <= ATOMICQ_INDEX_I32 ? 4 : 8;
+	return 1U << (index_type / 2 + 2) % 4;
+}
+
+AQ_FN bool aq_index_is_signed(unsigned int index_type)
+{
+	return index_type % 2;
 }
 
 AQ_FN bool aq_array_is_index(unsigned int n)
 {
-	return n < AQ_ARRAY_OPERAND;
+	return n < AQ_ARRAY_OPERAND || n == AQ_ARRAY_SOURCE;
 }
 
 /* It has a row of elements for each index, and not just one entry. */
@@ -53,7 +64,7 @@ AQ_FN unsigned int aq_array_width(unsigned int n, unsigned int type, unsigned in
 AQ_FN const char *aq_array_name(unsigned int n)
 {
 	if (aq_array_is_index(n))
-		return "index array";
+		return n == AQ_ARRAY_SOURCE ? "source array" : "index array";
 	if (aq_array_has_rows(n))
 		return n == AQ_ARRAY_OLD ? "old-value array" : "operand array";
 	return "mask";

@@ -174,7 +174,7 @@ static int check_array(struct checker *c, const char *subject,
 		return is_zero(array, sizeof(*array)) ? 0 : refuse(c, subject, "has no buffer");
 	if (role == ARRAY_UNUSED)
 		return refuse(c, subject, "is one too many");
-	if (array->index_type > (role == ARRAY_INDEX ? ATOMICQ_INDEX_I64 : 0))
+	if (array->index_type > (role == ARRAY_INDEX ? AQ_NR_INDEX_TYPES - 1 : 0))
 		return refuse(c, subject, "has a bad index type");
 	if (role != ARRAY_ROWS && array->step)
 		return refuse(c, subject, "has no rows, so no step");
@@ -211,6 +211,8 @@ static int check_target(struct checker *c, const struct atomicq_pkt_scatter *s, 
 
 static enum array_role role_of(const struct atomicq_pkt_scatter *s, unsigned int n)
 {
+	if (n == AQ_ARRAY_SOURCE)
+		return ARRAY_INDEX;
 	if (aq_array_is_index(n))
 		return n < (aq_dim_axes(s->image.dim) ?: 1) ? ARRAY_INDEX : ARRAY_UNUSED;
 	if (n < AQ_ARRAY_OLD && n - AQ_ARRAY_OPERAND >= aq_op_operands(s->op.op))
@@ -224,10 +226,10 @@ static int check_arrays(struct checker *c, const struct atomicq_pkt_scatter *s, 
 	int ret = 0;
 
 	for (n = 0; n < AQ_NR_ARRAYS && !ret; n++) {
-		const struct atomicq_pkt_array *array = AQ_ARRAY(s, n);
+		const struct atomicq_pkt_array *array = aq_packet_array(s, n);
 		enum array_role role = role_of(s, n);
 
-		if (s->image.dim && role == ARRAY_INDEX && !array->slot)
+		if (s->image.dim && role == ARRAY_INDEX && n != AQ_ARRAY_SOURCE && !array->slot)
 			return refuse(c, "image", "needs an index array for each axis");
 		ret = check_array(c, aq_array_name(n), array, role,
 				  aq_array_width(n, s->op.type, array->index_type));
@@ -240,10 +242,19 @@ static int check_arrays(struct checker *c, const struct atomicq_pkt_scatter *s, 
 	return ret;
 }
 
+static int check_source(struct checker *c, const struct atomicq_pkt_sourced_scatter *s)
+{
+	if (s && s->source.slot && !s->scatter.operand[0].slot)
+		return refuse(c, "source array", "needs an array for the first operand");
+	if (s && !s->source.slot && s->source_rows)
+		return refuse(c, "source array", "is missing, but its rows are given");
+	return 0;
+}
+
 static int check_exact(struct checker *c, const struct atomicq_pkt_scatter *s)
 {
-	if (s->op.op != ATOMICQ_OP_ADD || !aq_type_is_float(s->op.type))
-		return refuse(c, "exact mode", "is for float add only");
+	if (!aq_op_has_exact_mode(s->op.op, s->op.type))
+		return refuse(c, "exact mode", "is for float add only, or its product form, mad");
 	if (s->old.slot)
 		return refuse(c, "exact mode", "has no old values");
 	if (s->op.scope == ATOMICQ_SCOPE_SYSTEM)
@@ -268,13 +279,16 @@ static int check_scatter(struct checker *c, const void *packet)
 		return refuse(c, "row width", "is 0");
 	if (__builtin_mul_overflow(s->count, s->row, &c->work))
 		return refuse_with(c, -EOVERFLOW, "count times row", "overflows");
-	if (c->work > ATOMICQ_MAX_ELEMENTS)
-		return refuse_with(c, -E2BIG, "count times row",
+	if (s->count > ATOMICQ_MAX_ELEMENTS)
+		return refuse_with(c, -E2BIG, "count", "is past the limit of 2^31 - 1 indices");
+	if (s->count && s->row > ATOMICQ_MAX_ELEMENTS)
+		return refuse_with(c, -E2BIG, "row width",
 				   "is past the limit of 2^31 - 1 elements");
 
 	width = aq_type_size(s->op.type);
 	return check_target(c, s, width) ?:
 	       check_arrays(c, s, width) ?:
+	       check_source(c, aq_sourced_scatter(s)) ?:
 	       check_rows_apart(c, aq_array_name(AQ_ARRAY_OLD), &s->old, s->count, s->row, width);
 }
 
@@ -326,6 +340,8 @@ static int check_fields(struct checker *c, const struct atomicq_pkt_header *pack
 	known = kinds[packet->kind].size;
 	if (packet->size < known || packet->size % 8)
 		return refuse(c, "packet", "has the wrong size for its kind");
+	if (packet->kind == ATOMICQ_PKT_SCATTER && aq_sourced_scatter((const void *)packet))
+		known = sizeof(struct atomicq_pkt_sourced_scatter);
 	if (!is_zero((const u8 *)packet + known, packet->size - known))
 		return refuse(c, "packet", "has fields that this version does not know");
 	return kinds[packet->kind].check(c, packet);

@@ -26,6 +26,20 @@ static struct aq_array decode_array(const struct atomicq_pkt_array *array,
 	};
 }
 
+static void decode_source(struct aq_scatter *scatter,
+			  const struct atomicq_pkt_sourced_scatter *packet)
+{
+	scatter->source_type = packet ? packet->source.index_type : 0;
+	scatter->source_rows = packet ? packet->source_rows : 0;
+
+	/* With no row to take, every index is bad, just as with no row to update. */
+	if (packet && packet->source.slot && !packet->source_rows) {
+		scatter->source.address = 0;
+		scatter->operand[0] = (struct aq_array){};
+		scatter->size[0] = 0;
+	}
+}
+
 static void decode_scatter(struct aq_command *command, const struct atomicq_pkt_scatter *packet,
 			   const struct aq_slot *slots)
 {
@@ -49,8 +63,9 @@ static void decode_scatter(struct aq_command *command, const struct atomicq_pkt_
 		scatter->stride[0] = packet->target.stride;
 	}
 	for (i = 0; i < AQ_NR_ARRAYS; i++)
-		*AQ_ARRAY(scatter, i) = decode_array(AQ_ARRAY(packet, i), slots);
+		*AQ_ARRAY(scatter, i) = decode_array(aq_packet_array(packet, i), slots);
 	memcpy(scatter->constant, packet->constant, sizeof(scatter->constant));
+	decode_source(scatter, aq_sourced_scatter(packet));
 }
 
 void aq_command_decode(struct aq_command *command, const struct atomicq_pkt_header *packet,

@@ -24,6 +24,8 @@ struct aq_atomic {
 /*
  * A target that is no image has one axis, its rows. Element j for the indices
  * k[] is at target + the sum of k[axis] * stride[axis] + j * step.
+ *
+ * If there is a source, the first operand is an array of source_rows, which is not 0.
  */
 struct aq_scatter {
 	u64 count;
@@ -32,13 +34,16 @@ struct aq_scatter {
 	u64 step;
 	u64 size[ATOMICQ_MAX_AXES];
 	u64 stride[ATOMICQ_MAX_AXES];
-	u32 axes;
+	u16 axes;
+	u16 source_type;
 	u8 index_type[ATOMICQ_MAX_AXES];
 	struct aq_array index[ATOMICQ_MAX_AXES];
 	struct aq_array operand[2];
 	struct atomicq_pkt_value constant[2];
 	struct aq_array old;
 	struct aq_array mask;
+	struct aq_array source;
+	u64 source_rows;
 };
 
 struct aq_copy {
@@ -80,7 +85,7 @@ AQ_FN void aq_scatter_cut(struct aq_scatter *scatter, u64 start, u64 count)
 	for (n = 0; n < AQ_NR_ARRAYS; n++) {
 		struct aq_array *array = AQ_ARRAY(scatter, n);
 
-		if (array->address)
+		if (array->address && !(n == AQ_ARRAY_OPERAND && scatter->source.address))
 			array->address += start * array->stride;
 	}
 	/* Its positions are its indices. */
@@ -97,29 +102,62 @@ AQ_FN bool aq_scatter_live(const struct aq_scatter *scatter, u64 i)
 }
 
 /*
- * Index @i on one axis. A negative one comes out larger than any size. The
- * caller may be changing the array, so it is read exactly once.
+ * Entry @i of an index array. A negative one comes out larger than any size. The
+ * caller may be changing the array, so use each read for one purpose only.
  */
-AQ_FN u64 aq_scatter_index(const struct aq_scatter *scatter, unsigned int axis, u64 i)
+AQ_FN u64 aq_index_at(const struct aq_array *index, unsigned int index_type, u64 i)
 {
-	const struct aq_array *index = &scatter->index[axis];
 	u64 at = index->address + i * index->stride;
 
-	if (!index->address)
-		return i;
-	if (scatter->index_type[axis] == ATOMICQ_INDEX_U32)
+	if (aq_index_size(index_type) == 8)
+		return aq_read_once(u64, at);
+	if (index_type == ATOMICQ_INDEX_U32)
 		return aq_read_once(u32, at);
-	if (scatter->index_type[axis] == ATOMICQ_INDEX_I32)
+	if (index_type == ATOMICQ_INDEX_I32)
 		return (u64)(s64)aq_read_once(s32, at);
-	return aq_read_once(u64, at);
+	if (index_type == ATOMICQ_INDEX_U16)
+		return aq_read_once(u16, at);
+	if (index_type == ATOMICQ_INDEX_I16)
+		return (u64)(s64)aq_read_once(s16, at);
+	if (index_type == ATOMICQ_INDEX_U8)
+		return aq_read_once(u8, at);
+	return (u64)(s64)aq_read_once(s8, at);
 }
 
-/* The address of the row that position @i names, or 0 if it is out of range. */
+/* Index @i on one axis. */
+AQ_FN u64 aq_scatter_index(const struct aq_scatter *scatter, unsigned int axis, u64 i)
+{
+	if (!scatter->index[axis].address)
+		return i;
+	return aq_index_at(&scatter->index[axis], scatter->index_type[axis], i);
+}
+
+/* A source that is out of range makes its position a bad index. */
+AQ_FN bool aq_scatter_bad_source(const struct aq_scatter *scatter, u64 i)
+{
+	return scatter->source.address &&
+	       aq_index_at(&scatter->source, scatter->source_type, i) >= scatter->source_rows;
+}
+
+/* The row of operand @n that position @i takes. It is in range even if the source is not. */
+AQ_FN u64 aq_scatter_operand_row(const struct aq_scatter *scatter, unsigned int n, u64 i)
+{
+	u64 row;
+
+	if (n || !scatter->source.address)
+		return i;
+	row = aq_index_at(&scatter->source, scatter->source_type, i);
+	return row < scatter->source_rows ? aq_index_nospec(row, scatter->source_rows) : 0;
+}
+
+/* The address of the row that position @i names, or 0 if that is a bad index. */
 AQ_FN u64 aq_scatter_locate(const struct aq_scatter *scatter, u64 i)
 {
 	u64 address = scatter->target;
 	unsigned int axis;
 
+	if (aq_scatter_bad_source(scatter, i))
+		return 0;
 	for (axis = 0; axis < scatter->axes; axis++) {
 		u64 k = aq_scatter_index(scatter, axis, i);
 

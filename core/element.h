@@ -80,7 +80,19 @@ AQ_FOLD struct atomicq_pkt_value aq_scatter_operand(const struct aq_scatter *sca
 {
 	if (!scatter->operand[n].address)
 		return scatter->constant[n];
-	return aq_element_load(type, aq_array_at(&scatter->operand[n], i, j));
+	return aq_element_load(type, aq_array_at(&scatter->operand[n],
+						 aq_scatter_operand_row(scatter, n, i), j));
+}
+
+/* What an op that combines has to combine with that element. */
+AQ_FOLD u64 aq_scatter_term(const struct aq_scatter *scatter, unsigned int op, unsigned int type,
+			    u64 i, u64 j)
+{
+	u64 v = aq_scatter_operand(scatter, type, 0, i, j).lo;
+
+	if (aq_op_term_kind(op) == AQ_TERM_OPERAND)
+		return v;
+	return aq_op_term(op, type, v, aq_scatter_operand(scatter, type, 1, i, j).lo);
 }
 
 #endif /* AQ_CORE_ELEMENT_H */

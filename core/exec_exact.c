@@ -153,8 +153,10 @@ static void sort(struct aq_exec *exec, struct sorter *sorter, u64 *budget)
 
 AQ_FOLD void prefetch_entry(const struct aq_scatter *scatter, const struct entry *entry)
 {
+	u64 row = aq_scatter_operand_row(scatter, 0, entry->position);
+
 	__builtin_prefetch(aq_pointer(scatter->target + entry->offset));
-	__builtin_prefetch(aq_pointer(aq_array_at(&scatter->operand[0], entry->position, 0)));
+	__builtin_prefetch(aq_pointer(aq_array_at(&scatter->operand[0], row, 0)));
 }
 
 /* Goes through each row's entries once for each of its elements. */
@@ -167,7 +169,7 @@ AQ_FOLD void sum_as(struct aq_exec *exec, struct sorter *sorter, unsigned int ty
 	for (; steps && i < sorter->length; steps--) {
 		const struct entry *entry = &sorter->entries[i++];
 		u64 address = scatter->target + entry->offset + j * scatter->step;
-		u64 v = aq_scatter_operand(scatter, type, 0, entry->position, j).lo;
+		u64 v = aq_scatter_term(scatter, exec->command.op.op, type, entry->position, j);
 
 		if (i + AQ_EXEC_AHEAD < sorter->length)
 			prefetch_entry(scatter, entry + AQ_EXEC_AHEAD);

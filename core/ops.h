@@ -28,6 +28,7 @@
 	X(AND,      and,      1, AQ_ON_INTEGERS, AND,       v)				\
 	X(OR,       or,       1, AQ_ON_INTEGERS, OR,        v)				\
 	X(XOR,      xor,      1, AQ_ON_INTEGERS, XOR,       v)				\
+	X(MAD,      mad,      2, AQ_ON_NUMBERS,  ADD,       aq_op_mul(t, v, w))		\
 	X(MAD24,    mad24,    2, AQ_ON_INT32,    ADD,       aq_op_mul24(t, v, w))	\
 	X(POPCOUNT, popcount, 1, AQ_ON_UNSIGNED, OVERWRITE, aq_popcount(v))		\
 	X(FIRSTBIT, firstbit, 1, AQ_ON_UNSIGNED, OVERWRITE,				\
@@ -231,6 +232,11 @@ AQ_FOLD u64 aq_op_term(unsigned int op, unsigned int t, u64 v, u64 w)
 AQ_FOLD bool aq_op_regroups(unsigned int op)
 {
 	return aq_op_combine(op) != AQ_COMBINE_NONE && aq_op_combine(op) != AQ_COMBINE_OVERWRITE;
+}
+
+AQ_FOLD bool aq_op_has_exact_mode(unsigned int op, unsigned int type)
+{
+	return (op == ATOMICQ_OP_ADD || op == ATOMICQ_OP_MAD) && aq_type_is_float(type);
 }
 
 /* Without old values, the order of a scatter's elements cannot show. */

@@ -19,6 +19,15 @@ unsigned int aq_dim_axes(u32 dim)
 	return dim < AQ_COUNT(axes) ? axes[dim] : 0;
 }
 
+const struct atomicq_pkt_array *aq_packet_array(const struct atomicq_pkt_scatter *scatter,
+						unsigned int n)
+{
+	const struct atomicq_pkt_sourced_scatter *sourced = aq_sourced_scatter(scatter);
+	static const struct atomicq_pkt_array absent;
+
+	return AQ_ARRAY_WITH(scatter, sourced ? &sourced->source : &absent, n);
+}
+
 /* The extent of @n things of @extent bytes each, @stride apart. */
 static u64 repeat(u64 extent, u64 n, u64 stride)
 {
@@ -115,14 +124,18 @@ static void scatter_uses(const struct atomicq_pkt_scatter *s, struct aq_uses *us
 		use->reached = false;
 
 	for (n = 0; n < AQ_NR_ARRAYS; n++) {
-		const struct atomicq_pkt_array *array = AQ_ARRAY(s, n);
+		const struct atomicq_pkt_array *array = aq_packet_array(s, n);
+		u64 rows = s->count;
 
 		if (!array->slot)
 			continue;
-		use = add_array(uses, aq_array_name(n), array, s->count,
+		if (n == AQ_ARRAY_OPERAND && aq_packet_array(s, AQ_ARRAY_SOURCE)->slot)
+			rows = aq_sourced_scatter(s)->source_rows;
+		use = add_array(uses, aq_array_name(n), array, rows,
 				aq_array_has_rows(n) ? s->row : 1,
 				aq_array_width(n, s->op.type, array->index_type));
 		use->span.written = n == AQ_ARRAY_OLD;
+		use->reached &= s->count != 0;
 	}
 }
 

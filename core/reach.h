@@ -47,4 +47,17 @@ aq_image_atomic(const struct atomicq_pkt_atomic *atomic)
 	return (const struct atomicq_pkt_image_atomic *)atomic;
 }
 
+/* The longer form of a scatter's packet, or NULL. */
+static inline const struct atomicq_pkt_sourced_scatter *
+aq_sourced_scatter(const struct atomicq_pkt_scatter *scatter)
+{
+	if (scatter->header.size < sizeof(struct atomicq_pkt_sourced_scatter))
+		return NULL;
+	return (const struct atomicq_pkt_sourced_scatter *)scatter;
+}
+
+/* As AQ_ARRAY(), for either form. */
+const struct atomicq_pkt_array *aq_packet_array(const struct atomicq_pkt_scatter *scatter,
+						unsigned int n);
+
 #endif /* AQ_CORE_REACH_H */

@@ -19,8 +19,9 @@ int aq_buffer_borrow(struct atomicq_device *device, const void *memory, u64 size
  * Fills in the defaults. The op is defined on the type. @target and @slots stand for
  * the arrays' buffers, and are 0 where there is no such array.
  */
-void aq_encode_scatter(struct atomicq_pkt_scatter *packet, const struct atomicq_scatter *scatter,
-		       u32 target, const u32 slots[AQ_NR_ARRAYS]);
+void aq_encode_scatter(struct atomicq_pkt_sourced_scatter *packet,
+		       const struct atomicq_scatter *scatter, u32 target,
+		       const u32 slots[AQ_NR_ARRAYS]);
 
 /* As aq_packet_check(), with the refusal as the thread's message. */
 int aq_check_packet(struct aq_job *job, const struct atomicq_pkt_header *packet, u64 max_work);

@@ -8,6 +8,9 @@
 #define HEADER(packet_kind, packet) \
 	((struct atomicq_pkt_header){ .kind = (packet_kind), .size = sizeof(packet) })
 
+/* Of the words that version 1.0 reserved in a struct atomicq_scatter. */
+#define SOURCE_WORDS 6
+
 /* A value too large for its field must stay invalid, and not wrap round to a valid one. */
 static u8 narrow(unsigned int value)
 {
@@ -63,16 +66,16 @@ static struct atomicq_pkt_array encode_array(const struct atomicq_array *from, u
 	return to;
 }
 
-static u64 rows_that_fit(const struct atomicq_buffer *buffer,
-			 const struct atomicq_pkt_array *target, u64 row, unsigned int width)
+static u64 rows_that_fit(const struct atomicq_buffer *buffer, const struct atomicq_pkt_array *array,
+			 u64 row, unsigned int width)
 {
-	u64 room, last_element = product(row - 1, target->step);
+	u64 room, last_element = product(row - 1, array->step);
 
-	if (!buffer || __builtin_sub_overflow(buffer->size, target->offset, &room) ||
+	if (!buffer || __builtin_sub_overflow(buffer->size, array->offset, &room) ||
 	    __builtin_sub_overflow(room, last_element, &room) ||
 	    __builtin_sub_overflow(room, width, &room))
 		return 0;
-	return target->stride ? room / target->stride + 1 : 1;
+	return array->stride ? room / array->stride + 1 : 1;
 }
 
 static void encode_target(struct atomicq_pkt_scatter *to, const struct atomicq_scatter *from,
@@ -89,11 +92,28 @@ static void encode_target(struct atomicq_pkt_scatter *to, const struct atomicq_s
 			      rows_that_fit(from->target.buffer, &to->target, to->row, width));
 }
 
-void aq_encode_scatter(struct atomicq_pkt_scatter *packet, const struct atomicq_scatter *scatter,
-		       u32 target, const u32 slots[AQ_NR_ARRAYS])
+/* Without a source the packet keeps its short form, which every version takes. */
+static void encode_source(struct atomicq_pkt_sourced_scatter *to,
+			  const struct atomicq_scatter *from, unsigned int width)
 {
+	struct atomicq_pkt_scatter *scatter = &to->scatter;
+	u64 fit;
+
+	if (!to->source.slot && !from->source_rows)
+		return;
+	fit = rows_that_fit(from->operand[0].buffer, &scatter->operand[0], scatter->row, width);
+	scatter->header = HEADER(ATOMICQ_PKT_SCATTER, *to);
+	to->source_rows = or_default(from->source_rows, fit);
+}
+
+void aq_encode_scatter(struct atomicq_pkt_sourced_scatter *sourced,
+		       const struct atomicq_scatter *scatter, u32 target,
+		       const u32 slots[AQ_NR_ARRAYS])
+{
+	struct atomicq_pkt_scatter *packet = &sourced->scatter;
 	unsigned int width = aq_type_size(scatter->type);
 
+	sourced->source = (struct atomicq_pkt_array){};
 	*packet = (struct atomicq_pkt_scatter){
 		.header = HEADER(ATOMICQ_PKT_SCATTER, *packet),
 		.op = {
@@ -109,15 +129,20 @@ void aq_encode_scatter(struct atomicq_pkt_scatter *packet, const struct atomicq_
 	};
 	encode_target(packet, scatter, target, width);
 	for (unsigned int n = 0; n < AQ_NR_ARRAYS; n++) {
-		u32 index_type = aq_array_is_index(n) ? scatter->index_type[n] : 0;
+		struct atomicq_pkt_array *array = AQ_ARRAY_WITH(packet, &sourced->source, n);
+		u32 index_type = 0;
 
 		if (!slots[n])
 			continue;
-		*AQ_ARRAY(packet, n) = encode_array(AQ_ARRAY(scatter, n), slots[n],
-						    aq_array_has_rows(n) ? packet->row : 0,
-						    aq_array_width(n, scatter->type, index_type));
-		AQ_ARRAY(packet, n)->index_type = index_type;
+		if (aq_array_is_index(n))
+			index_type = n == AQ_ARRAY_SOURCE ? scatter->source_type :
+							    scatter->index_type[n];
+		*array = encode_array(AQ_ARRAY(scatter, n), slots[n],
+				      aq_array_has_rows(n) ? packet->row : 0,
+				      aq_array_width(n, scatter->type, index_type));
+		array->index_type = index_type;
 	}
+	encode_source(sourced, scatter, width);
 	for (unsigned int n = 0; n < aq_op_operands(scatter->op); n++) {
 		if (!packet->operand[n].slot)
 			packet->constant[n] = encode_value(scatter->constant[n], width);
@@ -176,7 +201,7 @@ int atomicq_cmdbuf_atomic(struct atomicq_cmdbuf *cmdbuf, const struct atomicq_at
 
 int atomicq_cmdbuf_scatter(struct atomicq_cmdbuf *cmdbuf, const struct atomicq_scatter *scatter)
 {
-	struct atomicq_pkt_scatter packet;
+	struct atomicq_pkt_sourced_scatter packet;
 	u32 target, slots[AQ_NR_ARRAYS];
 	int ret = aq_cmdbuf_begin(cmdbuf);
 
@@ -184,7 +209,9 @@ int atomicq_cmdbuf_scatter(struct atomicq_cmdbuf *cmdbuf, const struct atomicq_s
 		return ret;
 	if (!scatter)
 		return aq_cmdbuf_spoil(cmdbuf, aq_fail_null("scatter"));
-	ret = begin_op(cmdbuf, scatter->op, scatter->type, AQ_CHECK_RESERVED(scatter));
+	ret = begin_op(cmdbuf, scatter->op, scatter->type,
+		       aq_check_reserved(scatter->reserved + SOURCE_WORDS,
+					 AQ_COUNT(scatter->reserved) - SOURCE_WORDS));
 	if (ret < 0)
 		return ret;
 
@@ -192,7 +219,7 @@ int atomicq_cmdbuf_scatter(struct atomicq_cmdbuf *cmdbuf, const struct atomicq_s
 	for (unsigned int n = 0; n < AQ_NR_ARRAYS; n++)
 		slots[n] = aq_cmdbuf_slot(cmdbuf, AQ_ARRAY(scatter, n)->buffer);
 	aq_encode_scatter(&packet, scatter, target, slots);
-	return aq_cmdbuf_end(cmdbuf, &packet.header);
+	return aq_cmdbuf_end(cmdbuf, &packet.scatter.header);
 }
 
 int atomicq_cmdbuf_copy(struct atomicq_cmdbuf *cmdbuf, struct atomicq_buffer *dst,

@@ -6,7 +6,7 @@
 
 struct raw_job {
 	struct aq_job job;
-	struct atomicq_pkt_scatter packet;
+	struct atomicq_pkt_sourced_scatter packet;
 	struct aq_slot slots[AQ_MAX_SPANS];
 };
 
@@ -40,6 +40,8 @@ static int build_job(struct raw_job *raw, const struct atomicq_raw_scatter *from
 		.row = from->row,
 		.rows = from->rows,
 		.image = from->image,
+		.source_rows = from->source_rows,
+		.source_type = from->source_type,
 	};
 	u32 target_slot, slots[AQ_NR_ARRAYS];
 	int ret = AQ_CHECK_RESERVED(from) ?: atomicq_op_operands(from->op, from->type);
@@ -49,6 +51,10 @@ static int build_job(struct raw_job *raw, const struct atomicq_raw_scatter *from
 	if (!from->rows && !from->image.dim)
 		return aq_fail(-EINVAL,
 			       "rows is 0: give the target's rows, or ATOMICQ_ZERO for none");
+	if (!from->source_rows && from->source.data)
+		return aq_fail(
+			-EINVAL,
+			"source_rows is 0: give the first operand's rows, or ATOMICQ_ZERO for none");
 	if (aq_address(from->bad) % sizeof(u64))
 		return aq_fail(-EINVAL, "the place for bad indices is misaligned");
 	if (!target.data && from->rows == ATOMICQ_ZERO)
@@ -56,12 +62,13 @@ static int build_job(struct raw_job *raw, const struct atomicq_raw_scatter *from
 	memcpy(scatter.index_type, from->index_type, sizeof(scatter.index_type));
 	memcpy(scatter.constant, from->constant, sizeof(scatter.constant));
 
-	raw->job = (struct aq_job){ &raw->packet, sizeof(raw->packet), raw->slots };
+	raw->job = (struct aq_job){ .packets = &raw->packet, .slots = raw->slots };
 	target_slot = add_slot(&raw->job, &target, &scatter.target);
 	for (unsigned int n = 0; n < AQ_NR_ARRAYS; n++)
 		slots[n] = add_slot(&raw->job, AQ_ARRAY(from, n), AQ_ARRAY(&scatter, n));
 	aq_encode_scatter(&raw->packet, &scatter, target_slot, slots);
-	return aq_check_packet(&raw->job, &raw->packet.header, UINT64_MAX);
+	raw->job.packet_bytes = raw->packet.scatter.header.size;
+	return aq_check_packet(&raw->job, &raw->packet.scatter.header, UINT64_MAX);
 }
 
 static int find_executor(enum atomicq_backend backend, const void *stream,

@@ -63,7 +63,7 @@ AQ_FOLD size_t locate_rows(struct aq_task *task, unsigned int index_type, u64 i,
 
 static size_t locate_batch(struct aq_task *task, u64 i, u64 end, struct aq_hit *hits)
 {
-	if (task->scatter.axes > 1)
+	if (task->scatter.axes > 1 || aq_index_size(task->scatter.index_type[0]) < sizeof(u32))
 		return locate(task, &task->scatter, i, end, hits);
 	if (task->scatter.index_type[0] == ATOMICQ_INDEX_U32)
 		return locate_rows(task, ATOMICQ_INDEX_U32, i, end, hits);

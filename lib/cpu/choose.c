@@ -81,7 +81,7 @@ static enum strategy choose_serial(const struct aq_task *task)
 	if (!index->address)
 		return scatter->count <= scatter->size[0] ? LINEAR : BATCHED;
 	if (scatter->old.address || !tight_target(task) ||
-	    index->stride != aq_index_size(scatter->index_type[0]))
+	    index->stride != aq_index_size(scatter->index_type[0]) || index->stride < sizeof(u32))
 		return BATCHED;
 	return FLAT;
 }
@@ -166,7 +166,7 @@ static bool is_tuned(const struct aq_command *command)
 {
 	return command->kind == ATOMICQ_PKT_SCATTER && command->op.scope != ATOMICQ_SCOPE_SYSTEM &&
 	       command->scatter.count * command->scatter.row >= MIN_TUNED &&
-	       command->scatter.size[0];
+	       command->scatter.size[0] && !command->scatter.source.address;
 }
 
 static void start_task(struct aq_task *task, const struct aq_command *command)
@@ -209,7 +209,7 @@ static enum strategy run_scatter(struct aq_exec *exec, unsigned int threads, voi
 
 	start_task(&task, &exec->command);
 	if (exec->command.op.mode == ATOMICQ_MODE_EXACT) {
-		if (task.scatter.axes > 1 ||
+		if (task.scatter.axes > 1 || task.op != ATOMICQ_OP_ADD ||
 		    aq_dense_size(&task) > task.scatter.count * AQ_EXACT_BYTES_PER_INDEX)
 			return PLAIN;
 		aq_run_dense(&task, exec->scratch);

@@ -47,7 +47,8 @@ static int run(struct aq_raw_call *call, const struct aq_command *command, struc
 	if (!call->scratch || call->scratch_size < call->needed)
 		return 0;
 
-	status = aq_is_capturing(launch.stream, &launch.captured);
+	/* Asking takes time, and only a strategy of several launches cares. They all need scratch. */
+	status = plan.scratch ? aq_is_capturing(launch.stream, &launch.captured) : cudaSuccess;
 	if (!status)
 		status = aq_scatter_launch(launch, &plan, { aq_address(call->bad) });
 	return aq_cuda_check(error, status, "launching a scatter");

@@ -35,7 +35,7 @@ u64 aq_batch_whole(struct aq_batch *batch, const struct atomicq_pkt_op *op,
 		.size = aq_type_size(op->type),
 		.mode = op->mode,
 		.columns = columns,
-		.items = scatter->count * columns,
+		.items = aq_min(scatter->count * columns, ATOMICQ_MAX_ELEMENTS),
 		.base = scatter->target,
 		.unit = key_unit(scatter, columns),
 	};
@@ -52,11 +52,16 @@ u64 aq_batch_whole(struct aq_batch *batch, const struct atomicq_pkt_op *op,
 	batch->end = batch->base + last * batch->unit + (scatter->row - columns) * scatter->step +
 		     batch->size;
 
-	batch->plain = scatter->axes == 1 && columns == 1 && !scatter->mask.address &&
+	/* Rounded up, and exact enough for any item below 2^31. */
+	batch->reciprocal_shift = aq_bit_length(columns - 1);
+	batch->reciprocal = aq_div_up(1ULL << (31 + batch->reciprocal_shift), columns);
+
+	batch->plain = scatter->axes == 1 && !scatter->mask.address && !scatter->source.address &&
 		       keys == batch->keys;
-	batch->limit = batch->keys;
-	if (scatter->index_type[0] == ATOMICQ_INDEX_I32)
-		batch->limit = aq_min(batch->limit, 1U << 31);
+	batch->limit = aq_min(scatter->size[0], batch->keys);
+	if (aq_index_is_signed(scatter->index_type[0]))
+		batch->limit = aq_min(batch->limit,
+				      1ULL << (8 * aq_index_size(scatter->index_type[0]) - 1));
 	return keys;
 }
 
@@ -101,5 +106,5 @@ bool aq_batch_has_atomic(const struct aq_batch *batch)
 bool aq_batch_carries_operands(const struct aq_batch *batch)
 {
 	return aq_op_operands(batch->op) == 1 && batch->size <= 4 && batch->scatter.row == 1 &&
-	       !batch->scatter.old.address;
+	       !batch->scatter.old.address && !batch->scatter.source.address;
 }

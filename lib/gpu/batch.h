@@ -34,7 +34,7 @@ struct aq_report {
  * @mode: enum atomicq_mode
  * @begin: the first position, counted within the whole command
  * @columns: items for each index: the row's width if keys name elements, 1 if they name rows
- * @items: indices times @columns
+ * @items: indices times @columns, or ATOMICQ_MAX_ELEMENTS if a whole scatter has more
  * @weight: what one step along each axis adds to a key
  * @column_weight: the same for a step along the row
  * @window: what is taken off each key
@@ -42,8 +42,10 @@ struct aq_report {
  * @base: the address of key 0
  * @unit: bytes from one key to the next
  * @end: the address just past the whole target
- * @plain: each item is an index that is its own key, if it is below @limit
+ * @plain: an item's key follows from its column and one index, which is bad from @limit up
  * @limit: see @plain
+ * @reciprocal: an item over @columns is twice the item times this, shifted right...
+ * @reciprocal_shift: ...by 32 and by this
  * @report: for bad indices
  */
 struct aq_batch {
@@ -66,6 +68,8 @@ struct aq_batch {
 	u64 end;
 	bool plain;
 	u32 limit;
+	u32 reciprocal;
+	u32 reciprocal_shift;
 	struct aq_report report;
 };
 

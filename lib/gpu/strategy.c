@@ -47,7 +47,8 @@ static bool suits_row_fold(const struct aq_gpu *gpu, const struct aq_batch *whol
 	return whole->combine == AQ_COMBINE_ADD && whole->term != AQ_TERM_OTHER &&
 	       aq_type_in(whole->type, AQ_ON_VECTORS) && !scatter->old.address &&
 	       bytes >= gpu->tuning->vector_min_row && offsets % 16 == 0 && operands->address &&
-	       scatter->step == whole->size && operands->step == whole->size;
+	       !scatter->source.address && scatter->step == whole->size &&
+	       operands->step == whole->size;
 }
 
 static bool suits_rows(const struct aq_gpu *gpu, const struct aq_batch *whole)
@@ -166,6 +167,9 @@ void aq_plan_scatter(struct aq_scatter_plan *plan, const struct aq_gpu *gpu,
 	plan->strategy = id;
 	plan->max_count = strategy->max_count ? strategy->max_count(gpu->tuning, &plan->whole) :
 						scatter->count;
+	/* Kernels number elements in 32 bits. An exact sum has to be taken whole. */
+	if (command->op.mode != ATOMICQ_MODE_EXACT || id == AQ_STRATEGY_ELEMENTWISE)
+		plan->max_count = aq_min(plan->max_count, ATOMICQ_MAX_ELEMENTS / scatter->row);
 	/* The first batch is the largest. */
 	aq_first_batch(plan, &first);
 	plan->scratch = gpu->scratch(gpu, id, &first);

@@ -230,7 +230,15 @@ struct atomicq_scatter {
 	struct atomicq_value constant[2]; /* for an operand that has no array */
 	struct atomicq_array old;
 	struct atomicq_array mask; /* a byte for each index; 0 leaves it out */
-	uint64_t reserved[8];
+	__extension__ union {
+		__extension__ struct {
+			/* Optional indices: position i takes the first operand's row source[i]. */
+			struct atomicq_array source;
+			uint64_t source_rows; /* in that operand. Default: as for `rows` */
+			enum atomicq_index_type source_type;
+		};
+		uint64_t reserved[8]; /* the last two words still are */
+	};
 };
 
 int atomicq_cmdbuf_create(struct atomicq_device *device, struct atomicq_cmdbuf **cmdbuf);
@@ -290,6 +298,9 @@ struct atomicq_raw_scatter {
 	struct atomicq_value constant[2];
 	struct atomicq_raw_array old;
 	struct atomicq_raw_array mask;
+	struct atomicq_raw_array source;
+	uint64_t source_rows; /* with a source, this has no default either */
+	enum atomicq_index_type source_type;
 	struct atomicq_bad_indices *bad; /* optional; in memory like the arrays' */
 	uint64_t reserved[8];
 };

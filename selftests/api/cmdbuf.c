@@ -164,7 +164,7 @@ TEST_F(cmdbuf, bad_scatters)
 	BAD_SCATTER("and is not defined on f32", c.op = ATOMICQ_OP_AND);
 	BAD_SCATTER("unknown mode", c.mode = ATOMICQ_MODE_EXACT + 1);
 	BAD_SCATTER("unknown mode", c.mode = 256);
-	BAD_SCATTER("bad index type", c.index_type[0] = ATOMICQ_INDEX_I64 + 1);
+	BAD_SCATTER("bad index type", c.index_type[0] = ATOMICQ_INDEX_I16 + 1);
 	BAD_SCATTER("reserved", c.reserved[7] = 1);
 	BAD_SCATTER("row width is 0", c.row = ATOMICQ_ZERO);
 	BAD_SCATTER("target is missing", c.target.buffer = NULL);
@@ -200,7 +200,7 @@ TEST_F(cmdbuf, bad_scatters)
 	HUGE_SCATTER(-EOVERFLOW, "overflows", c.count = 1ULL << 63);
 	HUGE_SCATTER(-EOVERFLOW, "overflows", c.rows = 1ULL << 62);
 	HUGE_SCATTER(-EOVERFLOW, "overflows", c.operand[0].stride = 1ULL << 62);
-	HUGE_SCATTER(-E2BIG, "limit", c.count = 1 << 30);
+	HUGE_SCATTER(-E2BIG, "limit", c.count = 1U << 31);
 
 	good.mode = ATOMICQ_MODE_EXACT;
 	good.old.buffer = NULL;

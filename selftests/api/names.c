@@ -11,7 +11,7 @@ TEST_F(names, are_the_manuals_and_read_back)
 	static const char ops[] =
 		"load exchange cmpswap fcmpswap add sub mul add_ftz min max minimum "
 		"maximum and or xor nand inc_wrap dec_wrap sub_cond sub_sat mul_hi mul24 "
-		"mad24 popcount firstbit lastbit";
+		"mad24 popcount firstbit lastbit mad";
 	static const char *const lists[] = {
 		[ATOMICQ_NAMES_TYPE] = "u8 i8 u16 i16 u32 i32 u64 i64 f16 bf16 f32 f64 b128",
 		[ATOMICQ_NAMES_OP] = ops,
@@ -89,6 +89,7 @@ TEST_F(names, each_op_has_its_types_and_operands)
 		[ATOMICQ_OP_MUL_HI] = "11111111-----",	 [ATOMICQ_OP_MUL24] = "----11-------",
 		[ATOMICQ_OP_MAD24] = "----22-------",	 [ATOMICQ_OP_POPCOUNT] = "1-1-1-1------",
 		[ATOMICQ_OP_FIRSTBIT] = "1-1-1-1------", [ATOMICQ_OP_LASTBIT] = "1-1-1-1------",
+		[ATOMICQ_OP_MAD] = "222222222222-",
 	};
 
 	for (enum atomicq_op op = 0; op < ARRAY_SIZE(table); op++) {

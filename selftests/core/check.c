@@ -152,7 +152,7 @@ TEST(framing)
 
 TEST(ops)
 {
-	REFUSED(atomic, "unknown op", p.atomic.op.op = ATOMICQ_OP_LASTBIT + 1);
+	REFUSED(atomic, "unknown op", p.atomic.op.op = ATOMICQ_OP_MAD + 1);
 	REFUSED(atomic, "unknown type", p.atomic.op.type = ATOMICQ_B128 + 1);
 	REFUSED(atomic, "not defined on", p.atomic.op.op = ATOMICQ_OP_XOR);
 	REFUSED(atomic, "unknown scope", p.atomic.op.scope = ATOMICQ_SCOPE_WORK_GROUP + 1);
@@ -226,7 +226,7 @@ TEST(scatters)
 	REFUSED(scatter, "target is missing", p.scatter.target.slot = 0);
 	REFUSED(scatter, "mask names a slot", p.scatter.mask.slot = NR_SLOTS + 1);
 	REFUSED(scatter, "mask has no buffer", p.scatter.mask.slot = 0);
-	REFUSED(scatter, "bad index type", p.scatter.index[0].index_type++);
+	REFUSED(scatter, "bad index type", p.scatter.index[0].index_type = AQ_NR_INDEX_TYPES);
 	REFUSED(scatter, "bad index type", p.scatter.mask.index_type = 1);
 	REFUSED(scatter, "no step", p.scatter.index[0].step = 8);
 	REFUSED(scatter, "too many", p.scatter.index[1] = p.scatter.index[0]);
@@ -295,7 +295,7 @@ TEST(limits)
 	PASSES(scatter, max_work = 1 + SIZE / 4);
 	FAILS(scatter, -E2BIG, "limit", max_work = SIZE / 4);
 	FAILS(copy, -E2BIG, "limit", max_work = SIZE / 2 / 16);
-	FAILS(scatter, -E2BIG, "limit", p.scatter.count = 1 << 30);
+	FAILS(scatter, -E2BIG, "limit", p.scatter.count = 1U << 31);
 }
 
 TEST(findings)

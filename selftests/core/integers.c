@@ -86,6 +86,8 @@ static __int128 arithmetic(unsigned int op, unsigned int type, u64 m_bits, u64 v
 		return m - v < 0 ? 0 : m - v;
 	case ATOMICQ_OP_MUL24:
 		return number(m_bits, 24, is_signed) * number(v_bits, 24, is_signed);
+	case ATOMICQ_OP_MAD:
+		return m + (unsigned __int128)v_bits * w_bits;
 	case ATOMICQ_OP_MAD24:
 		return m + number(v_bits, 24, is_signed) * number(w_bits, 24, is_signed);
 	case ATOMICQ_OP_POPCOUNT:

@@ -154,7 +154,7 @@ static u32 plan_everything(const struct aq_gpu *gpu)
 
 	for (op.op = 0; op.op < AQ_NR_OPS; op.op++) {
 		for (op.type = 0; op.type < AQ_NR_TYPES; op.type++) {
-			const bool sums = op.op == ATOMICQ_OP_ADD && aq_type_is_float(op.type);
+			const bool sums = aq_op_has_exact_mode(op.op, op.type);
 			const unsigned int last = sums ? ATOMICQ_MODE_EXACT :
 							 ATOMICQ_MODE_UNORDERED;
 

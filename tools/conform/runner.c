@@ -97,7 +97,7 @@ static bool way_applies(const struct runner *runner, const struct way *way)
 	return way->mode != ATOMICQ_MODE_UNORDERED || way->old ||
 	       atomicq_type_kind(runner->type) != ATOMICQ_KIND_FLOAT ||
 	       (runner->op != ATOMICQ_OP_ADD && runner->op != ATOMICQ_OP_SUB &&
-		runner->op != ATOMICQ_OP_MUL);
+		runner->op != ATOMICQ_OP_MUL && runner->op != ATOMICQ_OP_MAD);
 }
 
 static void put(struct runner *runner, size_t column, size_t i, struct atomicq_value value)

@@ -16,7 +16,7 @@
 
 #include "enums.h"
 
-/* The most elements, count times row, in one scatter. */
+/* The most indices in one scatter, and the most elements in one row. */
 #define ATOMICQ_MAX_ELEMENTS 0x7fffffffULL
 
 enum atomicq_pkt_kind {
@@ -113,6 +113,20 @@ struct atomicq_pkt_scatter {
 	struct atomicq_pkt_value constant[2];
 	struct atomicq_pkt_array old;
 	struct atomicq_pkt_array mask;
+};
+
+/**
+ * struct atomicq_pkt_sourced_scatter - a scatter that gathers its first operand
+ * @scatter: of the kind ATOMICQ_PKT_SCATTER, with the size of all this in its header
+ * @source: an index array: position i takes the first operand's row source[i]
+ * @source_rows: how many rows that operand has
+ *
+ * Version 1.0 refuses this, as it does any packet whose excess is not zero.
+ */
+struct atomicq_pkt_sourced_scatter {
+	struct atomicq_pkt_scatter scatter;
+	struct atomicq_pkt_array source;
+	__aligned_u64 source_rows;
 };
 
 struct atomicq_pkt_copy {

@@ -52,6 +52,9 @@ AQ_DEVICE u64 aq_native_apply(u64 m, u64 v, u64 w)
 		return __float_as_uint(sum);
 	} else {
 		if constexpr (AQ_ON_FLOATS >> TYPE & 1) {
+			if (OP == ATOMICQ_OP_MAD)
+				return aq_native_float<TYPE, false>(
+					m, aq_native_float<TYPE, true>(v, w));
 			if (aq_op_combine(OP) == AQ_COMBINE_ADD)
 				return aq_native_float<TYPE, false>(m, aq_op_term(OP, TYPE, v, w));
 			if (aq_op_combine(OP) == AQ_COMBINE_MUL)

@@ -138,7 +138,10 @@ static __device__ void run_scatter(const struct aq_message_step *step, struct aq
 			for (unsigned int n = 0; n < 2; n++)
 				if (scatter->operand[n].address)
 					operand[n] = aq_volatile_load(
-						aq_array_at(&scatter->operand[n], i, j), size);
+						aq_array_at(&scatter->operand[n],
+							    aq_scatter_operand_row(scatter, n, i),
+							    j),
+						size);
 			address = aq_scatter_locate(scatter, i);
 		}
 

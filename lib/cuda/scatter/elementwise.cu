@@ -40,7 +40,7 @@ __launch_bounds__(THREADS) void elementwise_kernel(const __grid_constant__ aq_ba
 		if (row)
 			old = update(batch, row + column * scatter.step, i, column);
 		else if (column == 0)
-			bad.note(i);
+			bad.note(batch.begin + i);
 		if (scatter.old.address)
 			aq_store(aq_element(scatter.old, i, column), batch.size, old);
 	}

@@ -58,9 +58,13 @@ struct summer {
 		if (!level) {
 			const u32 payload = sorted.payload[place];
 
-			aq_exact_add(sum, TYPE,
-				     sorted.carried ? payload :
-						      aq_operand<u64>(batch, 0, payload, column));
+			if (sorted.carried)
+				aq_exact_add(sum, TYPE, payload);
+			else
+				aq_exact_add(sum, TYPE,
+					     batch.term == AQ_TERM_OPERAND ?
+						     aq_operand<u64>(batch, 0, payload, column) :
+						     aq_term_at(batch, payload, column));
 			return;
 		}
 
@@ -80,8 +84,9 @@ __launch_bounds__(THREADS) void sum_nodes_kernel(const __grid_constant__ aq_batc
 						 const aq_sorted sorted,
 						 const __grid_constant__ tree tree, u32 level)
 {
-	const u32 row = batch.scatter.row, number = aq_thread() / row;
-	const summer<TYPE> summer = { batch, sorted, tree, aq_thread() % row };
+	const u64 thread = (u64)blockIdx.x * THREADS + threadIdx.x;
+	const u32 row = batch.scatter.row, number = thread / row;
+	const summer<TYPE> summer = { batch, sorted, tree, (u32)(thread % row) };
 
 	if (number >= batch.items / node_span(level))
 		return;

@@ -232,6 +232,12 @@ AQ_DEVICE void stage_operands(const aq_batch &batch, const aq_sorted &sorted, co
 #pragma unroll
 		for (u32 n = 0; n < cells.COUNT; n++)
 			value[n] = sorted.carried ? T{ payload[n] } : aq_constant<T>(batch, which);
+	} else if (aq_has_source(batch, which)) {
+#pragma unroll
+		for (u32 n = 0; n < cells.COUNT; n++)
+			value[n] =
+				aq_load<T>(column + aq_source_row(batch, payload[n]) * array.stride,
+					   batch.size);
 	} else if (sizeof(T) > 4 || batch.size == 4) {
 		gather<T>(column, array.stride, payload, value);
 	} else if (batch.size == 2) {

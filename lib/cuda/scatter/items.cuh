@@ -6,6 +6,7 @@
 #include <type_traits>
 
 #include "kernels.cuh"
+#include "lib/cuda/device/native.cuh"
 #include "lib/cuda/device/report.cuh"
 
 typedef struct atomicq_pkt_value aq_b128;
@@ -71,6 +72,25 @@ AQ_DEVICE T aq_constant(const aq_batch &batch, u32 which)
 		return batch.scatter.constant[which].lo;
 }
 
+AQ_DEVICE_CALL u64 aq_source_row(const aq_batch &batch, u32 i)
+{
+	return aq_scatter_operand_row(&batch.scatter, 0, i);
+}
+
+AQ_DEVICE bool aq_has_source(const aq_batch &batch, u32 which)
+{
+	return !which && batch.scatter.source.address;
+}
+
+/* The address of the row of an operand array that position @i takes. */
+AQ_DEVICE u64 aq_operand_row(const aq_batch &batch, u32 which, u32 i)
+{
+	const aq_array &array = batch.scatter.operand[which];
+
+	return array.address +
+	       (aq_has_source(batch, which) ? aq_source_row(batch, i) : i) * array.stride;
+}
+
 template <class T>
 AQ_DEVICE T aq_operand(const aq_batch &batch, u32 which, u32 i, u32 column)
 {
@@ -78,7 +98,7 @@ AQ_DEVICE T aq_operand(const aq_batch &batch, u32 which, u32 i, u32 column)
 
 	if (!array.address)
 		return aq_constant<T>(batch, which);
-	return aq_load<T>(aq_element(array, i, column), batch.size);
+	return aq_load<T>(aq_operand_row(batch, which, i) + column * array.step, batch.size);
 }
 
 AQ_DEVICE_CALL u32 aq_item_key(const aq_batch &batch, u32 item)
@@ -88,6 +108,8 @@ AQ_DEVICE_CALL u32 aq_item_key(const aq_batch &batch, u32 item)
 
 	if (item >= batch.items || !aq_scatter_live(&batch.scatter, i))
 		return AQ_NO_KEY;
+	if (aq_scatter_bad_source(&batch.scatter, i))
+		return AQ_BAD_KEY;
 	for (u32 axis = 0; axis < batch.scatter.axes; axis++) {
 		const u64 k = aq_scatter_index(&batch.scatter, axis, i);
 
@@ -129,13 +151,17 @@ AQ_DEVICE_CALL u64 aq_item_operand(const aq_batch &batch, u32 which, u32 item)
 template <u32 STEP, class T, u32 N>
 AQ_DEVICE void aq_load_operands(const aq_batch &batch, u32 which, u32 first, T (&value)[N])
 {
-	const aq_array &array = batch.scatter.operand[which];
+	aq_array array = batch.scatter.operand[which];
+	/* Rows that follow each other with no gap are one long array. */
+	const bool tight = array.stride == array.step * batch.columns;
 
+	if (batch.columns > 1)
+		array.stride = array.step;
 	if (!array.address) {
 #pragma unroll
 		for (u32 n = 0; n < N; n++)
 			value[n] = aq_constant<T>(batch, which);
-	} else if (batch.columns > 1) {
+	} else if ((batch.columns > 1 && !tight) || aq_has_source(batch, which)) {
 #pragma unroll
 		for (u32 n = 0; n < N; n++)
 			value[n] = aq_item_operand(batch, which,
@@ -149,12 +175,28 @@ AQ_DEVICE void aq_load_operands(const aq_batch &batch, u32 which, u32 first, T (
 	}
 }
 
-AQ_DEVICE_CALL u64 aq_item_term(const aq_batch &batch, u32 item)
-{
-	const u32 i = item / batch.columns, column = item % batch.columns;
+#define AQ_PRODUCT_AS(id, ...) \
+	case ATOMICQ_##id:     \
+		return aq_native_float<ATOMICQ_##id, true>(v, w);
 
-	return aq_op_term(batch.op, batch.type, aq_operand<u64>(batch, 0, i, column),
-			  aq_operand<u64>(batch, 1, i, column));
+/* aq_op_term(), with the GPU's own float products. */
+AQ_DEVICE_CALL u64 aq_term_at(const aq_batch &batch, u32 i, u32 column)
+{
+	const u64 v = aq_operand<u64>(batch, 0, i, column),
+		  w = aq_operand<u64>(batch, 1, i, column);
+
+	if (batch.op == ATOMICQ_OP_MAD) {
+		switch (batch.type) {
+			AQ_FLOAT_TYPES(AQ_PRODUCT_AS)
+		}
+	}
+	return aq_op_term(batch.op, batch.type, v, w);
+}
+
+/* The position that an item belongs to. */
+AQ_DEVICE u32 aq_item_position(const aq_batch &batch, u32 item)
+{
+	return __umulhi(2 * item, batch.reciprocal) >> batch.reciprocal_shift;
 }
 
 /* For an op that combines. Negating would wait for the loads, so it is left to the caller. */
@@ -164,14 +206,18 @@ AQ_DEVICE void aq_load_terms(const aq_batch &batch, u32 first, T (&value)[N])
 	if (batch.term != AQ_TERM_OTHER)
 		return aq_load_operands<STEP>(batch, 0, first, value);
 #pragma unroll
-	for (u32 n = 0; n < N; n++)
-		value[n] = aq_item_term(batch, min(first + n * STEP, batch.items - 1));
+	for (u32 n = 0; n < N; n++) {
+		const u32 item = min(first + n * STEP, batch.items - 1);
+		const u32 i = aq_item_position(batch, item);
+
+		value[n] = aq_term_at(batch, i, item - i * batch.columns);
+	}
 }
 
 template <class Index, u32 STEP, u32 N>
 AQ_DEVICE void aq_load_plain_keys(const aq_batch &batch, u32 first, u32 (&key)[N])
 {
-	Index index[N];
+	std::common_type_t<Index, unsigned int> index[N];
 
 	aq_stream<Index, STEP>(batch, batch.scatter.index[0], first, index);
 #pragma unroll
@@ -182,18 +228,51 @@ AQ_DEVICE void aq_load_plain_keys(const aq_batch &batch, u32 first, u32 (&key)[N
 	}
 }
 
+template <class Index, u32 STEP, u32 N>
+AQ_DEVICE void aq_load_row_keys(const aq_batch &batch, u32 first, u32 (&key)[N])
+{
+	const u32 weight = batch.weight[0], column_weight = batch.column_weight;
+	Index index[N];
+
+#pragma unroll
+	for (u32 n = 0; n < N; n++) {
+		const u32 item = min(first + n * STEP, batch.items - 1);
+		const u32 i = aq_item_position(batch, item);
+
+		index[n] = *aq_global<Index>(aq_element(batch.scatter.index[0], i, 0));
+		key[n] = (item - i * batch.columns) * column_weight;
+	}
+#pragma unroll
+	for (u32 n = 0; n < N; n++) {
+		key[n] = index[n] < batch.limit ? key[n] + (u32)index[n] * weight : AQ_BAD_KEY;
+		if (first + n * STEP >= batch.items)
+			key[n] = AQ_NO_KEY;
+	}
+}
+
 /* This waits for its loads, so load the operands first. */
 template <u32 STEP, u32 N>
 AQ_DEVICE void aq_load_keys(const aq_batch &batch, u32 first, u32 (&key)[N])
 {
-	if (!batch.plain) {
+	const u32 size = aq_index_size(batch.scatter.index_type[0]);
+	const bool singles = batch.plain && batch.columns == 1;
+
+	if (singles && size == 8) {
+		aq_load_plain_keys<u64, STEP>(batch, first, key);
+	} else if (singles && size == 4) {
+		aq_load_plain_keys<u32, STEP>(batch, first, key);
+	} else if (singles && size == 2) {
+		aq_load_plain_keys<u16, STEP>(batch, first, key);
+	} else if (singles) {
+		aq_load_plain_keys<u8, STEP>(batch, first, key);
+	} else if (batch.plain && size == 8) {
+		aq_load_row_keys<u64, STEP>(batch, first, key);
+	} else if (batch.plain && size == 4) {
+		aq_load_row_keys<u32, STEP>(batch, first, key);
+	} else {
 #pragma unroll
 		for (u32 n = 0; n < N; n++)
 			key[n] = aq_item_key(batch, first + n * STEP);
-	} else if (aq_index_size(batch.scatter.index_type[0]) == 4) {
-		aq_load_plain_keys<u32, STEP>(batch, first, key);
-	} else {
-		aq_load_plain_keys<u64, STEP>(batch, first, key);
 	}
 }
 

@@ -244,6 +244,7 @@ static aq_batch moved_batch(const aq_batch &batch, const layout &layout)
 	moved.plain = true;
 	moved.limit = batch.keys;
 	moved.columns = 1;
+	moved.scatter.source = {};
 	moved.report = {};
 	if (batch.term == AQ_TERM_OTHER)
 		moved.term = AQ_TERM_OPERAND;

@@ -118,7 +118,7 @@ AQ_DEVICE piece find_piece(const aq_batch &batch, const aq_vectors &vectors, u32
 	const u64 row = aq_scatter_locate(&batch.scatter, i), offset = first * sizeof(uint4);
 
 	if (!row && !first)
-		bad.note(i);
+		bad.note(batch.begin + i);
 	aq_report_bad(batch.report, bad);
 	return { row + offset, aq_element(batch.scatter.operand[0], i, 0) + offset,
 		 row ? min(vectors.per_row - first, width) : 0 };

@@ -36,11 +36,9 @@ static __global__ void gather_kernel(const __grid_constant__ aq_batch batch, con
 		return;
 
 	const u32 key = sorted.keys[place], position = sorted.payload[place];
-	u64 value = aq_operand<u64>(batch, 0, position, 0);
+	u64 value = batch.term == AQ_TERM_OPERAND ? aq_operand<u64>(batch, 0, position, 0) :
+						    aq_term_at(batch, position, 0);
 
-	if (batch.term != AQ_TERM_OPERAND)
-		value = aq_op_term(batch.op, batch.type, value,
-				   aq_operand<u64>(batch, 1, position, 0));
 	if (key < AQ_MAX_KEYS && (!place || sorted.keys[place - 1] != key)) {
 		const u64 old = aq_load<u64>(aq_key_address(batch, key), batch.size);
 
