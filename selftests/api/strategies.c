@@ -162,7 +162,8 @@ static void reach(struct scenario *scenario, const char *strategy, struct scatte
 
 	scenario_clear(scenario);
 	spec.place = PLACE_DEVICE;
-	spec.index_type = rng_below(&scenario->rng, 4);
+	spec.index_type = spec.index_type ?: rng_below(&scenario->rng, 4);
+	spec.source_type = spec.source_type ?: rng_below(&scenario->rng, 4);
 	spec.aligned |= !rng_one_in(&scenario->rng, 4);
 	spec.values = rng_one_in(&scenario->rng, 4) ? VALUES_EXTREME : VALUES_MODERATE;
 	/* This one hands extreme values to another strategy. core/strategies tests that. */

@@ -20,7 +20,7 @@ static void vary(struct scatter_spec *spec, struct rng *rng, unsigned int size_b
 	spec->row = 1;
 	spec->place = rng_one_in(rng, 8) ? PLACE_HOST : PLACE_DEVICE;
 	spec->pattern = rng_below(rng, NR_PATTERNS);
-	spec->index_type = rng_below(rng, 4);
+	spec->index_type = draw_index_type(rng);
 	spec->values = rng_one_in(rng, 3) ? VALUES_EXTREME : VALUES_MODERATE;
 	spec->aligned = rng_one_in(rng, 2);
 	spec->bounds = rng_below(rng, 2);
@@ -31,6 +31,9 @@ static void vary(struct scatter_spec *spec, struct rng *rng, unsigned int size_b
 		spec->strided = rng_one_in(rng, 3);
 		spec->constant[0] = rng_one_in(rng, 4);
 		spec->constant[1] = rng_one_in(rng, 4);
+		spec->source = rng_one_in(rng, 3);
+		spec->source_type = draw_index_type(rng);
+		spec->weighted = rng_one_in(rng, 2);
 		if (spec->row == 1 && rng_one_in(rng, 3))
 			spec->dim = rng_between(rng, ATOMICQ_DIM_1D, ATOMICQ_DIM_2DARRAYMSAA);
 	}
@@ -49,8 +52,7 @@ static unsigned int sweep_ops(const struct rig *rig, enum atomicq_mode mode, boo
 		rounds *= 8;
 	for_each_type(type) {
 		for_each_op_on(op, type) {
-			if (mode == ATOMICQ_MODE_EXACT &&
-			    (op != ATOMICQ_OP_ADD || !aq_type_is_float(type)))
+			if (mode == ATOMICQ_MODE_EXACT && !aq_op_has_exact_mode(op, type))
 				continue;
 			for (unsigned int round = 0; round < rounds; round++) {
 				struct scatter_spec spec = { op, type, mode, .olds = olds };

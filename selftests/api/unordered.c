@@ -29,7 +29,10 @@ static struct scatter_spec contended(struct scenario *scenario, enum atomicq_op 
 		op,
 		type,
 		ATOMICQ_MODE_UNORDERED,
-		.index_type = rng_below(rng, 4),
+		.index_type = draw_index_type(rng),
+		.source = rng_one_in(rng, 5),
+		.source_type = draw_index_type(rng),
+		.weighted = rng_one_in(rng, 2),
 		.row = rng_one_in(rng, 5) ? rng_between(rng, 2, 8) : 1,
 		.pattern = rng_below(rng, PATTERN_DISTINCT),
 		.bad = rng_one_in(rng, 4) ? 100 : 0,
@@ -85,6 +88,7 @@ TEST_F_SLOW(unordered, memory_fits_one_order)
 				if (!serial_checks_any_length(op, type, false)) {
 					/* Four on each element, side by side, so that they race. */
 					spec.pattern = PATTERN_SORTED;
+					spec.index_type = ATOMICQ_INDEX_U16;
 					spec.rows = spec.count / 4 + 1;
 					spec.values = round % 2 ? VALUES_EXTREME : VALUES_MODERATE;
 				} else if (aq_type_is_float(type) && op != ATOMICQ_OP_EXCHANGE) {
@@ -102,12 +106,15 @@ TEST_F_SLOW(unordered, regrouped_floats_keep_the_rounding_bound)
 	struct scenario *scenario = create(&self->rig);
 
 	for_each_float_type(type) {
-		for (enum atomicq_op op = ATOMICQ_OP_ADD; op <= ATOMICQ_OP_MUL; op++) {
+		for_each_op_on(op, type) {
+			if (!aq_op_regroups(op) || aq_op_commutes(op, type))
+				continue;
 			for (unsigned int round = effort(10); round--;) {
 				struct scatter_spec spec = contended(scenario, op, type);
 
 				/* Any longer, and the bound would let a 16-bit result be anything. */
 				if (aq_type_size(type) == 2) {
+					spec.index_type = rng_below(&scenario->rng, 4);
 					spec.pattern = round % 2 ? PATTERN_SORTED : PATTERN_UNIFORM;
 					spec.rows =
 						spec.count / rng_between(&scenario->rng, 2, 24) + 1;

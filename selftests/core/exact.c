@@ -111,6 +111,21 @@ static void decode(struct job *job, struct aq_command *command)
 	aq_command_decode(command, job_check(job)->packets, job->slots);
 }
 
+static u64 term_of(const struct aq_command *command, u64 i, u64 j)
+{
+	const unsigned int type = command->op.type;
+	const u64 v = aq_scatter_operand(&command->scatter, type, 0, i, j).lo;
+	MPFR_DECL_INIT(product, 2 * 53);
+	MPFR_DECL_INIT(w, 53);
+
+	if (command->op.op == ATOMICQ_OP_ADD)
+		return v;
+	reference_set(product, type, v);
+	reference_set(w, type, aq_scatter_operand(&command->scatter, type, 1, i, j).lo);
+	REQUIRE(mpfr_mul(product, product, w, MPFR_RNDN) == 0);
+	return reference_round(product, type);
+}
+
 /* Sums each element's terms in @job's own memory, at the position that first names its row. */
 static void run_in_mpfr(struct job *job)
 {
@@ -134,8 +149,7 @@ static void run_in_mpfr(struct job *job)
 			terms[count++] = aq_element_load(type, row + j * s->step).lo;
 			for (u64 other = i; other < s->count; other++)
 				if (rows[other] == row)
-					terms[count++] =
-						aq_scatter_operand(s, type, 0, other, j).lo;
+					terms[count++] = term_of(&command, other, j);
 			aq_element_store(type, row + j * s->step,
 					 aq_value(reference(type, terms, count), 0));
 		}

@@ -53,7 +53,7 @@ static int record_scatter(struct scenario *scenario, const struct rig *rig,
 {
 	struct atomicq_array *arrays[] = { &s.target,	&s.index[0],   &s.index[1],   &s.index[2],
 					   &s.index[3], &s.operand[0], &s.operand[1], &s.old,
-					   &s.mask,	NULL };
+					   &s.mask,	&s.source,     NULL };
 
 	for (size_t i = 0; arrays[i]; i++)
 		*arrays[i] = named(scenario, rig, *arrays[i]);

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "core/arrays.h"
 #include "model.h"
 
 struct generator {
@@ -11,7 +12,10 @@ struct generator {
 	const struct scatter_spec *spec;
 	unsigned int width;
 	uint64_t row, rows;
+	uint64_t v_rows; /* of the first operand */
+	bool sourced;
 	uint32_t *keys; /* the row or the texel that each index names */
+	bool *matters; /* for VALUES_UNROUNDED: each index that has more than neutral operands */
 	struct atomicq_scatter scatter;
 };
 
@@ -26,7 +30,7 @@ static bool regroupable(const struct scatter_spec *spec)
 {
 	return aq_type_is_float(spec->type) && !spec->olds &&
 	       (spec->op == ATOMICQ_OP_ADD || spec->op == ATOMICQ_OP_SUB ||
-		spec->op == ATOMICQ_OP_MUL);
+		spec->op == ATOMICQ_OP_MUL || spec->op == ATOMICQ_OP_MAD);
 }
 
 void spec_make_deterministic(struct scatter_spec *spec, struct rng *rng)
@@ -41,7 +45,7 @@ void spec_make_deterministic(struct scatter_spec *spec, struct rng *rng)
 		spec->values = VALUES_UNROUNDED;
 		spec->constant[0] = false;
 		spec->target = spec->operand = (struct region){ 0 };
-	} else if (!spec->olds && !rng_one_in(rng, 4)) {
+	} else if (!spec->olds && !spec->source && !rng_one_in(rng, 4)) {
 		spec->constant[0] = spec->constant[1] = true;
 	} else {
 		spec->pattern = PATTERN_DISTINCT;
@@ -78,11 +82,37 @@ uint64_t generate_image(struct rng *rng, struct atomicq_image *image, enum atomi
 	return span;
 }
 
+enum atomicq_index_type draw_index_type(struct rng *rng)
+{
+	return rng_below(rng, rng_one_in(rng, 2) ? ATOMICQ_INDEX_I64 + 1 : AQ_NR_INDEX_TYPES);
+}
+
+static unsigned int index_width(enum atomicq_index_type type)
+{
+	return aq_type_size(model_index_type(type));
+}
+
+/* How many of @size rows the type can name. */
+static uint64_t within_reach(enum atomicq_index_type index_type, uint64_t size)
+{
+	const enum atomicq_type type = model_index_type(index_type);
+	const uint64_t last = aq_type_mask(type) >> aq_type_is_signed(type);
+
+	return size > last ? last + 1 : size;
+}
+
 uint64_t generate_bad_index(struct rng *rng, enum atomicq_index_type type, uint64_t size,
 			    uint64_t valid)
 {
-	const uint64_t top = type <= ATOMICQ_INDEX_I32 ? 31 : 63;
+	const uint64_t top = 8 * index_width(type) - 1;
 
+	if (top < 31) {
+		const uint64_t first = within_reach(type, size), last = (2ULL << top) - 1;
+		const uint64_t bad[] = { first, last, valid | 1ULL << top };
+		const uint64_t index = RNG_PICK(rng, bad);
+
+		return index >= first && index <= last ? index : valid;
+	}
 	switch (rng_below(rng, 5)) {
 	case 0:
 		return size;
@@ -115,7 +145,9 @@ static uint64_t coprime_with(struct rng *rng, uint64_t n)
 
 static void draw_keys(struct generator *g)
 {
-	const uint64_t count = g->spec->count, rows = g->rows;
+	const bool all_rows = g->spec->dim || g->spec->pattern >= PATTERN_DISTINCT;
+	const uint64_t rows = all_rows ? g->rows : within_reach(g->spec->index_type, g->rows);
+	const uint64_t count = g->spec->count;
 	const uint64_t hot = rng_one_in(g->rng, 3) ? rows - 1 : rng_below(g->rng, rows);
 	const uint64_t spread = coprime_with(g->rng, rows);
 	const unsigned int row_bits = 64 - __builtin_clzll(rows);
@@ -278,12 +310,22 @@ static struct region make_target(struct generator *g)
 	return region;
 }
 
+static enum atomicq_index_type type_for_axis(struct generator *g, unsigned int axis, uint64_t size)
+{
+	const struct scatter_spec *spec = g->spec;
+	enum atomicq_index_type type = axis ? draw_index_type(g->rng) : spec->index_type;
+
+	if ((spec->dim || spec->pattern >= PATTERN_DISTINCT) && within_reach(type, size) < size)
+		return ATOMICQ_INDEX_I32;
+	return type;
+}
+
 /* Takes one axis off each key. */
 static void make_index(struct generator *g, unsigned int axis, uint64_t below, uint64_t size)
 {
 	const struct scatter_spec *spec = g->spec;
-	const enum atomicq_index_type type = axis ? rng_below(g->rng, 4) : spec->index_type;
-	const unsigned int width = type <= ATOMICQ_INDEX_I32 ? 4 : 8;
+	const enum atomicq_index_type type = type_for_axis(g, axis, size);
+	const unsigned int width = index_width(type);
 	struct layout l = lay_out(g, spec->count, 1, width, spec->mode != ATOMICQ_MODE_UNORDERED);
 
 	l.region = allocate(g, l.size, width, false);
@@ -318,22 +360,36 @@ static void make_indices(struct generator *g)
  * Gives each row only so many operands that matter, spread over its indices: their
  * magnitudes then add, or multiply, to something that the type holds exactly.
  */
-static void write_unrounded(struct generator *g, const struct layout *l)
+static void choose_what_matters(struct generator *g)
 {
 	const struct scatter_spec *spec = g->spec;
-	const bool mul = spec->op == ATOMICQ_OP_MUL;
 	const unsigned int precision = float_format(spec->type)->fraction_bits + 1;
-	const uint64_t most = mul ? 10 : ((1ULL << precision) - 8) / 3;
-	const double matter[2][4] = { { 1, 2, 3, -1 }, { 2, -2, 0.5, -0.5 } };
-	const double neutral[2][2] = { { 0.0, -0.0 }, { 1, -1 } };
+	const uint64_t largest = spec->op == ATOMICQ_OP_MAD ? 6 : 3;
+	const uint64_t most = spec->op == ATOMICQ_OP_MUL ? 10 : ((1ULL << precision) - 8) / largest;
 	uint32_t *hits = calloc(2 * g->rows, sizeof(*hits)), *met = hits + g->rows;
 
-	REQUIRE(hits);
+	g->matters = malloc(spec->count + 1);
+	REQUIRE(hits && g->matters);
 	for (uint64_t i = 0; i < spec->count; i++)
 		hits[g->keys[i]]++;
 	for (uint64_t i = 0; i < spec->count; i++) {
 		uint32_t key = g->keys[i];
-		bool matters = ++met[key] % ((hits[key] + most - 1) / most) == 0;
+
+		g->matters[i] = ++met[key] % ((hits[key] + most - 1) / most) == 0;
+	}
+	free(hits);
+}
+
+/* Of a gathered operand, the odd rows are those that matter. */
+static void write_unrounded(struct generator *g, const struct layout *l)
+{
+	const struct scatter_spec *spec = g->spec;
+	const bool mul = spec->op == ATOMICQ_OP_MUL;
+	const double matter[2][4] = { { 1, 2, 3, -1 }, { 2, -2, 0.5, -0.5 } };
+	const double neutral[2][2] = { { 0.0, -0.0 }, { 1, -1 } };
+
+	for (uint64_t i = 0; i < g->v_rows; i++) {
+		bool matters = g->sourced ? i % 2 : g->matters[i];
 
 		for (uint64_t j = 0; j < g->row; j++) {
 			double n = matters ? RNG_PICK(g->rng, matter[mul]) :
@@ -342,20 +398,67 @@ static void write_unrounded(struct generator *g, const struct layout *l)
 			value_store(element(l, i, j), number(spec->type, n), g->width);
 		}
 	}
-	free(hits);
+}
+
+static void make_source(struct generator *g)
+{
+	const struct scatter_spec *spec = g->spec;
+	const enum atomicq_index_type type = spec->source_type;
+	struct layout l = lay_out(g, spec->count, 1, index_width(type), !g->matters);
+	uint64_t reach;
+
+	g->v_rows = spec->source_rows ?: aq_min(g->rows, spec->count) + 1;
+	g->scatter.source_rows = g->v_rows;
+	if (g->v_rows == ATOMICQ_ZERO)
+		g->v_rows = 0;
+	reach = within_reach(type, g->v_rows);
+
+	l.region = allocate(g, l.size, index_width(type), false);
+	for (uint64_t i = 0; i < spec->count; i++) {
+		uint64_t row = rng_below(g->rng, reach ?: 1);
+
+		if (g->matters)
+			row = g->matters[i] && (row | 1) < reach ? row | 1 : row & ~1ULL;
+		if (spec->bad && reach && rng_one_in(g->rng, spec->bad))
+			row = generate_bad_index(g->rng, type, g->v_rows, row);
+		value_store(element(&l, i, 0), bits(row), index_width(type));
+	}
+	g->scatter.source = array_at(&l, deliver(g, &l, index_width(type)));
+	g->scatter.source_type = type;
+}
+
+static struct atomicq_value draw_operand(struct generator *g, unsigned int n)
+{
+	static const double weights[] = { 1, -1, 2, -2 };
+
+	if (n && g->matters)
+		return number(g->spec->type, RNG_PICK(g->rng, weights));
+	return draw(g, true);
+}
+
+static struct layout lay_out_operand(struct generator *g, unsigned int n)
+{
+	struct layout l;
+
+	if (!n || !g->spec->weighted)
+		return lay_out(g, n ? g->spec->count : g->v_rows, g->row, g->width, !g->matters);
+	l = lay_out(g, g->spec->count, 1, g->width, !g->matters);
+	l.array.stride = l.stride ?: ATOMICQ_ZERO;
+	l.array.step = ATOMICQ_ZERO;
+	return l;
 }
 
 static void make_operand(struct generator *g, unsigned int n)
 {
 	const struct scatter_spec *spec = g->spec;
-	const bool unrounded = spec->values == VALUES_UNROUNDED;
+	const bool unrounded = !n && g->matters;
 	struct layout l;
 
 	if (spec->constant[n]) {
-		g->scatter.constant[n] = draw(g, true);
+		g->scatter.constant[n] = draw_operand(g, n);
 		return;
 	}
-	l = lay_out(g, spec->count, g->row, g->width, !unrounded);
+	l = lay_out_operand(g, n);
 	if (holds(spec->operand, l.size, g->width)) {
 		g->scatter.operand[n] = array_at(&l, spec->operand);
 		return;
@@ -364,7 +467,7 @@ static void make_operand(struct generator *g, unsigned int n)
 	if (unrounded)
 		write_unrounded(g, &l);
 	for (uint64_t at = 0; !unrounded && at < l.size; at += g->width)
-		value_store(region_before(l.region) + at, draw(g, true), g->width);
+		value_store(region_before(l.region) + at, draw_operand(g, n), g->width);
 	g->scatter.operand[n] = array_at(&l, deliver(g, &l, g->width));
 }
 
@@ -398,6 +501,7 @@ struct generated generate_scatter(struct scenario *scenario, const struct scatte
 		.width = aq_type_size(spec->type),
 		.row = spec->row && !spec->dim ? spec->row : 1,
 		.rows = spec->rows ? spec->rows : 1,
+		.sourced = spec->source && aq_op_operands(spec->op) && !spec->constant[0],
 		.scatter = { spec->op, spec->type, spec->mode, spec->scope, spec->order,
 			     spec->bounds, spec->count, spec->dim ? 0 : spec->row },
 	};
@@ -412,6 +516,11 @@ struct generated generate_scatter(struct scenario *scenario, const struct scatte
 	made.target = make_target(&g);
 	draw_keys(&g);
 	make_indices(&g);
+	if (spec->values == VALUES_UNROUNDED)
+		choose_what_matters(&g);
+	g.v_rows = spec->count;
+	if (g.sourced)
+		make_source(&g);
 	for (unsigned int n = 0; n < aq_op_operands(spec->op); n++)
 		make_operand(&g, n);
 	if (spec->masked)
@@ -420,5 +529,6 @@ struct generated generate_scatter(struct scenario *scenario, const struct scatte
 		made.old = make_olds(&g);
 	scenario_scatter(scenario, &g.scatter);
 	free(g.keys);
+	free(g.matters);
 	return made;
 }

@@ -32,16 +32,24 @@ struct scatter_spec {
 	enum atomicq_order order;
 	enum atomicq_bounds bounds;
 	enum atomicq_dim dim;
-	enum atomicq_index_type index_type; /* an image's later axes draw their own */
+	/*
+	 * An image's later axes draw their own. A narrow type names only the rows that it
+	 * can, or gives way to a wider one where the pattern or an image needs them all.
+	 */
+	enum atomicq_index_type index_type;
 	uint64_t count;
 	uint64_t row;
 	uint64_t rows; /* an image has about as many texels */
 	enum pattern pattern;
 	enum values values;
-	unsigned int bad; /* one index in this many is out of range; 0: none */
+	unsigned int bad; /* one index in this many is out of range, and one source; 0: none */
 	bool olds;
 	bool masked;
 	bool constant[2];
+	bool source; /* gathers the first operand, if the op has one and it is no constant */
+	enum atomicq_index_type source_type;
+	uint64_t source_rows; /* 0: about @rows, or @count if less. Or ATOMICQ_ZERO */
+	bool weighted; /* the second operand has one value for each index, so a step of 0 */
 	bool strided;
 	bool aligned; /* every array to 256 bytes, as an allocator would */
 	enum place place;
@@ -59,6 +67,8 @@ struct generated {
  */
 void spec_make_deterministic(struct scatter_spec *spec, struct rng *rng);
 
+enum atomicq_index_type draw_index_type(struct rng *rng);
+
 /* Adds the scatter to @scenario. */
 struct generated generate_scatter(struct scenario *scenario, const struct scatter_spec *spec);
 
@@ -66,7 +76,10 @@ struct generated generate_scatter(struct scenario *scenario, const struct scatte
 uint64_t generate_image(struct rng *rng, struct atomicq_image *image, enum atomicq_dim dim,
 			uint64_t texels, unsigned int width, bool strided);
 
-/* An index that is out of range, but would be @valid if some step dropped its upper bits. */
+/*
+ * An index that is out of range, but would be @valid if some step dropped its upper bits
+ * or its sign. It is @valid if the type has no such index.
+ */
 uint64_t generate_bad_index(struct rng *rng, enum atomicq_index_type type, uint64_t size,
 			    uint64_t valid);
 

@@ -18,13 +18,15 @@ struct mixer {
 uint64_t mix_worst_case(const struct mix *mix)
 {
 	/* Strided b128 arrays, each delivered by a copy, all in one place. */
-	return (400ULL << mix->size_bits) + (64 << 10);
+	return (450ULL << mix->size_bits) + (64 << 10);
 }
 
 void draw_op(struct rng *rng, enum atomicq_op *op, enum atomicq_type *type)
 {
+	static const enum atomicq_op common[] = { ATOMICQ_OP_ADD, ATOMICQ_OP_ADD, ATOMICQ_OP_MAD };
+
 	do {
-		*op = rng_one_in(rng, 4) ? ATOMICQ_OP_ADD : rng_below(rng, AQ_NR_OPS);
+		*op = rng_one_in(rng, 3) ? RNG_PICK(rng, common) : rng_below(rng, AQ_NR_OPS);
 		*type = rng_below(rng, AQ_NR_TYPES);
 	} while (!aq_op_supports(*op, *type));
 }
@@ -151,7 +153,12 @@ static void draw_shape(struct rng *rng, struct scatter_spec *spec, unsigned int 
 	if (rng_one_in(rng, 5))
 		spec->dim = rng_between(rng, ATOMICQ_DIM_1D, ATOMICQ_DIM_2DARRAYMSAA);
 	spec->pattern = rng_below(rng, NR_PATTERNS);
-	spec->index_type = rng_below(rng, 4);
+	spec->index_type = draw_index_type(rng);
+	spec->source = rng_one_in(rng, 4);
+	spec->source_type = draw_index_type(rng);
+	spec->source_rows = rng_one_in(rng, 16) ? ATOMICQ_ZERO :
+						  (draw_size(rng, size_bits) - 1) / spec->row + 1;
+	spec->weighted = rng_one_in(rng, 2);
 	spec->bad = rng_one_in(rng, 3) ? draw_size(rng, 8) : 0;
 	spec->masked = rng_one_in(rng, 4);
 	spec->strided = rng_one_in(rng, 3);
@@ -169,7 +176,7 @@ void draw_scatter(struct rng *rng, struct scatter_spec *spec, unsigned int size_
 	spec->values = rng_one_in(rng, 2) ? VALUES_EXTREME : VALUES_MODERATE;
 	spec->constant[0] = rng_one_in(rng, 5);
 	spec->constant[1] = rng_one_in(rng, 5);
-	if (spec->op == ATOMICQ_OP_ADD && aq_type_is_float(spec->type) && rng_one_in(rng, 2)) {
+	if (aq_op_has_exact_mode(spec->op, spec->type) && rng_one_in(rng, 2)) {
 		spec->mode = ATOMICQ_MODE_EXACT;
 		spec->olds = false;
 	}

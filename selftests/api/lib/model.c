@@ -59,17 +59,30 @@ static struct atomicq_value narrowed(struct atomicq_value value, unsigned int wi
 	return value_load(&value, width);
 }
 
-static unsigned int index_width(enum atomicq_index_type type)
+enum atomicq_type model_index_type(enum atomicq_index_type type)
 {
-	return type == ATOMICQ_INDEX_U32 || type == ATOMICQ_INDEX_I32 ? 4 : 8;
+	static const enum atomicq_type types[] = {
+		[ATOMICQ_INDEX_U8] = ATOMICQ_U8,   [ATOMICQ_INDEX_I8] = ATOMICQ_I8,
+		[ATOMICQ_INDEX_U16] = ATOMICQ_U16, [ATOMICQ_INDEX_I16] = ATOMICQ_I16,
+		[ATOMICQ_INDEX_U32] = ATOMICQ_U32, [ATOMICQ_INDEX_I32] = ATOMICQ_I32,
+		[ATOMICQ_INDEX_U64] = ATOMICQ_U64, [ATOMICQ_INDEX_I64] = ATOMICQ_I64,
+	};
+
+	return types[type];
 }
 
-/* A negative index comes out as 2^63 or more, which is past any size. */
-static uint64_t index_at(const uint8_t *element, enum atomicq_index_type type)
+static unsigned int index_width(enum atomicq_index_type type)
 {
-	uint64_t raw = value_load(element, index_width(type)).lo;
+	return aq_type_size(model_index_type(type));
+}
 
-	return type == ATOMICQ_INDEX_I32 ? (uint64_t)(int64_t)(int32_t)raw : raw;
+/* A negative index comes out past any size. */
+static uint64_t index_at(const uint8_t *element, enum atomicq_index_type index_type)
+{
+	const enum atomicq_type type = model_index_type(index_type);
+	uint64_t raw = value_load(element, aq_type_size(type)).lo;
+
+	return aq_type_is_signed(type) && raw & aq_type_sign(type) ? UINT64_MAX : raw;
 }
 
 static uint8_t *texel(uint8_t *base, const struct atomicq_image *image, const uint64_t *coord,
@@ -88,15 +101,20 @@ static uint8_t *texel(uint8_t *base, const struct atomicq_image *image, const ui
 	return base;
 }
 
-static uint64_t rows_of(struct scenario *scenario, const struct atomicq_scatter *s,
-			const struct view *target, uint64_t row, unsigned int width)
+/* The rows that @array has: those @given, or else as many as fit in its buffer. */
+static uint64_t rows_of(struct scenario *scenario, const struct atomicq_array *array,
+			uint64_t given, uint64_t row, unsigned int width)
 {
-	uint64_t end = s->target.offset + (row - 1) * target->step + width;
+	const struct view view = view_of(scenario, array, row, width);
+	const uint64_t size = scenario_area(scenario, array->buffer)->size;
+	uint64_t end = array->offset + (row - 1) * view.step + width;
 	uint64_t rows = 0;
 
-	if (s->rows || s->image.dim)
-		return or_default(s->rows, 0);
-	for (; end <= scenario_area(scenario, s->target.buffer)->size; end += target->stride)
+	if (given)
+		return or_default(given, 0);
+	if (!view.stride)
+		return end <= size;
+	for (; end <= size; end += view.stride)
 		rows++;
 	return rows;
 }
@@ -114,7 +132,11 @@ static void walk(struct scenario *scenario, const struct atomicq_scatter *s, vis
 	const struct view w = view_of(scenario, &s->operand[1], row, width);
 	const struct view old = view_of(scenario, &s->old, row, width);
 	const struct view mask = view_of(scenario, &s->mask, 1, 1);
-	const uint64_t rows = rows_of(scenario, s, &target, row, width);
+	const struct view source = view_of(scenario, &s->source, 1, index_width(s->source_type));
+	const uint64_t rows = s->image.dim ? 0 : rows_of(scenario, &s->target, s->rows, row, width);
+	const uint64_t v_rows =
+		source.base ? rows_of(scenario, &s->operand[0], s->source_rows, row, width) :
+			      s->count;
 	struct view index[ATOMICQ_MAX_AXES];
 	struct touch touch = {
 		.v = narrowed(s->constant[0], width),
@@ -126,23 +148,27 @@ static void walk(struct scenario *scenario, const struct atomicq_scatter *s, vis
 			view_of(scenario, &s->index[axis], 1, index_width(s->index_type[axis]));
 
 	for (uint64_t i = 0; i < s->count; i++) {
-		uint64_t coord[ATOMICQ_MAX_AXES] = { i };
+		uint64_t coord[ATOMICQ_MAX_AXES] = { i }, v_row = i;
 
 		if (mask.base && !*element_of(&mask, i, 0))
 			continue;
 		for (unsigned int axis = 0; axis < axes && index[axis].base; axis++)
 			coord[axis] = index_at(element_of(&index[axis], i, 0), s->index_type[axis]);
+		if (source.base)
+			v_row = index_at(element_of(&source, i, 0), s->source_type);
 
 		touch.position = i;
 		for (uint64_t j = 0; j < row; j++) {
-			if (s->image.dim)
+			if (v_row >= v_rows)
+				touch.target = NULL;
+			else if (s->image.dim)
 				touch.target = texel(target.base, &s->image, coord, width);
 			else
 				touch.target = coord[0] < rows ? element_of(&target, coord[0], j) :
 								 NULL;
 			touch.old = element_of(&old, i, j);
-			if (v.base)
-				touch.v = value_load(element_of(&v, i, j), width);
+			if (v.base && touch.target)
+				touch.v = value_load(element_of(&v, v_row, j), width);
 			if (w.base)
 				touch.w = value_load(element_of(&w, i, j), width);
 			visit(context, &touch, j == 0);
@@ -192,6 +218,13 @@ size_t touches_on_element(const struct touch *first, size_t count)
 	while (n < count && first[n].target == first->target)
 		n++;
 	return n;
+}
+
+uint64_t touch_term(const struct atomicq_scatter *scatter, const struct touch *touch)
+{
+	if (scatter->op == ATOMICQ_OP_MAD)
+		return value_apply(ATOMICQ_OP_MUL, scatter->type, touch->v, touch->w, bits(0)).lo;
+	return touch->v.lo ^ (scatter->op == ATOMICQ_OP_SUB ? aq_type_sign(scatter->type) : 0);
 }
 
 static void note(struct model *model, const uint8_t *start, uint64_t size, const char *role,
@@ -257,7 +290,7 @@ static void sum_exactly(struct scenario *scenario, const struct atomicq_scatter 
 		sum_start(&sum, s->type);
 		sum_add(&sum, value_load(touches[first].target, width).lo);
 		for (size_t i = first; i < first + n; i++)
-			sum_add(&sum, touches[i].v.lo);
+			sum_add(&sum, touch_term(s, &touches[i]));
 		value_store(touches[first].target, bits(sum_round(&sum)), width);
 	}
 	free(touches);

@@ -37,6 +37,11 @@ struct touch *model_touches(struct scenario *scenario, const struct atomicq_scat
 /* How many of the @count touches from @first on have its target. */
 size_t touches_on_element(const struct touch *first, size_t count);
 
+/* What a touch of float add, sub, mul or mad adds to its element, or multiplies it by. */
+uint64_t touch_term(const struct atomicq_scatter *scatter, const struct touch *touch);
+
 unsigned int model_axes(enum atomicq_dim dim);
+/* The integer type that an index has. */
+enum atomicq_type model_index_type(enum atomicq_index_type type);
 
 #endif /* SELFTESTS_API_MODEL_H */

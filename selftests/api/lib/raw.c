@@ -38,6 +38,8 @@ static struct atomicq_raw_scatter raw_scatter(const struct atomicq_scatter *s,
 		.target = raw_array(&s->target, memory->area),
 		.rows = s->rows,
 		.image = s->image,
+		.source_rows = s->source_rows,
+		.source_type = s->source_type,
 		.bad = memory->bad,
 	};
 

@@ -110,19 +110,26 @@ static void say_atomic(struct line *line, struct scenario *scenario, const struc
 	say_options(line, a->scope, a->order, a->bounds);
 }
 
+static void say_index(struct line *line, struct scenario *scenario, const char *name,
+		      struct atomicq_array array, enum atomicq_index_type type)
+{
+	say_array(line, scenario, name, array);
+	if (array.buffer)
+		SAY(line, ",%s", atomicq_name(ATOMICQ_NAMES_TYPE, model_index_type(type)));
+}
+
 static void say_scatter(struct line *line, struct scenario *scenario,
 			const struct atomicq_scatter *s)
 {
-	static const char *const index_names[] = { "index.u32", "index.i32", "index.u64",
-						   "index.i64" };
-
 	SAY(line, " count=%" PRIu64, s->count);
 	say_stride(line, "row", s->row);
 	say_stride(line, "rows", s->rows);
 	say_array(line, scenario, "target", s->target);
 	say_image(line, &s->image);
 	for (unsigned int axis = 0; axis < ATOMICQ_MAX_AXES; axis++)
-		say_array(line, scenario, index_names[s->index_type[axis]], s->index[axis]);
+		say_index(line, scenario, "index", s->index[axis], s->index_type[axis]);
+	say_index(line, scenario, "source", s->source, s->source_type);
+	say_stride(line, "source_rows", s->source_rows);
 	for (unsigned int i = 0; i < aq_op_operands(s->op); i++) {
 		if (s->operand[i].buffer)
 			say_array(line, scenario, i ? "w" : "v", s->operand[i]);

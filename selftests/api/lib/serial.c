@@ -113,8 +113,8 @@ static bool some_op_came_last(const struct history *h)
 
 static bool regroups(enum atomicq_op op, enum atomicq_type type)
 {
-	return aq_type_is_float(type) &&
-	       (op == ATOMICQ_OP_ADD || op == ATOMICQ_OP_SUB || op == ATOMICQ_OP_MUL);
+	return aq_type_is_float(type) && (op == ATOMICQ_OP_ADD || op == ATOMICQ_OP_SUB ||
+					  op == ATOMICQ_OP_MUL || op == ATOMICQ_OP_MAD);
 }
 
 /*
@@ -131,13 +131,13 @@ static bool within_rounding_bound(const struct history *h)
 	long double truth = float_to_double(type, h->first.lo), magnitude = fabsl(truth);
 
 	for (size_t i = 0; i < h->count; i++) {
-		long double v = float_to_double(type, h->touches[i].v.lo);
+		long double v = float_to_double(type, touch_term(h->scatter, &h->touches[i]));
 
 		if (op == ATOMICQ_OP_MUL) {
 			truth *= v;
 			magnitude = fabsl(truth);
 		} else {
-			truth += op == ATOMICQ_OP_SUB ? -v : v;
+			truth += v;
 			magnitude += fabsl(v);
 		}
 	}

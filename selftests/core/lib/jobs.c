@@ -52,9 +52,9 @@ static u32 make_values(struct maker *m, u64 size)
 	return slot;
 }
 
-static struct atomicq_pkt_array make_rows(struct maker *m, u64 rows, bool input)
+static struct atomicq_pkt_array make_rows(struct maker *m, u64 rows, u64 row, bool input)
 {
-	u64 width = aq_type_size(m->shape->op.type), row = m->shape->row;
+	u64 width = aq_type_size(m->shape->op.type);
 	struct atomicq_pkt_array array = { .offset = slack(m) * width };
 	u64 extent = 0;
 
@@ -91,20 +91,18 @@ static void make_image(struct maker *m, struct atomicq_pkt_scatter *scatter)
 	scatter->target.slot = make_values(m, extent);
 }
 
-static struct atomicq_pkt_array make_index(struct maker *m)
+static struct atomicq_pkt_array make_index(struct maker *m, unsigned int type, u64 rows)
 {
 	const struct shape *shape = m->shape;
-	u64 width = aq_index_size(shape->index_type);
-	struct atomicq_pkt_array array = { .index_type = shape->index_type,
-					   .stride = (1 + slack(m)) * width };
-	const u64 bad[] = { shape->rows, ~0ULL, 1ULL << (8 * width - 1),
-			    1ULL << 4 * width | 1U << 30 };
+	u64 width = aq_index_size(type);
+	struct atomicq_pkt_array array = { .index_type = type, .stride = (1 + slack(m)) * width };
+	const u64 bad[] = { rows, ~0ULL, 1ULL << (8 * width - 1), 1ULL << 4 * width | 1U << 30 };
 	u8 *at;
 
 	array.slot = job_add_buffer(m->job, shape->count * array.stride);
 	at = job_buffer(m->job, array.slot);
 	for (u64 i = 0; i < shape->count; i++, at += array.stride) {
-		u64 k = rng_below(m->rng, shape->rows ?: 1);
+		u64 k = rng_below(m->rng, rows ?: 1);
 
 		if (shape->bad && rng_one_in(m->rng, shape->bad))
 			k = RNG_PICK(m->rng, bad);
@@ -126,6 +124,32 @@ static struct atomicq_pkt_array make_mask(struct maker *m)
 	return array;
 }
 
+static struct atomicq_pkt_array make_operand(struct maker *m, unsigned int n)
+{
+	const struct shape *shape = m->shape;
+	struct atomicq_pkt_array weights;
+
+	if (!n && shape->source)
+		return make_rows(m, shape->source_rows, shape->row, true);
+	if (!n || !shape->weighted)
+		return make_rows(m, shape->count, shape->row, true);
+	weights = make_rows(m, shape->count, 1, true);
+	weights.step = 0;
+	return weights;
+}
+
+static struct atomicq_pkt_scatter *add_sourced(struct maker *m, const struct atomicq_pkt_scatter *s)
+{
+	struct atomicq_pkt_sourced_scatter sourced = {
+		.scatter = *s,
+		.source = make_index(m, m->shape->source_type, m->shape->source_rows),
+		.source_rows = m->shape->source_rows,
+	};
+
+	sourced.scatter.header.size = sizeof(sourced);
+	return JOB_ADD(m->job, sourced);
+}
+
 struct atomicq_pkt_scatter *job_add_scatter(struct job *job, struct rng *rng,
 					    const struct shape *shape)
 {
@@ -136,31 +160,32 @@ struct atomicq_pkt_scatter *job_add_scatter(struct job *job, struct rng *rng,
 		make_image(&m, &s);
 	} else {
 		s.rows = shape->rows;
-		s.target = make_rows(&m, shape->rows, false);
+		s.target = make_rows(&m, shape->rows, shape->row, false);
 	}
 	for (unsigned int axis = 0; axis < (shape->axes ?: !shape->no_index); axis++)
-		s.index[axis] = make_index(&m);
+		s.index[axis] = make_index(&m, shape->index_type, shape->rows);
 	for (unsigned int n = 0; n < aq_op_operands(shape->op.op); n++) {
 		if (shape->constant)
 			s.constant[n] = make_value(&m);
 		else
-			s.operand[n] = make_rows(&m, shape->count, true);
+			s.operand[n] = make_operand(&m, n);
 	}
 	if (shape->old)
-		s.old = make_rows(&m, shape->count, false);
+		s.old = make_rows(&m, shape->count, shape->row, false);
 	if (shape->mask)
 		s.mask = make_mask(&m);
-	return JOB_ADD(job, s);
+	return shape->source && s.operand[0].slot ? add_sourced(&m, &s) : JOB_ADD(job, s);
 }
 
 struct shape shape_random(struct rng *rng, u64 count)
 {
 	static const u64 rates[] = { 0, 1, 4, 50 };
+	static const u8 sums[] = { ATOMICQ_OP_ADD, ATOMICQ_OP_MAD };
 	struct shape shape = { .row = 1 };
 	bool exact = rng_one_in(rng, 6);
 
 	do {
-		shape.op.op = exact ? ATOMICQ_OP_ADD : rng_below(rng, AQ_NR_OPS);
+		shape.op.op = exact ? RNG_PICK(rng, sums) : rng_below(rng, AQ_NR_OPS);
 		shape.op.type = rng_below(rng, AQ_NR_TYPES);
 	} while (!aq_op_supports(shape.op.op, shape.op.type) ||
 		 (exact && !aq_type_is_float(shape.op.type)));
@@ -175,7 +200,11 @@ struct shape shape_random(struct rng *rng, u64 count)
 	} else if (rng_one_in(rng, 3)) {
 		shape.row = rng_between(rng, 2, rng_one_in(rng, 2) ? 5 : 70);
 	}
-	shape.index_type = rng_below(rng, ATOMICQ_INDEX_I64 + 1);
+	shape.index_type = rng_below(rng, AQ_NR_INDEX_TYPES);
+	shape.source = rng_one_in(rng, 4);
+	shape.source_type = rng_below(rng, AQ_NR_INDEX_TYPES);
+	shape.source_rows = rng_below(rng, rng_one_in(rng, 2) ? 8 : 2 * count);
+	shape.weighted = rng_one_in(rng, 2);
 	shape.no_index = rng_one_in(rng, 5);
 	shape.constant = rng_one_in(rng, 4);
 	shape.old = !exact && rng_one_in(rng, 3);

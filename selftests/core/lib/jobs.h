@@ -11,7 +11,7 @@
 
 /* All zero is an empty job. */
 struct job {
-	u64 packets[JOB_MAX_COMMANDS * sizeof(struct atomicq_pkt_scatter) / sizeof(u64)];
+	u64 packets[JOB_MAX_COMMANDS * sizeof(struct atomicq_pkt_sourced_scatter) / sizeof(u64)];
 	struct aq_slot slots[JOB_MAX_COMMANDS * AQ_MAX_SPANS];
 	struct atomicq_pkt_value olds[JOB_MAX_COMMANDS];
 	struct aq_job checked;
@@ -27,10 +27,14 @@ struct shape {
 	unsigned int index_type;
 	bool no_index;
 	bool constant;
+	bool source; /* if the first operand is an array */
+	unsigned int source_type;
+	u64 source_rows;
+	bool weighted; /* the second operand has a step of 0 */
 	bool old;
 	bool mask;
 	bool loose; /* random offsets and strides */
-	u64 bad; /* one index in this many is out of range; 0 for none */
+	u64 bad; /* one index in this many is out of range, and one source; 0 for none */
 	u64 extreme; /* one value in this many is extreme; 0 for none */
 };
 
