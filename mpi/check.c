@@ -8,7 +8,8 @@
 /* A field that atomicq.h has gained must be refused until this library carries it. */
 static bool has_unknown_fields(const struct atomicq_scatter *scatter)
 {
-	const size_t known = offsetof(struct atomicq_scatter, mask) + sizeof(scatter->mask);
+	const size_t known =
+		offsetof(struct atomicq_scatter, source_type) + sizeof(scatter->source_type);
 
 	return !aq_mpi_is_zero((const char *)scatter + known, sizeof(*scatter) - known);
 }
@@ -58,10 +59,10 @@ static int check_input(struct aq_mpi_input *input, const struct atomicq_array *a
 static int check_arrays(struct aq_mpi_call *call)
 {
 	static const enum atomicq_type index_types[] = {
-		[ATOMICQ_INDEX_U32] = ATOMICQ_U32,
-		[ATOMICQ_INDEX_I32] = ATOMICQ_I32,
-		[ATOMICQ_INDEX_U64] = ATOMICQ_U64,
-		[ATOMICQ_INDEX_I64] = ATOMICQ_I64,
+		[ATOMICQ_INDEX_U32] = ATOMICQ_U32, [ATOMICQ_INDEX_I32] = ATOMICQ_I32,
+		[ATOMICQ_INDEX_U64] = ATOMICQ_U64, [ATOMICQ_INDEX_I64] = ATOMICQ_I64,
+		[ATOMICQ_INDEX_U8] = ATOMICQ_U8,   [ATOMICQ_INDEX_I8] = ATOMICQ_I8,
+		[ATOMICQ_INDEX_U16] = ATOMICQ_U16, [ATOMICQ_INDEX_I16] = ATOMICQ_I16,
 	};
 	const struct atomicq_scatter *scatter = call->scatter;
 	unsigned int index_type = scatter->index[0].buffer ? scatter->index_type[0] : 0;
@@ -104,6 +105,10 @@ int aq_mpi_check_call(struct aq_mpi_call *call, struct aq_mpi_header *header)
 		return ret;
 	if (scatter->image.dim)
 		return aq_mpi_fail(-EOPNOTSUPP, "an image cannot span ranks; give the table rows");
+	if (scatter->source.buffer)
+		return aq_mpi_fail(
+			-EOPNOTSUPP,
+			"a source cannot span ranks; gather the operand with a load first");
 	if (has_unknown_fields(scatter))
 		return aq_mpi_fail(-EOPNOTSUPP,
 				   "the scatter has a field that libatomicq-mpi does not know");

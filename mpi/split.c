@@ -114,11 +114,22 @@ static struct reader read_from(const struct aq_mpi_call *call, const struct aq_m
 /* A negative index comes out past the end of any table. */
 static __always_inline uint64_t load_index(const void *at, enum atomicq_type type)
 {
-	if (type == ATOMICQ_U32)
+	switch (type) {
+	case ATOMICQ_U8:
+		return *(const uint8_t *)at;
+	case ATOMICQ_I8:
+		return *(const int8_t *)at;
+	case ATOMICQ_U16:
+		return *(const uint16_t *)at;
+	case ATOMICQ_I16:
+		return *(const int16_t *)at;
+	case ATOMICQ_U32:
 		return *(const uint32_t *)at;
-	if (type == ATOMICQ_I32)
+	case ATOMICQ_I32:
 		return *(const int32_t *)at;
-	return *(const uint64_t *)at;
+	default:
+		return *(const uint64_t *)at;
+	}
 }
 
 static unsigned int class_of(uint64_t row)
@@ -141,7 +152,8 @@ static size_t first_bin(const struct aq_mpi_call *call, int owner)
 static bool is_simple(const struct aq_mpi_call *call)
 {
 	return call->index.array.buffer && !call->mask.array.buffer && call->passes == 1 &&
-	       call->key_bytes == sizeof(uint32_t);
+	       call->key_bytes == sizeof(uint32_t) &&
+	       atomicq_type_size(call->index.type) >= sizeof(uint32_t);
 }
 
 /* A word in host memory is moved sooner beside its key than by a job afterwards. */

@@ -119,6 +119,7 @@ static void test_arguments(void)
 	REFUSED(s.old = s.operand[0], -EINVAL, "overlaps");
 	REFUSED(s.reserved[sizeof(s.reserved) / 8 - 1] = 1, -EINVAL, "reserved");
 	REFUSED(s.image = line, -EOPNOTSUPP, "an image");
+	REFUSED(s.source = s.index[0], -EOPNOTSUPP, "a source");
 	REFUSED(s.target.buffer = local, -EINVAL, "a local buffer");
 	REFUSED(s.operand[0].buffer = local, -EINVAL, "a local buffer");
 	REFUSED(s.index[0].buffer = local, -EINVAL, "a local buffer");

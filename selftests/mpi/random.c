@@ -58,7 +58,7 @@ static void choose_op(struct problem *p, struct rng *rng, int number)
 
 	/* ...or for the sums, which get every other case. */
 	if (number % 2) {
-		shape->op = ATOMICQ_OP_ADD;
+		shape->op = rng_one_in(rng, 4) ? ATOMICQ_OP_MAD : ATOMICQ_OP_ADD;
 		shape->mode = rng_below(rng, 3);
 		shape->type = shape->mode == ATOMICQ_MODE_UNORDERED ? ATOMICQ_U32 :
 								      RNG_PICK(rng, floats);
@@ -122,7 +122,8 @@ static char *new_values(const struct problem *p, struct rng *rng, size_t rows, b
 static void fill(struct problem *p, struct rng *rng)
 {
 	const size_t count = p->shape.count, rows = p->shape.rows;
-	const bool few = p->operands == 2, bad = rng_one_in(rng, 3), same = rng_one_in(rng, 2);
+	const bool few = p->operands == 2 && p->shape.op != ATOMICQ_OP_MAD;
+	const bool bad = rng_one_in(rng, 3), same = rng_one_in(rng, 2);
 	const size_t reach = (p->large || rng_one_in(rng, 3)) && rows > 100 ? 100 : rows ?: 1;
 	const size_t gap = p->large ? rows / reach : 1;
 
@@ -245,6 +246,31 @@ static bool holds(struct atomicq_buffer *buffer, const struct layout *l, const c
 	return same;
 }
 
+static const struct {
+	size_t size;
+	bool is_signed;
+} index_types[] = {
+	[ATOMICQ_INDEX_U32] = { 4 }, [ATOMICQ_INDEX_I32] = { 4, true },
+	[ATOMICQ_INDEX_U64] = { 8 }, [ATOMICQ_INDEX_I64] = { 8, true },
+	[ATOMICQ_INDEX_U8] = { 1 },  [ATOMICQ_INDEX_I8] = { 1, true },
+	[ATOMICQ_INDEX_U16] = { 2 }, [ATOMICQ_INDEX_I16] = { 2, true },
+};
+
+/* Whether each of the share's indices, cut down to @type, names the same row or stays bad. */
+static bool fits(const struct problem *p, const struct share *share, enum atomicq_index_type type)
+{
+	const int spare = 64 - 8 * index_types[type].size;
+
+	for (size_t i = share->first; i < share->first + share->count; i++) {
+		uint64_t index = p->index[i], top = index << spare;
+		uint64_t cut = index_types[type].is_signed ? (int64_t)top >> spare : top >> spare;
+
+		if (MIN(cut, p->shape.rows) != MIN(index, p->shape.rows))
+			return false;
+	}
+	return true;
+}
+
 static struct atomicq_mpi_status solve_together(const struct problem *p, struct rng *rng,
 						struct atomicq_mpi_comm *comm)
 {
@@ -259,11 +285,12 @@ static struct atomicq_mpi_status solve_together(const struct problem *p, struct 
 	mine.rows = rng_one_in(rng, 2) ? 0 : share->rows ?: ATOMICQ_ZERO;
 	target = place(&mine.target, rng, share->rows, mine.row, p->width, p->table + row_at,
 		       p->width);
-	mine.index_type[0] = rng_below(rng, 4);
+	do
+		mine.index_type[0] = rng_below(rng, sizeof(index_types) / sizeof(*index_types));
+	while (!fits(p, share, mine.index_type[0]));
 	if (!bare && !share->no_index)
-		place(&mine.index[0], rng, mine.count, 0,
-		      mine.index_type[0] < ATOMICQ_INDEX_U64 ? 4 : 8, p->index + share->first,
-		      sizeof(*p->index));
+		place(&mine.index[0], rng, mine.count, 0, index_types[mine.index_type[0]].size,
+		      p->index + share->first, sizeof(*p->index));
 	if (!bare && !share->no_mask)
 		place(&mine.mask, rng, mine.count, 0, 1, p->mask + share->first, 1);
 	for (int n = 0; !bare && n < p->operands; n++) {
