@@ -236,6 +236,7 @@ struct atomicq_scatter {
 			struct atomicq_array source;
 			uint64_t source_rows; /* in that operand. Default: as for `rows` */
 			enum atomicq_index_type source_type;
+			uint32_t unused[5]; /* so that an initializer zeroes all of the union */
 		};
 		uint64_t reserved[8]; /* the last two words still are */
 	};
