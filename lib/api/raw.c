@@ -27,7 +27,7 @@ static int build_job(struct raw_job *raw, const struct atomicq_raw_scatter *from
 {
 	/* An empty tensor's pointer may be NULL, and nothing reaches it. */
 	static const _Alignas(16) char nothing;
-	struct atomicq_raw_array target = from->target;
+	struct atomicq_raw_array target = from->target, operand = from->operand[0];
 	struct atomicq_scatter scatter = {
 		.op = from->op,
 		.type = from->type,
@@ -59,13 +59,16 @@ static int build_job(struct raw_job *raw, const struct atomicq_raw_scatter *from
 		return aq_fail(-EINVAL, "the place for bad indices is misaligned");
 	if (!target.data && from->rows == ATOMICQ_ZERO)
 		target.data = &nothing;
+	if (!operand.data && from->source.data && from->source_rows == ATOMICQ_ZERO)
+		operand.data = &nothing;
 	memcpy(scatter.index_type, from->index_type, sizeof(scatter.index_type));
 	memcpy(scatter.constant, from->constant, sizeof(scatter.constant));
 
 	raw->job = (struct aq_job){ .packets = &raw->packet, .slots = raw->slots };
 	target_slot = add_slot(&raw->job, &target, &scatter.target);
 	for (unsigned int n = 0; n < AQ_NR_ARRAYS; n++)
-		slots[n] = add_slot(&raw->job, AQ_ARRAY(from, n), AQ_ARRAY(&scatter, n));
+		slots[n] = add_slot(&raw->job, n == AQ_ARRAY_OPERAND ? &operand : AQ_ARRAY(from, n),
+				    AQ_ARRAY(&scatter, n));
 	aq_encode_scatter(&raw->packet, &scatter, target_slot, slots);
 	raw->job.packet_bytes = raw->packet.scatter.header.size;
 	return aq_check_packet(&raw->job, &raw->packet.scatter.header, UINT64_MAX);

@@ -120,6 +120,17 @@ TEST_F(raw, an_empty_target_may_be_null)
 	EXPECT_FAILS(-ERANGE, "3 skipped", run(&scatter));
 }
 
+TEST_F(raw, so_may_an_empty_operand_of_a_source)
+{
+	float table[2] = {};
+	struct atomicq_raw_scatter scatter = add_halves(table, 3);
+
+	scatter.source.data = indices;
+	scatter.source_rows = ATOMICQ_ZERO;
+	EXPECT_FAILS(-ERANGE, "3 skipped", run(&scatter));
+	EXPECT_TRUE(table[0] == 0 && table[1] == 0);
+}
+
 #define EXPECT_REFUSED(words, change)                                      \
 	do {                                                               \
 		struct atomicq_raw_scatter scatter = add_halves(table, 3); \
@@ -134,6 +145,7 @@ TEST_F(raw, refuses_and_changes_nothing)
 	const struct atomicq_raw_scatter valid = add_halves(table, 3);
 
 	EXPECT_REFUSED("rows is 0", rows = 0);
+	EXPECT_REFUSED("source_rows is 0", source.data = indices);
 	EXPECT_REFUSED("unknown op", op = AQ_NR_OPS);
 	EXPECT_REFUSED("reserved", reserved[0] = 1);
 	EXPECT_REFUSED("target", target.data = NULL);
