@@ -16,6 +16,7 @@ static const char help[] =
 	"  image NAME TYPE DIM SIZE... [device] [= VALUE...]\n"
 	"  OP.TYPE NAME[I] OPERAND... [bounds=drop] [scope=S] [order=O]\n"
 	"  scatter OP.TYPE TARGET INDEX OPERAND... [mode=M] [row=R] [old=NAME] [mask=NAME]\n"
+	"          [source=NAME]\n"
 	"  copy TO FROM\n"
 	"  fill NAME VALUE\n"
 	"  print NAME\n"

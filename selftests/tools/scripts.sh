@@ -71,6 +71,22 @@ scatter exchange.u32 t[6:] - 5 mask=live[::2]
 print t		# -> 20 4 7 0 0 3 6 5
 EOF
 
+script 'mad, a source and narrow indices' <<'EOF'
+buffer y f32 6
+buffer x f32 6 = 1 2 3 4 5 6
+buffer rows u8 4 = 2 0 2 0
+buffer columns i16 4 = 2 0 1 2
+buffer weights f32 4 = 4 2 1 3
+scatter mad.f32 y rows x weights[::1:0] source=columns row=2 mode=exact
+print y			# -> 17 22 0 0 23 28
+mad.f32 y[0] 2 0.25	# -> 17
+scatter exchange.f32 y rows x[:2] source=columns bounds=drop
+print y			# -> 1 22 2 0 23 28
+scatter add.f32 y rows x[:0] source=columns bounds=drop
+scatter add.f32 y rows x[5::0] source=columns
+print y			# -> 13 22 14 0 23 28
+EOF
+
 script 'an image with strides, and one over a buffer' <<'EOF'
 image padded u8 2d 2 2 strides=1,4 device = 1 2 3 4
 add.u8 padded[1, 1] 10	# -> 4

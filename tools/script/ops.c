@@ -14,12 +14,13 @@ enum option_key {
 	COUNT,
 	OLD,
 	MASK,
+	SOURCE,
 	NR_KEYS
 };
 
 static const char *const atomic_keys[] = { "bounds", "scope", "order", NULL };
-static const char *const scatter_keys[] = { "bounds", "scope", "order", "mode", "row",
-					    "count",  "old",   "mask",	NULL };
+static const char *const scatter_keys[] = { "bounds", "scope", "order", "mode",	  "row",
+					    "count",  "old",   "mask",	"source", NULL };
 
 /* The rest of a line, after the target or the index. */
 struct tail {
@@ -174,19 +175,25 @@ static uint64_t slice_rows(const struct script_slice *slice, uint64_t row)
 	return (slice->size - length) / (slice->array.stride ?: row * (step ?: slice->width)) + 1;
 }
 
+static int check_length(struct script *script, const struct script_slice *slice, uint64_t count,
+			uint64_t row)
+{
+	if (slice_rows(slice, row) >= count)
+		return 0;
+	return script_fail(script,
+			   "%s is too short: it covers %" PRIu64 " of the %" PRIu64 " indices",
+			   slice->object->name, slice_rows(slice, row), count);
+}
+
 /* An array with @row elements of @type's width for each of the scatter's indices. */
 static int read_array(struct script *script, char *word, enum atomicq_type type, uint64_t count,
 		      uint64_t row, struct atomicq_array *array)
 {
 	struct script_slice slice;
 
-	if (script_slice(script, word, 0, &slice) || check_width(script, slice.object, type))
+	if (script_slice(script, word, 0, &slice) || check_width(script, slice.object, type) ||
+	    check_length(script, &slice, count, row))
 		return -1;
-	if (slice_rows(&slice, row) < count)
-		return script_fail(script,
-				   "%s is too short: it covers %" PRIu64 " of the %" PRIu64
-				   " indices",
-				   slice.object->name, slice_rows(&slice, row), count);
 	*array = slice.array;
 	return 0;
 }
@@ -212,6 +219,14 @@ static int read_target(struct script *script, char *word, struct atomicq_scatter
 static int index_type(struct script *script, const struct script_object *object)
 {
 	switch (object->type) {
+	case ATOMICQ_U8:
+		return ATOMICQ_INDEX_U8;
+	case ATOMICQ_I8:
+		return ATOMICQ_INDEX_I8;
+	case ATOMICQ_U16:
+		return ATOMICQ_INDEX_U16;
+	case ATOMICQ_I16:
+		return ATOMICQ_INDEX_I16;
 	case ATOMICQ_U32:
 		return ATOMICQ_INDEX_U32;
 	case ATOMICQ_I32:
@@ -221,8 +236,8 @@ static int index_type(struct script *script, const struct script_object *object)
 	case ATOMICQ_I64:
 		return ATOMICQ_INDEX_I64;
 	default:
-		return script_fail(script, "%s holds %s, but indices are u32, i32, u64 or i64",
-				   object->name, atomicq_name(ATOMICQ_NAMES_TYPE, object->type));
+		return script_fail(script, "%s holds %s, but indices are integers", object->name,
+				   atomicq_name(ATOMICQ_NAMES_TYPE, object->type));
 	}
 }
 
@@ -277,9 +292,36 @@ static int aim_scatter(struct script *script, char *target_word, char *index, co
 	return 0;
 }
 
+/* The first operand, which then has rows of its own, and the array that picks among them. */
+static int read_source(struct script *script, struct tail *tail, struct atomicq_scatter *scatter)
+{
+	struct script_slice source, operand;
+	uint64_t rows;
+	int type;
+
+	if (!tail->operands[0] || !script_is_name(tail->operands[0]))
+		return script_fail(script, "source= needs an array for the first operand");
+	if (script_slice(script, tail->operands[0], 0, &operand) ||
+	    check_width(script, operand.object, scatter->type) ||
+	    script_slice(script, tail->options[SOURCE], 0, &source))
+		return -1;
+	type = index_type(script, source.object);
+	if (type < 0 || check_length(script, &source, scatter->count, 1))
+		return -1;
+
+	rows = slice_rows(&operand, scatter->row);
+	scatter->operand[0] = operand.array;
+	scatter->source = source.array;
+	scatter->source_type = type;
+	scatter->source_rows = rows == UINT64_MAX ? INT64_MAX : rows ?: ATOMICQ_ZERO;
+	return 0;
+}
+
 static int read_data(struct script *script, struct tail *tail, struct atomicq_scatter *scatter)
 {
-	for (int i = 0; i < 2 && tail->operands[i]; i++) {
+	if (tail->options[SOURCE] && read_source(script, tail, scatter))
+		return -1;
+	for (int i = !!tail->options[SOURCE]; i < 2 && tail->operands[i]; i++) {
 		char *word = tail->operands[i];
 
 		if (script_is_name(word) ?
