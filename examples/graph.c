@@ -68,21 +68,6 @@ static void scatter(struct atomicq_cmdbuf *cmdbuf, enum atomicq_op op, enum atom
 	check(atomicq_cmdbuf_scatter(cmdbuf, &command));
 }
 
-/* For each i: table[i] = op(table[i], constant). */
-static void update_all(struct atomicq_cmdbuf *cmdbuf, enum atomicq_op op,
-		       struct atomicq_buffer *table, float constant)
-{
-	struct atomicq_scatter command = {
-		.op = op,
-		.type = ATOMICQ_F32,
-		.count = atomicq_buffer_size(table) / sizeof(float),
-		.target = { table },
-	};
-
-	memcpy(&command.constant[0], &constant, sizeof(constant));
-	check(atomicq_cmdbuf_scatter(cmdbuf, &command));
-}
-
 static void finish(struct context *context, struct atomicq_job *job)
 {
 	struct atomicq_status status;
@@ -177,36 +162,66 @@ static float *inverse_degrees(const struct graph *graph)
 	return inverse;
 }
 
+/* What part of its tail's rank each edge carries. */
+static struct atomicq_buffer *edge_weights(struct context *context, const struct graph *graph)
+{
+	float *weight = allocate(graph->edges, sizeof(*weight)), *inverse = inverse_degrees(graph);
+	struct atomicq_buffer *weights;
+
+	for (size_t e = 0; e < graph->edges; e++)
+		weight[e] = inverse[graph->from[e]];
+	weights = new_buffer(context->device, context->memory, graph->edges * sizeof(*weight),
+			     weight);
+	free(inverse);
+	free(weight);
+	return weights;
+}
+
 static float *rank_nodes(struct context *context, const struct graph *graph, size_t rounds)
 {
-	float *rank = allocate(graph->nodes, sizeof(*rank)), *inverse = inverse_degrees(graph);
-	size_t node_bytes = graph->nodes * sizeof(float), edge_bytes = graph->edges * sizeof(float);
-	struct atomicq_buffer *ranks, *inverses, *shares;
+	const size_t node_bytes = graph->nodes * sizeof(float);
+	struct atomicq_buffer *ranks, *sums, *weights = edge_weights(context, graph);
+	float *rank = allocate(graph->nodes, sizeof(*rank));
 	struct atomicq_cmdbuf *round;
 
 	for (size_t n = 0; n < graph->nodes; n++)
 		rank[n] = 1;
 	ranks = new_buffer(context->device, context->memory, node_bytes, rank);
-	inverses = new_buffer(context->device, context->memory, node_bytes, inverse);
-	shares = new_buffer(context->device, ATOMICQ_MEMORY_LOCAL, edge_bytes, NULL);
+	sums = new_buffer(context->device, ATOMICQ_MEMORY_LOCAL, node_bytes, NULL);
+
+	/* For each edge: sums[to] += ranks[from] * weight. A local buffer starts as zero. */
+	const struct atomicq_scatter spread = {
+		.op = ATOMICQ_OP_MAD,
+		.type = ATOMICQ_F32,
+		.count = graph->edges,
+		.target = { sums },
+		.index = { { context->to } },
+		.operand = { { ranks }, { weights } },
+		.source = { context->from },
+	};
+	/* For each node: ranks += sums * DAMPING. */
+	const struct atomicq_scatter damp = {
+		.op = ATOMICQ_OP_MAD,
+		.type = ATOMICQ_F32,
+		.count = graph->nodes,
+		.target = { ranks },
+		.operand = { { sums } },
+		.constant = { [1] = atomicq_value_f32(DAMPING) },
+	};
 
 	check(atomicq_cmdbuf_create(context->device, &round));
-	scatter(round, ATOMICQ_OP_MUL, ATOMICQ_F32, ranks, NULL, inverses);
-	gather(round, shares, ranks, context->from, graph->edges);
+	check(atomicq_cmdbuf_scatter(round, &spread));
 	check(atomicq_cmdbuf_fill(round, ranks, 0, node_bytes, ATOMICQ_F32,
-				  (struct atomicq_value){ 0 }));
-	scatter(round, ATOMICQ_OP_ADD, ATOMICQ_F32, ranks, context->to, shares);
-	update_all(round, ATOMICQ_OP_MUL, ranks, DAMPING);
-	update_all(round, ATOMICQ_OP_ADD, ranks, BASE_RANK);
+				  atomicq_value_f32(BASE_RANK)));
+	check(atomicq_cmdbuf_scatter(round, &damp));
 
 	run(context, round, rounds);
 	check(atomicq_buffer_read(ranks, 0, rank, node_bytes));
 
 	atomicq_cmdbuf_destroy(round);
-	atomicq_buffer_destroy(shares);
-	atomicq_buffer_destroy(inverses);
+	atomicq_buffer_destroy(weights);
+	atomicq_buffer_destroy(sums);
 	atomicq_buffer_destroy(ranks);
-	free(inverse);
 	return rank;
 }
 
