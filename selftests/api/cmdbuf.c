@@ -202,6 +202,18 @@ TEST_F(cmdbuf, bad_scatters)
 	HUGE_SCATTER(-EOVERFLOW, "overflows", c.operand[0].stride = 1ULL << 62);
 	HUGE_SCATTER(-E2BIG, "limit", c.count = 1U << 31);
 
+	BAD_SCATTER("its rows are given", c.source_rows = 1);
+	good.source = good.index[0];
+	good.source_rows = 8;
+	BAD_SCATTER("needs an array for the first operand", c.operand[0].buffer = NULL);
+	BAD_SCATTER("source array has a bad index type", c.source_type = ATOMICQ_INDEX_I16 + 1);
+	BAD_SCATTER("source array runs past", c.source.offset = SIZE - 28);
+	BAD_SCATTER("target overlaps", c.source_rows++);
+	BAD_SCATTER("target overlaps", c.source_rows = 0);
+	BAD_SCATTER("operand array runs past", c.source_rows = 26);
+	BAD_SCATTER("reserved", c.reserved[6] = 1);
+
+	good = full_scatter(bench.buffer);
 	good.mode = ATOMICQ_MODE_EXACT;
 	good.old.buffer = NULL;
 	BAD_SCATTER("float add only", c.op = ATOMICQ_OP_SUB);

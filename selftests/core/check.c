@@ -14,7 +14,8 @@ enum {
 	OPERAND,
 	OLD,
 	MASK,
-	NR_SLOTS = MASK
+	SOURCE,
+	NR_SLOTS = SOURCE
 };
 
 /* A fill that is always good, then the packet under test. */
@@ -25,9 +26,10 @@ static struct {
 		struct atomicq_pkt_atomic atomic;
 		struct atomicq_pkt_image_atomic texel;
 		struct atomicq_pkt_scatter scatter;
+		struct atomicq_pkt_sourced_scatter sourced;
 		struct atomicq_pkt_copy copy;
 		struct atomicq_pkt_fill fill;
-		u8 bytes[sizeof(struct atomicq_pkt_scatter) + 8];
+		u8 bytes[sizeof(struct atomicq_pkt_sourced_scatter) + 8];
 	};
 } p;
 
@@ -85,6 +87,17 @@ static void good_exact(void)
 	good_scatter();
 	p.scatter.op.mode = ATOMICQ_MODE_EXACT;
 	p.scatter.old = (struct atomicq_pkt_array){ 0 };
+}
+
+/* The operand has fewer rows than there are indices, and still fills its buffer. */
+static void good_sourced(void)
+{
+	good_scatter();
+	p.header.size = sizeof(p.sourced);
+	p.sourced.source = (struct atomicq_pkt_array){ SOURCE, ATOMICQ_INDEX_I16, .stride = 2 };
+	p.sourced.source_rows = 3;
+	slots[SOURCE - 1].size = 2 * p.scatter.count;
+	slots[OPERAND - 1].size = 8 * p.sourced.source_rows;
 }
 
 static void good_image_scatter(void)
@@ -147,7 +160,11 @@ TEST(framing)
 	REFUSED(atomic, "wrong size", p.header.size -= 8);
 	REFUSED(atomic, "wrong size", p.header.size += 4);
 	PASSES(scatter, p.header.size += 8);
-	REFUSED(scatter, "does not know", p.header.size += 8, p.bytes[sizeof(p.bytes) - 1] = 1);
+	REFUSED(scatter, "does not know", p.header.size += 8, p.bytes[p.header.size - 1] = 1);
+	PASSES(scatter, p.header.size = sizeof(p.sourced));
+	PASSES(sourced, p.header.size += 8);
+	REFUSED(sourced, "does not know", p.header.size += 8, p.bytes[p.header.size - 1] = 1);
+	REFUSED(sourced, "does not know", p.header.size -= 8);
 }
 
 TEST(ops)
@@ -234,8 +251,42 @@ TEST(scatters)
 	REFUSED(scatter, "too many", p.scatter.constant[0].lo = 1);
 	REFUSED(exact, "float add only", p.scatter.op.op = ATOMICQ_OP_MUL);
 	REFUSED(exact, "float add only", p.scatter.op.type = ATOMICQ_U32);
+	PASSES(exact, p.scatter.op.op = ATOMICQ_OP_MAD);
+	REFUSED(exact, "float add only", p.scatter.op.op = ATOMICQ_OP_MAD,
+		p.scatter.op.type = ATOMICQ_I32);
 	REFUSED(exact, "no old values", p.scatter.old.slot = OLD);
 	REFUSED(exact, "no system scope", p.scatter.op.scope = ATOMICQ_SCOPE_SYSTEM);
+}
+
+TEST(sources)
+{
+	const struct atomicq_pkt_array none = {};
+
+	REFUSED(sourced, "source array names a slot", p.sourced.source.slot = NR_SLOTS + 1);
+	REFUSED(sourced, "source array has no buffer", p.sourced.source.slot = 0);
+	REFUSED(sourced, "its rows are given", p.sourced.source = none);
+	REFUSED(sourced, "needs an array", p.scatter.operand[0] = none);
+	REFUSED(sourced, "too many", p.scatter.op.op = ATOMICQ_OP_LOAD);
+	REFUSED(sourced, "bad index type", p.sourced.source.index_type = AQ_NR_INDEX_TYPES);
+	REFUSED(sourced, "no step", p.sourced.source.step = 2);
+	REFUSED(sourced, "misaligned stride", p.sourced.source.stride = 1);
+	REFUSED(sourced, "source array is misaligned", slots[SOURCE - 1].base++);
+	PASSES(sourced, slots[SOURCE - 1].base++, p.sourced.source.index_type = ATOMICQ_INDEX_U8);
+	REFUSED(sourced, "source array runs past", slots[SOURCE - 1].size--);
+	REFUSED(sourced, "operand array runs past", p.sourced.source_rows++);
+	FAILS(sourced, -EOVERFLOW, "overflows", p.sourced.source_rows = HUGE);
+	PASSES(sourced, p.sourced.source_rows = HUGE, p.scatter.operand[0].stride = 0);
+	PASSES(sourced, p.sourced.source_rows = slots[OPERAND - 1].size = 0);
+	REFUSED(sourced, "target overlaps", p.sourced.source.slot = TARGET);
+	REFUSED(sourced, "target overlaps", p.scatter.operand[0].slot = TARGET);
+	REFUSED(sourced, "old-value array overlaps", p.sourced.source.slot = OLD);
+	PASSES(sourced, p.sourced.source.slot = INDEX);
+
+	/* The second operand still has a row for each index. */
+	REFUSED(sourced, "operand array runs past", p.scatter.op.op = ATOMICQ_OP_MAD,
+		p.scatter.operand[1] = p.scatter.operand[0]);
+	PASSES(sourced, p.scatter.count = 0);
+	EXPECT_EQ(0, slots[OPERAND - 1].end);
 }
 
 TEST(ranges)
@@ -296,6 +347,10 @@ TEST(limits)
 	FAILS(scatter, -E2BIG, "limit", max_work = SIZE / 4);
 	FAILS(copy, -E2BIG, "limit", max_work = SIZE / 2 / 16);
 	FAILS(scatter, -E2BIG, "limit", p.scatter.count = 1U << 31);
+	FAILS(scatter, -E2BIG, "limit", p.scatter.row = 1U << 31);
+	PASSES(exact, p.scatter.count = ATOMICQ_MAX_ELEMENTS, p.scatter.index[0].stride = 0,
+	       p.scatter.operand[0].stride = p.scatter.mask.stride = 0);
+	EXPECT_EQ(1 + 2 * ATOMICQ_MAX_ELEMENTS, job.summary.work);
 }
 
 TEST(findings)

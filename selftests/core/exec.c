@@ -3,6 +3,7 @@
 #include <kselftest_harness.h>
 
 #include "core/exec.h"
+#include "core/reach.h"
 #include "selftests/core/lib/jobs.h"
 
 #define BYTES 256
@@ -218,12 +219,14 @@ TEST(indices_that_change_cannot_add_work)
 	for (int round = 0; round < 1000; round++) {
 		struct shape shape = shape_random(&rng, 100);
 		const struct atomicq_pkt_scatter *scatter;
+		const struct atomicq_pkt_sourced_scatter *sourced;
 		struct aq_exec exec;
 		void *scratch;
 		u64 steps = 1;
 
 		shape.no_index = false;
 		scatter = job_add_scatter(&job, &rng, &shape);
+		sourced = aq_sourced_scatter(scatter);
 		scratch = malloc(aq_exec_scratch_size(job_check(&job)) + 1);
 		ASSERT_NE(NULL, scratch);
 
@@ -236,6 +239,10 @@ TEST(indices_that_change_cannot_add_work)
 
 			memcpy(index + i % shape.count * scatter->index[0].stride, &k,
 			       aq_index_size(shape.index_type));
+			if (sourced)
+				memcpy((u8 *)job_buffer(&job, sourced->source.slot) +
+					       i % shape.count * sourced->source.stride,
+				       &k, aq_index_size(shape.source_type));
 		}
 		/* The sort reads the indices, then makes at most eight passes of two phases. */
 		ASSERT_LE(steps, 1 + shape.count * (17 + shape.row));

@@ -80,6 +80,27 @@ TEST(mul)
 	check_random(ATOMICQ_OP_MUL);
 }
 
+/* Half of the time the product nearly cancels m, which shows any bit that it kept. */
+TEST(mad)
+{
+	struct rng rng = { test_seed() };
+
+	for_each_type(type, AQ_ON_FLOATS) {
+		for (u64 n = 0; n < rounds(); n++) {
+			u64 v = value_extreme(&rng, type);
+			u64 w = n % 4 < 2 ? value_moderate(&rng, type) : value_extreme(&rng, type);
+			u64 product = reference(ATOMICQ_OP_MUL, type, v, w);
+			u64 m = n % 2 ? value_near(&rng, type, product) : value_extreme(&rng, type);
+			u64 got = aq_op_apply(ATOMICQ_OP_MAD, type, m, v, w);
+
+			ASSERT_EQ(reference(ATOMICQ_OP_ADD, type, m, product), got);
+			ASSERT_EQ(aq_op_apply(ATOMICQ_OP_ADD, type, m,
+					      aq_op_apply(ATOMICQ_OP_MUL, type, v, w, 0), 0),
+				  got);
+		}
+	}
+}
+
 TEST(min_and_max)
 {
 	check_random(ATOMICQ_OP_MIN);

@@ -96,13 +96,24 @@ static struct buffer any_buffer(const struct client *client)
 static void any_op(struct atomicq_pkt_op *op)
 {
 	if (rng_one_in(&rng, 2))
-		op->op = rng_below(&rng, ATOMICQ_OP_LASTBIT + 1);
+		op->op = rng_below(&rng, ATOMICQ_OP_MAD + 1);
 	if (rng_one_in(&rng, 3))
 		op->type = rng_below(&rng, ATOMICQ_F32 + 1);
 	if (rng_one_in(&rng, 6))
 		op->scope = ATOMICQ_SCOPE_SYSTEM;
 	op->order = rng_below(&rng, ATOMICQ_ORDER_SEQ_CST + 1);
 	op->bounds = rng_below(&rng, ATOMICQ_BOUNDS_DROP + 1);
+}
+
+/* Turns the job's last packet into the longer form. Its indices are its sources too. */
+static void add_source(struct job *job, struct atomicq_pkt_scatter *scatter)
+{
+	struct atomicq_pkt_sourced_scatter sourced = { *scatter, scatter->index[0],
+						       rng_below(&rng, scatter->count + 2) };
+
+	sourced.scatter.header.size = sizeof(sourced);
+	job->args.packet_bytes -= sizeof(*scatter);
+	JOB_ADD(job, sourced);
 }
 
 static void add_scatter(struct job *job, const struct buffer *a, const struct buffer *b)
@@ -123,6 +134,11 @@ static void add_scatter(struct job *job, const struct buffer *a, const struct bu
 			.stride = 4,
 		};
 	}
+	if (scatter->index[0].slot && rng_one_in(&rng, 3))
+		scatter->index[0].index_type =
+			rng_between(&rng, ATOMICQ_INDEX_U8, ATOMICQ_INDEX_I16);
+	if (scatter->operand[0].slot && rng_one_in(&rng, 2))
+		add_source(job, scatter);
 }
 
 static void add_command(struct job *job)

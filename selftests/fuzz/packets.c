@@ -172,6 +172,7 @@ union packet {
 	struct atomicq_pkt_header header;
 	struct atomicq_pkt_image_atomic texel;
 	struct atomicq_pkt_scatter scatter;
+	struct atomicq_pkt_sourced_scatter sourced;
 	struct atomicq_pkt_copy copy;
 	struct atomicq_pkt_fill fill;
 };
@@ -192,7 +193,7 @@ static void make_scatter(struct rng *rng, struct atomicq_pkt_scatter *s, struct 
 	const struct atomicq_pkt_array rows = { .stride = row * width, .step = width };
 
 	*s = packet_scatter(op, rng_below(rng, 60 / row), row);
-	s->op.mode = rng_below(rng, op.op == ATOMICQ_OP_ADD && aq_type_is_float(op.type) ? 3 : 2);
+	s->op.mode = rng_below(rng, aq_op_has_exact_mode(op.op, op.type) ? 3 : 2);
 	if (on_image) {
 		make_image(rng, &s->image, width);
 	} else {
@@ -201,7 +202,8 @@ static void make_scatter(struct rng *rng, struct atomicq_pkt_scatter *s, struct 
 	}
 	s->target.slot = 1;
 	for (unsigned int n = 0; on_image ? s->image.size[n] : n < rng_below(rng, 4) && !n; n++)
-		s->index[n] = (struct atomicq_pkt_array){ 2, rng_below(rng, 4), 8ULL * n, 8 };
+		s->index[n] = (struct atomicq_pkt_array){ 2, rng_below(rng, AQ_NR_INDEX_TYPES),
+							  8ULL * n, 8 };
 	for (unsigned int n = 0; n < aq_op_operands(op.op) && !rng_one_in(rng, 4); n++) {
 		s->operand[n] = rows;
 		s->operand[n].slot = 3;
@@ -214,19 +216,29 @@ static void make_scatter(struct rng *rng, struct atomicq_pkt_scatter *s, struct 
 		s->mask = (struct atomicq_pkt_array){ .slot = 2, .stride = 4 };
 }
 
+static void add_source(struct rng *rng, struct atomicq_pkt_sourced_scatter *s)
+{
+	s->scatter.header.size = sizeof(*s);
+	s->source = (struct atomicq_pkt_array){ 2, rng_below(rng, AQ_NR_INDEX_TYPES), 32, 8 };
+	s->source_rows = rng_below(rng, 9);
+}
+
 static void make_packet(struct rng *rng, union packet *p)
 {
+	static const u8 sums[] = { ATOMICQ_OP_ADD, ATOMICQ_OP_MAD };
 	struct atomicq_pkt_op op = { .scope = rng_one_in(rng, 8), .bounds = rng_below(rng, 2) };
 	unsigned int kind = rng_one_in(rng, 2) ? ATOMICQ_PKT_SCATTER : rng_between(rng, 1, 5);
 
 	do {
-		op.op = rng_one_in(rng, 4) ? ATOMICQ_OP_ADD : rng_below(rng, AQ_NR_OPS);
+		op.op = rng_one_in(rng, 3) ? RNG_PICK(rng, sums) : rng_below(rng, AQ_NR_OPS);
 		op.type = rng_below(rng, AQ_NR_TYPES);
 	} while (!aq_op_supports(op.op, op.type));
 
 	memset(p, 0, sizeof(*p));
 	if (kind == ATOMICQ_PKT_SCATTER) {
 		make_scatter(rng, &p->scatter, op);
+		if (p->scatter.operand[0].slot && rng_one_in(rng, 3))
+			add_source(rng, &p->sourced);
 	} else if (kind == ATOMICQ_PKT_COPY) {
 		p->copy = packet_copy(5, 1, 333);
 	} else if (kind == ATOMICQ_PKT_FILL) {
