@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The CPU engine: core's plain executor, a turn at a time. */
+/* The CPU engine: core's plain executor, in time slices. */
 
 #include "bo.h"
 #include "cpu.h"
 #include "trace.h"
 
-/* It offers the CPU after each step, and the client's worker after each turn. */
+/* It offers the CPU after each step, and the client's worker after each slice. */
 #define ATOMICQ_STEP_WORK	16384
-#define ATOMICQ_TURN_NS		(2 * NSEC_PER_MSEC)
+#define ATOMICQ_SLICE_NS	(2 * NSEC_PER_MSEC)
 
 static size_t atomicq_cpu_piece(size_t size)
 {
@@ -78,7 +78,7 @@ bool atomicq_cpu_run(struct atomicq_job *job)
 		cond_resched();
 		done = aq_exec_run(&job->exec, ATOMICQ_STEP_WORK);
 		now = ktime_get();
-	} while (!done && now - start < ATOMICQ_TURN_NS);
+	} while (!done && now - start < ATOMICQ_SLICE_NS);
 
 	atomic64_add(now - start, &job->client->busy_ns[ATOMICQ_ENGINE_CPU]);
 	return done;

@@ -6,7 +6,7 @@
 #include <linux/slab.h>
 
 /**
- * struct atomicq_lane - where one client's requests wait for the ring. Lanes take turns
+ * struct atomicq_lane - where one client's requests wait. The ring serves lanes round-robin
  * @ref: held by the client, and by its buffers in an engine, which can outlast it
  * @node: in &atomicq_ring.lanes while it has requests
  * @requests: oldest first

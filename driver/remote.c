@@ -100,7 +100,7 @@ static int atomicq_remote_ask(struct atomicq_remote *remote)
 	return atomicq_remote_wait(remote) ?: remote->error;
 }
 
-/* The room may be in buffers that other clients have let go. Each try gives their frees a turn. */
+/* The room may be in buffers that other clients have let go. Each try lets a free go first. */
 static int atomicq_remote_insist(struct atomicq_remote *remote, struct drm_atomicq_refusal *why)
 {
 	int retries = atomic_read(&remote->engine->nr_frees), freeing, ret;

@@ -135,7 +135,7 @@ static void atomicq_ring_dequeue(struct atomicq_ring *ring, struct atomicq_reque
 	request->lane = NULL;
 }
 
-/* Returns true if @request was still waiting for its turn, and is the caller's again. */
+/* Returns true if @request was still waiting to be sent, and is the caller's again. */
 bool atomicq_ring_withdraw(struct atomicq_ring *ring, struct atomicq_request *request)
 {
 	bool waiting;
@@ -159,8 +159,8 @@ static bool atomicq_ring_can_take(const struct atomicq_request *request, bool qu
 }
 
 /*
- * Sends the request whose turn it is, or ends it if its engine is lost, and returns
- * true. One that has to wait for room keeps its turn, or small ones would starve it.
+ * Sends the next lane's first request, or ends it if its engine is lost, and returns
+ * true. One that has to wait for room stays next, or small ones would starve it.
  */
 static bool atomicq_ring_send(struct atomicq_ring *ring, bool quick)
 {
@@ -317,7 +317,7 @@ static bool atomicq_ring_is_taken(struct atomicq_ring *ring)
 
 /*
  * An @exclusive aperture comes with an engine, which has no use for it while
- * another is alive: -EBUSY. Any other is watched until an engine turns up.
+ * another is alive: -EBUSY. Any other is watched until an engine appears.
  */
 int atomicq_ring_add_aperture(struct atomicq_ring *ring, struct atomicq_aperture *aperture,
 			      bool exclusive)

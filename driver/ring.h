@@ -26,7 +26,7 @@
  * @log_limit: an engine can come and go as fast as it likes
  * @queue_lock: guards the rest
  * @engine: the latest, lost or not; or NULL. Changed under both locks
- * @lanes: those with requests to send, the next to have a turn first
+ * @lanes: those with requests to send, in round-robin order
  */
 struct atomicq_ring {
 	struct device *dev;

@@ -67,7 +67,7 @@ static void atomicq_sched_unblock(struct dma_fence *fence, struct dma_fence_cb *
 }
 
 /*
- * Of many jobs that take turns at one buffer, the newest finishes last. Waiting for
+ * Of many jobs that queue up for one buffer, the newest finishes last. Waiting for
  * it first saves a wake-up for each of the others. Foreign fences only spoil the guess.
  */
 static void atomicq_sched_guess_blocker(struct atomicq_job *job)
@@ -299,7 +299,7 @@ static void atomicq_sched_dispatch(struct atomicq_job *job)
 	}
 }
 
-/* One turn for one job, so that more clients than the workqueue has threads still all get on. */
+/* One time slice a call, so that more clients than the workqueue has threads still all get on. */
 void atomicq_sched_work(struct work_struct *work)
 {
 	struct atomicq_client *client = container_of(work, struct atomicq_client, work);
@@ -366,7 +366,7 @@ void atomicq_sched_start(struct atomicq_job *job)
 
 /*
  * Takes back the jobs that the ring has not sent, last first, so that none which
- * stays there has a cancelled one before it. Cancelled jobs still signal in turn.
+ * stays there has a cancelled one before it. Cancelled jobs still signal in order.
  */
 void atomicq_sched_cancel(struct atomicq_queue *queue)
 {

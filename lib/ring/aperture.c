@@ -11,7 +11,7 @@
 
 #include "lib/base/node.h"
 #include "lib/ring/aperture.h"
-#include "lib/ring/consumer.h"
+#include "lib/ring/engine.h"
 
 #define DEFAULT_SIZE (256 << 20)
 #define PREDECESSOR_TIMEOUT_MS 10000

@@ -8,7 +8,7 @@
 #include "lib/backend.h"
 #include "lib/executors.h"
 #include "lib/ring/aperture.h"
-#include "lib/ring/consumer.h"
+#include "lib/ring/engine.h"
 
 /* More than any module sends. It bounds what a guest that is no module can ask for. */
 #define MAX_WORK (1ULL << 32)
@@ -22,7 +22,7 @@
 struct atomicq_server {
 	struct atomicq_device *device;
 	struct aq_aperture aperture;
-	struct aq_consumer consumer;
+	struct aq_engine engine;
 	atomic_bool stopping;
 
 	pthread_mutex_t lock;
@@ -41,7 +41,7 @@ static u64 default_max_memory(const struct atomicq_device *device)
 
 static void unpin(struct atomicq_server *server)
 {
-	struct aq_executor *executor = server->consumer.executor;
+	struct aq_executor *executor = server->engine.executor;
 
 	if (executor->ops->unpin)
 		executor->ops->unpin(executor, server->aperture.memory);
@@ -49,8 +49,8 @@ static void unpin(struct atomicq_server *server)
 
 static int attach(struct atomicq_server *server, const struct atomicq_server_desc *desc)
 {
-	struct aq_consumer *consumer = &server->consumer;
-	struct aq_executor *executor = consumer->executor;
+	struct aq_engine *engine = &server->engine;
+	struct aq_executor *executor = engine->executor;
 	struct aq_aperture *aperture = &server->aperture;
 	int ret;
 
@@ -63,19 +63,19 @@ static int attach(struct atomicq_server *server, const struct atomicq_server_des
 	if (ret)
 		goto close_aperture;
 
-	consumer->on_gpu = server->device->features & ATOMICQ_FEATURE_GPU;
-	consumer->aperture = aperture->memory;
-	consumer->size = aperture->size;
-	consumer->max_memory = desc->max_memory ?: default_max_memory(server->device);
-	consumer->max_work = MAX_WORK;
-	ret = aq_consumer_start(consumer);
+	engine->on_gpu = server->device->features & ATOMICQ_FEATURE_GPU;
+	engine->aperture = aperture->memory;
+	engine->size = aperture->size;
+	engine->max_memory = desc->max_memory ?: default_max_memory(server->device);
+	engine->max_work = MAX_WORK;
+	ret = aq_engine_start(engine);
 	if (ret)
 		goto unpin;
 	ret = desc->file ? 0 : aq_aperture_lend(aperture);
 	if (!ret)
 		return 0;
 
-	aq_consumer_stop(consumer);
+	aq_engine_stop(engine);
 unpin:
 	unpin(server);
 close_aperture:
@@ -107,7 +107,7 @@ int atomicq_server_create(struct atomicq_device *device, const struct atomicq_se
 	if (!fresh)
 		return aq_fail_memory();
 	fresh->device = device;
-	ret = aq_executor_open(&device->desc, &fresh->consumer.executor);
+	ret = aq_executor_open(&device->desc, &fresh->engine.executor);
 	if (ret)
 		goto free_server;
 	ret = attach(fresh, desc);
@@ -121,7 +121,7 @@ int atomicq_server_create(struct atomicq_device *device, const struct atomicq_se
 	return 0;
 
 close_executor:
-	fresh->consumer.executor->ops->close(fresh->consumer.executor);
+	fresh->engine.executor->ops->close(fresh->engine.executor);
 free_server:
 	free(fresh);
 	return ret;
@@ -133,10 +133,10 @@ void atomicq_server_destroy(struct atomicq_server *server)
 
 	if (!server || aq_device_inherited(server->device))
 		return;
-	aq_consumer_stop(&server->consumer);
+	aq_engine_stop(&server->engine);
 	unpin(server);
 	/* The next engine may have the file only once the GPU is done with it. */
-	server->consumer.executor->ops->close(server->consumer.executor);
+	server->engine.executor->ops->close(server->engine.executor);
 	aq_aperture_close(&server->aperture);
 	pthread_cond_destroy(&server->run_ended);
 	pthread_mutex_destroy(&server->lock);
@@ -151,7 +151,7 @@ static void *beat(void *argument)
 
 	pthread_mutex_lock(&server->lock);
 	while (server->running) {
-		aq_consumer_beat(&server->consumer);
+		aq_engine_beat(&server->engine);
 		aq_cond_wait_until(&server->run_ended, &server->lock,
 				   aq_deadline(ATOMICQ_RING_HEARTBEAT_MS / 2 * AQ_NS_PER_MS));
 	}
@@ -176,7 +176,7 @@ static int serve(struct atomicq_server *server, int cancel_state)
 	s64 last_busy = aq_now();
 
 	while (!atomic_exchange(&server->stopping, false)) {
-		int ret = aq_consumer_step(&server->consumer);
+		int ret = aq_engine_step(&server->engine);
 
 		if (ret < 0)
 			return ret;
@@ -250,7 +250,7 @@ void atomicq_server_get_counters(const struct atomicq_server *server,
 	*counters = (struct atomicq_server_counters){};
 	if (!server)
 		return;
-	counters->jobs = server->consumer.jobs;
-	counters->refused = server->consumer.refused;
-	counters->generations = server->consumer.generations;
+	counters->jobs = server->engine.jobs;
+	counters->refused = server->engine.refused;
+	counters->generations = server->engine.generations;
 }

@@ -222,7 +222,7 @@ TEST_F_TIMEOUT(clients, commands_change_under_submit, LONG_TIMEOUT)
 
 CLIENT_FIXTURE(hog, 0, )
 
-/* A smaller job would run inside the submit call, and never ask for a turn. */
+/* A smaller job would run inside the submit call, and never reach the worker. */
 static void run_newcomer(struct client *client)
 {
 	struct buffer target = host_buffer(client, 4), zero = host_buffer(client, 4);
@@ -234,7 +234,7 @@ static void run_newcomer(struct client *client)
 }
 
 /*
- * Jobs on queues of their own are all ready at once. A newcomer still gets its turn,
+ * Jobs on queues of their own are all ready at once. A newcomer is still served,
  * be it another client or another queue of the hog's.
  */
 TEST_F_TIMEOUT(hog, backlog_does_not_starve_others, SLOW_TIMEOUT)

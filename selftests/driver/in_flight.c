@@ -193,7 +193,7 @@ TEST_F(in_flight, heap_wraps_around)
 	}
 }
 
-TEST_F(in_flight, job_waits_for_room_in_the_heap_and_keeps_its_turn)
+TEST_F(in_flight, job_waits_for_room_in_the_heap_and_stays_next)
 {
 	start_alone(&self->client, 0, MOCK_SIZE / 2);
 	start_alone(&self->client, 1, MOCK_SIZE / 2);
@@ -234,7 +234,7 @@ static void free_many(struct mock *mock)
 	take(mock, MOCK_ENTRIES);
 }
 
-TEST_F(in_flight, frees_take_turns_with_other_clients)
+TEST_F(in_flight, frees_alternate_with_other_clients)
 {
 	free_many(&self->mock);
 	start_chain(&self->client, 1);

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "lib/ring/consumer.h"
+#include "lib/ring/engine.h"
 #include "selftests/ring/lib/guest.h"
 
 #define SIZE AQ_APERTURE_MIN_SIZE
@@ -30,7 +30,7 @@ struct step {
 	uint8_t bytes[8];
 };
 
-static struct aq_consumer consumer;
+static struct aq_engine engine;
 static struct guest guest;
 
 static void check(bool condition)
@@ -43,15 +43,15 @@ static void drain(void)
 {
 	int ret;
 
-	while ((ret = aq_consumer_step(&consumer)))
+	while ((ret = aq_engine_step(&engine)))
 		check(ret == 1);
-	check(consumer.memory_used <= consumer.max_memory);
+	check(engine.memory_used <= engine.max_memory);
 }
 
 static void reconnect(uint64_t generation)
 {
-	aq_consumer_beat(&consumer);
-	guest_offer(&guest, consumer.aperture, generation);
+	aq_engine_beat(&engine);
+	guest_offer(&guest, engine.aperture, generation);
 	drain();
 }
 
@@ -88,7 +88,7 @@ static void take(const struct step *step, struct atomicq_ring_request *request)
 		edit(request, sizeof(*request), step);
 		break;
 	case EDIT_APERTURE:
-		edit(consumer.aperture, SIZE, step);
+		edit(engine.aperture, SIZE, step);
 		drain();
 		break;
 	case SEND:
@@ -120,21 +120,21 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct aq_error error;
 	struct step step;
 
-	if (!consumer.executor) {
-		check(!aq_cpu_executor.open(&(struct atomicq_device_desc){}, &consumer.executor,
+	if (!engine.executor) {
+		check(!aq_cpu_executor.open(&(struct atomicq_device_desc){}, &engine.executor,
 					    &error));
 		/* From the heap, so that AddressSanitizer guards both ends. */
-		consumer.aperture = aligned_alloc(4096, SIZE);
-		consumer.size = SIZE;
-		consumer.max_memory = 1 << 20;
-		consumer.max_work = 1 << 12;
-		check(consumer.aperture && !aq_consumer_start(&consumer));
+		engine.aperture = aligned_alloc(4096, SIZE);
+		engine.size = SIZE;
+		engine.max_memory = 1 << 20;
+		engine.max_work = 1 << 12;
+		check(engine.aperture && !aq_engine_start(&engine));
 	}
 
 	/* Whatever the last input did, the next guest gets a working engine. */
-	memset(consumer.aperture, 0, SIZE);
+	memset(engine.aperture, 0, SIZE);
 	reconnect(0);
-	check(!consumer.memory_used);
+	check(!engine.memory_used);
 	reconnect(1);
 	check(!ask_buffer(ATOMICQ_RING_ALLOC, SAMPLE_DEVICE_ID, SAMPLE_SIZE));
 

@@ -112,7 +112,7 @@ struct drm_atomicq_sync {
  * @nr_in_syncs: see @in_syncs
  * @nr_out_syncs: see @out_syncs
  * @results: a host buffer for the status and the old values, or 0 for neither.
- *	Jobs do not take turns on account of it
+ *	Jobs do not wait for each other on account of it
  * @status_offset: where in @results the struct atomicq_pkt_status goes
  * @olds_offset: where in @results the single atomics' old values go, in order,
  *	a struct atomicq_pkt_value each. Both offsets are multiples of 8

@@ -2,7 +2,7 @@
 /*
  * The aperture: the memory that the module shares with an engine. It holds a
  * header, a ring of requests, a ring of completions and a staging heap. The
- * module produces and the engine consumes. docs/ring.md has the protocol.
+ * module sends requests and the engine serves them. docs/ring.md has the protocol.
  *
  * Each word has one writer. A word marked "release" is stored after everything
  * that it announces, and loaded before it. Neither side trusts the other: each

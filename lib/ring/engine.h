@@ -4,8 +4,8 @@
  * other side may be a hostile guest: whatever is read from the aperture is
  * copied once, and only the copy is checked and used.
  */
-#ifndef AQ_RING_CONSUMER_H
-#define AQ_RING_CONSUMER_H
+#ifndef AQ_RING_ENGINE_H
+#define AQ_RING_ENGINE_H
 
 #include <atomicq/ring.h>
 
@@ -19,8 +19,8 @@ struct aq_ring_buffer {
 	u64 size;
 };
 
-struct aq_consumer {
-	/* The caller sets these, and zeroes the rest, before aq_consumer_start(). */
+struct aq_engine {
+	/* The caller sets these, and zeroes the rest, before aq_engine_start(). */
 	struct aq_executor *executor;
 	bool on_gpu;
 	void *aperture; /* page-aligned, and as good as AQ_MEM_HOST to the executor */
@@ -47,26 +47,26 @@ struct aq_consumer {
 };
 
 /* Lays the aperture out, and announces a new engine there. */
-int aq_consumer_start(struct aq_consumer *consumer);
+int aq_engine_start(struct aq_engine *engine);
 /* Tells the module that the engine has gone, and frees its buffers. */
-void aq_consumer_stop(struct aq_consumer *consumer);
+void aq_engine_stop(struct aq_engine *engine);
 
 /* The one call that another thread may make meanwhile. */
-void aq_consumer_beat(struct aq_consumer *consumer);
+void aq_engine_beat(struct aq_engine *engine);
 
 /*
  * Accepts a new module generation, or serves one request, and returns 1; or
  * returns 0 with nothing to do; or a negative errno if the executor has broken.
  */
-int aq_consumer_step(struct aq_consumer *consumer);
+int aq_engine_step(struct aq_engine *engine);
 
 /*
  * request.c. @request is a copy of @shared, but for the body. Returns the
  * completion's error, and fills in the rest of it but for the stamp.
  */
-int aq_consumer_serve(struct aq_consumer *consumer, const struct atomicq_ring_request *request,
-		      const struct atomicq_ring_request *shared,
-		      struct atomicq_ring_completion *completion);
-void aq_consumer_forget(struct aq_consumer *consumer);
+int aq_engine_serve(struct aq_engine *engine, const struct atomicq_ring_request *request,
+		    const struct atomicq_ring_request *shared,
+		    struct atomicq_ring_completion *completion);
+void aq_engine_forget(struct aq_engine *engine);
 
-#endif /* AQ_RING_CONSUMER_H */
+#endif /* AQ_RING_ENGINE_H */

@@ -5,7 +5,7 @@
 #include <sys/random.h>
 #include <unistd.h>
 
-#include "lib/ring/consumer.h"
+#include "lib/ring/engine.h"
 
 #define PAGE 4096ULL
 #define ENTRIES 16
@@ -44,26 +44,26 @@ static void copy_out(void *shared, const void *from, size_t size)
 }
 
 /* Says it all again each time, so that a header which a guest scribbled on heals. */
-void aq_consumer_beat(struct aq_consumer *consumer)
+void aq_engine_beat(struct aq_engine *engine)
 {
-	struct atomicq_ring_header *header = consumer->aperture;
+	struct atomicq_ring_header *header = engine->aperture;
 
-	copy_out(&header->layout, &consumer->layout, sizeof(header->layout));
-	store(&header->engine.heartbeat, ++consumer->beats);
-	store(&header->engine.generation, consumer->generation);
+	copy_out(&header->layout, &engine->layout, sizeof(header->layout));
+	store(&header->engine.heartbeat, ++engine->beats);
+	store(&header->engine.generation, engine->generation);
 }
 
-int aq_consumer_start(struct aq_consumer *consumer)
+int aq_engine_start(struct aq_engine *engine)
 {
-	struct atomicq_ring_header *header = consumer->aperture;
-	struct atomicq_ring_layout *layout = &consumer->layout;
+	struct atomicq_ring_header *header = engine->aperture;
+	struct atomicq_ring_layout *layout = &engine->layout;
 
-	while (!consumer->generation) {
-		if (getrandom(&consumer->generation, sizeof(u64), 0) < 0 && errno != EINTR)
+	while (!engine->generation) {
+		if (getrandom(&engine->generation, sizeof(u64), 0) < 0 && errno != EINTR)
 			return aq_fail_errno("cannot draw a generation");
 	}
-	consumer->buffers = calloc(ATOMICQ_RING_MAX_BUFFERS, sizeof(*consumer->buffers));
-	if (!consumer->buffers)
+	engine->buffers = calloc(ATOMICQ_RING_MAX_BUFFERS, sizeof(*engine->buffers));
+	if (!engine->buffers)
 		return aq_fail_memory();
 
 	layout->magic = ATOMICQ_RING_MAGIC;
@@ -72,81 +72,81 @@ int aq_consumer_start(struct aq_consumer *consumer)
 	layout->requests = PAGE;
 	layout->completions = layout->requests + ENTRIES * sizeof(struct atomicq_ring_request);
 	layout->heap = layout->completions + PAGE;
-	layout->heap_size = consumer->size - layout->heap;
-	if (consumer->on_gpu)
+	layout->heap_size = engine->size - layout->heap;
+	if (engine->on_gpu)
 		layout->caps = ATOMICQ_RING_CAP_GPU;
 
 	store(&header->engine.generation, 0);
 	store(&header->engine.accepted, 0);
 	store(&header->engine.owner, getpid());
-	aq_consumer_beat(consumer);
+	aq_engine_beat(engine);
 	return 0;
 }
 
-void aq_consumer_stop(struct aq_consumer *consumer)
+void aq_engine_stop(struct aq_engine *engine)
 {
-	struct atomicq_ring_header *header = consumer->aperture;
+	struct atomicq_ring_header *header = engine->aperture;
 
 	store(&header->engine.generation, 0);
-	aq_consumer_forget(consumer);
-	free(consumer->buffers);
-	free(consumer->body);
+	aq_engine_forget(engine);
+	free(engine->buffers);
+	free(engine->body);
 }
 
-static void accept_module(struct aq_consumer *consumer, u64 generation)
+static void accept_module(struct aq_engine *engine, u64 generation)
 {
-	struct atomicq_ring_header *header = consumer->aperture;
+	struct atomicq_ring_header *header = engine->aperture;
 
-	aq_consumer_forget(consumer);
-	consumer->module_generation = generation;
-	consumer->sequence = generation + 1;
+	aq_engine_forget(engine);
+	engine->module_generation = generation;
+	engine->sequence = generation + 1;
 	if (generation)
-		consumer->generations++;
+		engine->generations++;
 	store(&header->engine.accepted, generation);
 }
 
-static void *entry(const struct aq_consumer *consumer, u64 ring, size_t size)
+static void *entry(const struct aq_engine *engine, u64 ring, size_t size)
 {
-	return (char *)consumer->aperture + ring + consumer->sequence % ENTRIES * size;
+	return (char *)engine->aperture + ring + engine->sequence % ENTRIES * size;
 }
 
-static void complete(struct aq_consumer *consumer, const struct atomicq_ring_completion *completion)
+static void complete(struct aq_engine *engine, const struct atomicq_ring_completion *completion)
 {
 	struct atomicq_ring_completion *shared =
-		entry(consumer, consumer->layout.completions, sizeof(*shared));
+		entry(engine, engine->layout.completions, sizeof(*shared));
 	size_t first = sizeof(shared->stamp.sequence);
 
 	copy_out((char *)shared + first, (const char *)completion + first, sizeof(*shared) - first);
-	store(&shared->stamp.sequence, consumer->sequence++);
+	store(&shared->stamp.sequence, engine->sequence++);
 }
 
-int aq_consumer_step(struct aq_consumer *consumer)
+int aq_engine_step(struct aq_engine *engine)
 {
-	struct atomicq_ring_header *header = consumer->aperture;
+	struct atomicq_ring_header *header = engine->aperture;
 	u64 generation = load(&header->module.generation);
 	struct atomicq_ring_completion completion = {};
 	struct atomicq_ring_request request, *shared;
 	int error;
 
-	if (generation != consumer->module_generation) {
-		accept_module(consumer, generation);
+	if (generation != engine->module_generation) {
+		accept_module(engine, generation);
 		return 1;
 	}
-	shared = entry(consumer, consumer->layout.requests, sizeof(*shared));
-	if (!generation || load(&shared->stamp.sequence) != consumer->sequence)
+	shared = entry(engine, engine->layout.requests, sizeof(*shared));
+	if (!generation || load(&shared->stamp.sequence) != engine->sequence)
 		return 0;
 	copy_in(&request, shared, offsetof(struct atomicq_ring_request, body));
 	if (request.stamp.module_generation != generation ||
-	    request.stamp.engine_generation != consumer->generation)
+	    request.stamp.engine_generation != engine->generation)
 		return 0;
 
-	error = aq_consumer_serve(consumer, &request, shared, &completion);
+	error = aq_engine_serve(engine, &request, shared, &completion);
 	if (error)
-		consumer->refused++;
+		engine->refused++;
 	else if (request.opcode == ATOMICQ_RING_RUN)
-		consumer->jobs++;
+		engine->jobs++;
 	completion.stamp = request.stamp;
 	completion.error = error;
-	complete(consumer, &completion);
+	complete(engine, &completion);
 	return !error || error == -ENOMEM || error == -EINVAL || error == -EOPNOTSUPP ? 1 : error;
 }
