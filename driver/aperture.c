@@ -76,6 +76,23 @@ int atomicq_aperture_read_layout(struct atomicq_aperture *aperture, const char *
 	return *cause ? -EINVAL : 0;
 }
 
+/* Call after storing news for the engine. Returns true if it had to be woken. */
+static bool atomicq_aperture_notify(struct atomicq_aperture *aperture)
+{
+	u64 sleeping;
+
+	if (!aperture->doorbell)
+		return false;
+	/* The engine has one after it stores the word: it sees the news, or we see the word. */
+	virt_mb();
+	sleeping = READ_ONCE(atomicq_aperture_header(aperture)->engine.sleeping);
+	if (!sleeping || sleeping == aperture->woken)
+		return false;
+	aperture->woken = sleeping;
+	aperture->notify(aperture);
+	return true;
+}
+
 /* The only word that we write uninvited, and never into memory that is not ours. */
 static void atomicq_aperture_announce(struct atomicq_aperture *aperture, u64 generation)
 {
@@ -87,6 +104,7 @@ static void atomicq_aperture_announce(struct atomicq_aperture *aperture, u64 gen
 		return;
 	/* After our last access under the old generation. */
 	virt_store_release(&header->module.generation, generation);
+	atomicq_aperture_notify(aperture);
 }
 
 /* Voids all that was asked of the engine so far, and offers it a new start. */
@@ -95,6 +113,7 @@ void atomicq_aperture_renew(struct atomicq_aperture *aperture)
 	/* With the top bit clear, no sequence comes to 0, which a fresh ring is full of. */
 	atomicq_aperture_announce(aperture, (get_random_u64() >> 1) ?: 1);
 	aperture->offered = ktime_get();
+	aperture->doorbell = false;
 }
 
 void atomicq_aperture_leave(struct atomicq_aperture *aperture)
@@ -129,6 +148,14 @@ bool atomicq_aperture_greet(struct atomicq_aperture *aperture)
 	aperture->sequence = aperture->generation;
 	aperture->heartbeat = READ_ONCE(header->engine.heartbeat);
 	aperture->heard = ktime_get();
+
+	aperture->doorbell = aperture->notify && aperture->layout.caps & ATOMICQ_RING_CAP_DOORBELL;
+	aperture->asleep = false;
+	aperture->woken = 0;
+	if (aperture->doorbell) {
+		WRITE_ONCE(header->module.sleeping, 0);
+		WRITE_ONCE(header->module.doorbell, aperture->generation);
+	}
 	return true;
 }
 
@@ -181,7 +208,8 @@ struct atomicq_ring_request *atomicq_aperture_begin(struct atomicq_aperture *ape
 	return entry;
 }
 
-void atomicq_aperture_send(struct atomicq_aperture *aperture)
+/* Returns true if the engine had to be woken. */
+bool atomicq_aperture_send(struct atomicq_aperture *aperture)
 {
 	struct atomicq_ring_stamp *stamp = &atomicq_aperture_entry(aperture)->stamp;
 
@@ -189,6 +217,15 @@ void atomicq_aperture_send(struct atomicq_aperture *aperture)
 	WRITE_ONCE(stamp->engine_generation, aperture->engine_generation);
 	/* Publishes the request and the heap to the engine's acquire. */
 	virt_store_release(&stamp->sequence, aperture->sequence);
+	return atomicq_aperture_notify(aperture);
+}
+
+static struct atomicq_ring_completion *
+atomicq_aperture_completion(const struct atomicq_aperture *aperture, u64 sequence)
+{
+	struct atomicq_ring_completion *entries = aperture->vaddr + aperture->layout.completions;
+
+	return &entries[atomicq_aperture_index(aperture, sequence)];
 }
 
 /*
@@ -198,10 +235,9 @@ void atomicq_aperture_send(struct atomicq_aperture *aperture)
 int atomicq_aperture_receive(struct atomicq_aperture *aperture, u32 nr_sent,
 			     struct atomicq_ring_completion *answer)
 {
-	struct atomicq_ring_completion *entry = aperture->vaddr + aperture->layout.completions;
 	u64 sequence = aperture->sequence + 1 - nr_sent;
+	struct atomicq_ring_completion *entry = atomicq_aperture_completion(aperture, sequence);
 
-	entry += atomicq_aperture_index(aperture, sequence);
 	/* Pairs with the engine's release, which publishes the answer and the heap. */
 	if (virt_load_acquire(&entry->stamp.sequence) != sequence)
 		return -EINPROGRESS;
@@ -213,4 +249,29 @@ int atomicq_aperture_receive(struct atomicq_aperture *aperture, u32 nr_sent,
 	    answer->stamp.engine_generation != aperture->engine_generation)
 		return -EPROTO;
 	return 0;
+}
+
+/*
+ * Asks the engine to ring when it answers the oldest of the latest @nr_sent requests.
+ * Returns false if it may not, since there is no doorbell or the answer has come.
+ */
+bool atomicq_aperture_sleep(struct atomicq_aperture *aperture, u32 nr_sent)
+{
+	u64 sequence = aperture->sequence + 1 - nr_sent;
+
+	if (!aperture->doorbell)
+		return false;
+	aperture->asleep = true;
+	WRITE_ONCE(atomicq_aperture_header(aperture)->module.sleeping, ++aperture->nr_sleeps);
+	/* The engine has one after each answer: it sees the word, or we see the answer. */
+	virt_mb();
+	return READ_ONCE(atomicq_aperture_completion(aperture, sequence)->stamp.sequence) != sequence;
+}
+
+/* Someone is watching again, so the engine need not ring. */
+void atomicq_aperture_wake(struct atomicq_aperture *aperture)
+{
+	if (aperture->asleep)
+		WRITE_ONCE(atomicq_aperture_header(aperture)->module.sleeping, 0);
+	aperture->asleep = false;
 }

@@ -12,6 +12,9 @@
  * @name: where it comes from, for people
  * @vaddr: where it is mapped
  * @size: in bytes; at least a page
+ * @uncached: the mapping is not write-back
+ * @notify: rings the engine's doorbell; or NULL. If it is set, the engine's ringing
+ *	must lead to atomicq_ring_kick()
  * @node: in &atomicq_ring.apertures
  * @expected_until: an engine is on its way here, and others must wait, until then
  * @version: the protocol in its header, or 0 if it does not carry our magic
@@ -22,6 +25,10 @@
  * @sequence: of the latest request
  * @heartbeat: the engine's latest
  * @heard: when that changed
+ * @doorbell: both sides use doorbells under @generation
+ * @asleep: we have told the engine that nobody watches for completions
+ * @nr_sleeps: how often we have
+ * @woken: the engine's sleep that we last rang for
  *
  * Whoever supplies the memory sets the fields before @node. &atomicq_ring.lock
  * guards the rest.
@@ -30,6 +37,8 @@ struct atomicq_aperture {
 	const char *name;
 	void *vaddr;
 	size_t size;
+	bool uncached;
+	void (*notify)(struct atomicq_aperture *aperture);
 	struct list_head node;
 	ktime_t expected_until;
 	u32 version;
@@ -40,6 +49,10 @@ struct atomicq_aperture {
 	u64 sequence;
 	u64 heartbeat;
 	ktime_t heard;
+	bool doorbell;
+	bool asleep;
+	u64 nr_sleeps;
+	u64 woken;
 };
 
 static inline void *atomicq_aperture_heap(const struct atomicq_aperture *aperture)
@@ -54,8 +67,10 @@ void atomicq_aperture_renew(struct atomicq_aperture *aperture);
 void atomicq_aperture_leave(struct atomicq_aperture *aperture);
 
 struct atomicq_ring_request *atomicq_aperture_begin(struct atomicq_aperture *aperture);
-void atomicq_aperture_send(struct atomicq_aperture *aperture);
+bool atomicq_aperture_send(struct atomicq_aperture *aperture);
 int atomicq_aperture_receive(struct atomicq_aperture *aperture, u32 nr_sent,
 			     struct atomicq_ring_completion *answer);
+bool atomicq_aperture_sleep(struct atomicq_aperture *aperture, u32 nr_sent);
+void atomicq_aperture_wake(struct atomicq_aperture *aperture);
 
 #endif /* ATOMICQ_APERTURE_H */

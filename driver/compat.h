@@ -4,6 +4,7 @@
 #define ATOMICQ_COMPAT_H
 
 #include <linux/dma-fence.h>
+#include <linux/eventfd.h>
 
 #include <drm/drm_drv.h>
 #include <drm/drm_file.h>
@@ -50,6 +51,10 @@
 #define dma_fence_init64	dma_fence_init
 #else
 #define ATOMICQ_FENCE_OPS_64BIT
+#endif
+
+#ifdef HAVE_EVENTFD_SIGNAL_COUNT
+#define eventfd_signal(ctx)	eventfd_signal(ctx, 1)
 #endif
 
 #ifdef HAVE_DRM_DRIVER_SHOW_FDINFO

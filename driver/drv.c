@@ -32,6 +32,7 @@ static const struct drm_ioctl_desc atomicq_ioctls[] = {
 	DRM_IOCTL_DEF_DRV(ATOMICQ_QUEUE_DESTROY, atomicq_ioctl_queue_destroy, DRM_RENDER_ALLOW),
 	DRM_IOCTL_DEF_DRV(ATOMICQ_SUBMIT, atomicq_ioctl_submit, DRM_RENDER_ALLOW),
 	DRM_IOCTL_DEF_DRV(ATOMICQ_APERTURE_LEND, atomicq_ioctl_aperture_lend, DRM_RENDER_ALLOW),
+	DRM_IOCTL_DEF_DRV(ATOMICQ_APERTURE_NOTIFY, atomicq_ioctl_aperture_notify, DRM_RENDER_ALLOW),
 };
 
 static const struct file_operations atomicq_fops = {

@@ -25,6 +25,8 @@ struct aq_engine *atomicq_engine_create(struct atomicq_aperture *aperture, u64 n
 	engine->number = number;
 	engine->heap_size = aperture->layout.heap_size;
 	engine->caps = aperture->layout.caps;
+	engine->flags = (aperture->doorbell ? ATOMICQ_RING_FLAG_DOORBELL : 0) |
+			(aperture->uncached ? ATOMICQ_RING_FLAG_UNCACHED : 0);
 	ida_init(&engine->buffer_ids);
 	engine->aperture = aperture;
 	INIT_LIST_HEAD(&engine->sent);
@@ -96,7 +98,7 @@ void atomicq_engine_send(struct aq_engine *engine, struct atomicq_request *reque
 	engine->heap_end = request->heap_position + request->heap_size;
 
 	request->fill(request, atomicq_aperture_begin(aperture));
-	atomicq_aperture_send(aperture);
+	request->woke_engine = atomicq_aperture_send(aperture);
 
 	list_add_tail(&request->node, &engine->sent);
 	engine->work_sent += request->work;
@@ -145,6 +147,7 @@ const char *atomicq_engine_poll(struct aq_engine *engine, bool quick)
 {
 	struct atomicq_aperture *aperture = engine->aperture;
 
+	atomicq_aperture_wake(aperture);
 	do {
 		struct atomicq_request *oldest = atomicq_engine_oldest(engine);
 		struct atomicq_ring_completion answer;

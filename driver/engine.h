@@ -14,6 +14,7 @@
  * @number: counts the engines of its device, from 1
  * @heap_size: from its layout
  * @caps: likewise
+ * @flags: see ATOMICQ_PARAM_RING_FLAGS
  * @buffer_ids: of the buffers that it holds
  * @nr_frees: buffers that it has yet to be told to free
  * @aperture: where it serves, or NULL once it is lost. It never comes back
@@ -32,6 +33,7 @@ struct aq_engine {
 	u64 number;
 	u64 heap_size;
 	u64 caps;
+	u64 flags;
 	struct ida buffer_ids;
 	atomic_t nr_frees;
 

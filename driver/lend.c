@@ -9,6 +9,7 @@
 #include <drm/drm_file.h>
 
 #include "client.h"
+#include "compat.h"
 #include "lend.h"
 
 #define ATOMICQ_MAX_APERTURE (64ULL * SZ_1G)
@@ -17,12 +18,15 @@
 struct atomicq_loan {
 	struct atomicq_ring *ring;
 	struct atomicq_aperture aperture;
+	struct eventfd_ctx *doorbell; /* or NULL */
 	unsigned int nr_pinned;
 	struct page *pages[];
 };
 
 static void atomicq_loan_free(struct atomicq_loan *loan)
 {
+	if (loan->doorbell)
+		eventfd_ctx_put(loan->doorbell);
 	vunmap(loan->aperture.vaddr);
 	unpin_user_pages_dirty_lock(loan->pages, loan->nr_pinned, true);
 	kvfree(loan);
@@ -32,6 +36,27 @@ void atomicq_loan_end(struct atomicq_loan *loan)
 {
 	atomicq_ring_remove_aperture(loan->ring, &loan->aperture);
 	atomicq_loan_free(loan);
+}
+
+static void atomicq_loan_notify(struct atomicq_aperture *aperture)
+{
+	eventfd_signal(container_of(aperture, struct atomicq_loan, aperture)->doorbell);
+}
+
+static int atomicq_loan_get_doorbell(struct atomicq_loan *loan,
+				     const struct drm_atomicq_aperture_lend *args,
+				     struct drm_atomicq_refusal *why)
+{
+	struct eventfd_ctx *doorbell;
+
+	if (!(args->flags & DRM_ATOMICQ_LEND_DOORBELL))
+		return 0;
+	doorbell = eventfd_ctx_fdget(args->doorbell);
+	if (IS_ERR(doorbell))
+		return atomicq_refuse(why, PTR_ERR(doorbell), "doorbell: is not an eventfd");
+	loan->doorbell = doorbell;
+	loan->aperture.notify = atomicq_loan_notify;
+	return 0;
 }
 
 static int atomicq_loan_map(struct atomicq_loan *loan, u64 address, u64 size,
@@ -83,8 +108,10 @@ static int atomicq_lend(struct atomicq_client *client, const struct drm_atomicq_
 	if (!capable(CAP_SYS_ADMIN))
 		return atomicq_refuse(why, -EPERM,
 				      "an engine: sees every client's data, so it needs CAP_SYS_ADMIN");
-	if (args->flags || args->pad)
-		return atomicq_refuse(why, -EINVAL, "flags or padding: not zero");
+	if (args->flags & ~DRM_ATOMICQ_LEND_DOORBELL)
+		return atomicq_refuse(why, -EINVAL, "flags: unknown");
+	if (!args->flags && args->pad)
+		return atomicq_refuse(why, -EINVAL, "padding: is not zero");
 	if (!args->size || !PAGE_ALIGNED(args->address | args->size))
 		return atomicq_refuse(why, -EINVAL, "aperture: is not one or more whole pages");
 	if (args->size > ATOMICQ_MAX_APERTURE)
@@ -96,7 +123,8 @@ static int atomicq_lend(struct atomicq_client *client, const struct drm_atomicq_
 	if (!loan)
 		return -ENOMEM;
 	loan->ring = &client->adev->ring;
-	ret = atomicq_loan_map(loan, args->address, args->size, why) ?:
+	ret = atomicq_loan_get_doorbell(loan, args, why) ?:
+	      atomicq_loan_map(loan, args->address, args->size, why) ?:
 	      atomicq_loan_begin(loan, client, why);
 	if (ret)
 		atomicq_loan_free(loan);
@@ -110,4 +138,17 @@ int atomicq_ioctl_aperture_lend(struct drm_device *drm, void *data, struct drm_f
 	int ret = atomicq_lend(file->driver_priv, args, &why);
 
 	return atomicq_refusal_deliver(&why, ret, args->refusal);
+}
+
+int atomicq_ioctl_aperture_notify(struct drm_device *drm, void *data, struct drm_file *file)
+{
+	struct atomicq_client *client = file->driver_priv;
+	struct drm_atomicq_aperture_notify *args = data;
+
+	if (args->flags || args->pad)
+		return -EINVAL;
+	if (!READ_ONCE(client->loan))
+		return -ENOENT;
+	atomicq_ring_kick(&client->adev->ring);
+	return 0;
 }

@@ -7,6 +7,7 @@ struct drm_device;
 struct drm_file;
 
 int atomicq_ioctl_aperture_lend(struct drm_device *drm, void *data, struct drm_file *file);
+int atomicq_ioctl_aperture_notify(struct drm_device *drm, void *data, struct drm_file *file);
 void atomicq_loan_end(struct atomicq_loan *loan);
 
 #endif /* ATOMICQ_LEND_H */

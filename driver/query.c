@@ -45,6 +45,9 @@ static int atomicq_param_value(struct atomicq_device *adev, const struct aq_engi
 		/* One look finds the last heartbeat, and another finds it overdue. */
 		*value = atomicq_param(heartbeat_timeout_ms) + 2 * ATOMICQ_RING_WATCH_MS;
 		return 0;
+	case ATOMICQ_PARAM_RING_FLAGS:
+		*value = active ? active->flags : 0;
+		return 0;
 	case ATOMICQ_PARAM_MAX_MEMORY:
 		*value = atomicq_param(max_memory_mb) * SZ_1M;
 		return 0;

@@ -33,6 +33,7 @@ struct atomicq_lane;
  * @heap_position: of its area; see &aq_engine.heap_end
  * @heap_offset: where that is in the heap
  * @area: and in our address space
+ * @woke_engine: the engine was asleep when it was sent
  * @started: when the engine had answered all before it, or 0
  *
  * The asker sets the fields before @node, and zeroes the rest. Both callbacks run
@@ -54,6 +55,7 @@ struct atomicq_request {
 	u64 heap_position;
 	u64 heap_offset;
 	void *area;
+	bool woke_engine;
 	ktime_t started;
 };
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Finds an engine, feeds it, and gives it up when it fails. There is no
- * interrupt, so one thread polls, ever more slowly the longer nothing happens.
+ * Finds an engine, feeds it, and gives it up when it fails. One thread waits
+ * for its doorbell; or, with none, polls ever more slowly the longer nothing happens.
  */
 
 #include <linux/device.h>
@@ -13,8 +13,11 @@
 #include "ring.h"
 #include "trace.h"
 
-/* An answer is awaited without sleeping for this long, and then with naps up to the next. */
+/* An answer is awaited without sleeping for this long, or longer from an engine that slept. */
 #define ATOMICQ_RING_SPIN_NS		(50 * NSEC_PER_USEC)
+#define ATOMICQ_RING_SPIN_WOKEN_NS	(300 * NSEC_PER_USEC)
+
+/* The longest nap of a wait for an answer, with no doorbell. */
 #define ATOMICQ_RING_ANSWER_NS		(2 * NSEC_PER_MSEC)
 
 /* The longest nap of a search for an engine. */
@@ -199,6 +202,18 @@ static s64 atomicq_ring_back_off(ktime_t since, s64 longest)
 	return waited < ATOMICQ_RING_SPIN_NS ? 0 : min(waited / 8, longest);
 }
 
+static bool atomicq_ring_is_worth_spinning(const struct atomicq_request *oldest)
+{
+	return ktime_get() - oldest->started <
+	       (oldest->woke_engine ? ATOMICQ_RING_SPIN_WOKEN_NS : ATOMICQ_RING_SPIN_NS);
+}
+
+/* Returns true if the engine will ring when it answers the oldest request. */
+static bool atomicq_ring_sleep(struct atomicq_ring *ring)
+{
+	return atomicq_aperture_sleep(ring->engine->aperture, ring->engine->nr_sent);
+}
+
 /* Does what there is to do. Returns how many nanoseconds may pass before the next call. */
 static s64 atomicq_ring_step(struct atomicq_ring *ring)
 {
@@ -211,8 +226,11 @@ static s64 atomicq_ring_step(struct atomicq_ring *ring)
 		return 0;
 
 	oldest = atomicq_ring_oldest(ring);
-	if (oldest)
+	if (oldest && !ring->engine->aperture->doorbell)
 		return atomicq_ring_back_off(oldest->started, ATOMICQ_RING_ANSWER_NS);
+	if (oldest && (atomicq_ring_is_worth_spinning(oldest) || !atomicq_ring_sleep(ring)))
+		return 0;
+	/* The heartbeat and the deadline are watched whether or not the doorbell works. */
 	if (atomicq_ring_active(ring))
 		return ATOMICQ_RING_WATCH_MS * NSEC_PER_MSEC;
 	list_for_each_entry(aperture, &ring->apertures, node)
@@ -246,35 +264,33 @@ static int atomicq_ring_thread(void *data)
 /* Spins a little for the answer to a request that has the engine to itself. */
 static void atomicq_ring_await(struct atomicq_ring *ring)
 {
-	struct atomicq_request *oldest = atomicq_ring_oldest(ring);
-	ktime_t until;
+	struct atomicq_request *oldest;
 
-	if (!oldest || ring->engine->nr_sent > 1)
-		return;
-	until = oldest->started + ATOMICQ_RING_SPIN_NS;
-	do {
+	while ((oldest = atomicq_ring_oldest(ring)) && ring->engine->nr_sent == 1 &&
+	       atomicq_ring_is_worth_spinning(oldest) && !need_resched()) {
 		cpu_relax();
 		atomicq_ring_check(ring, true);
-	} while (atomicq_ring_oldest(ring) && ktime_before(ktime_get(), until) && !need_resched());
+	}
 }
 
 /*
- * A kick for a caller who has just enqueued a small request, and can do the
- * thread's work if nobody else is at it. A quick answer then wakes no thread at all.
+ * A kick for a caller who has just enqueued a request, and can do the thread's work
+ * if nobody else is at it. If it may @spin, a quick answer wakes no thread at all.
  */
-void atomicq_ring_drive(struct atomicq_ring *ring)
+void atomicq_ring_drive(struct atomicq_ring *ring, bool spin)
 {
-	bool unfinished = true;
+	bool kick = true;
 
 	if (mutex_trylock(&ring->lock)) {
 		if (atomicq_ring_oldest(ring))
 			atomicq_ring_check(ring, true);
-		if (atomicq_ring_send(ring, true))
+		if (atomicq_ring_send(ring, true) && spin)
 			atomicq_ring_await(ring);
-		unfinished = atomicq_ring_oldest(ring) || !list_empty(&ring->lanes);
+		kick = !list_empty(&ring->lanes) ||
+		       (atomicq_ring_oldest(ring) && !atomicq_ring_sleep(ring));
 		mutex_unlock(&ring->lock);
 	}
-	if (unfinished)
+	if (kick)
 		atomicq_ring_kick(ring);
 }
 

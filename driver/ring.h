@@ -61,7 +61,7 @@ struct aq_engine *atomicq_ring_engine(struct atomicq_ring *ring);
 void atomicq_ring_enqueue(struct atomicq_ring *ring, struct atomicq_lane *lane,
 			  struct atomicq_request *request);
 void atomicq_ring_kick(struct atomicq_ring *ring);
-void atomicq_ring_drive(struct atomicq_ring *ring);
+void atomicq_ring_drive(struct atomicq_ring *ring, bool spin);
 bool atomicq_ring_withdraw(struct atomicq_ring *ring, struct atomicq_request *request);
 
 #endif /* ATOMICQ_DRIVER_RING_H */

@@ -356,10 +356,8 @@ void atomicq_sched_start(struct atomicq_job *job)
 	if (todo & ATOMICQ_TODO_RUN) {
 		atomicq_cpu_begin(job);
 		atomicq_sched_run_on_cpu(job);
-	} else if (todo && atomicq_sched_is_small(job)) {
-		atomicq_ring_drive(ring);
 	} else if (todo) {
-		atomicq_ring_kick(ring);
+		atomicq_ring_drive(ring, atomicq_sched_is_small(job));
 	}
 	dma_fence_end_signalling(cookie);
 }

@@ -13,6 +13,8 @@ static const char help[] =
 	"  --backend B     what runs the jobs: cuda, cpu, or auto for cuda where it works\n"
 	"  --file FILE     serve a virtual machine, whose ivshmem device FILE backs;\n"
 	"                  without it, lend memory to this machine's module (needs root)\n"
+	"  --socket PATH   with --file: listen here for QEMU's ivshmem-doorbell device,\n"
+	"                  which wakes the engine and the guest so that neither polls\n"
 	"  --size N        of the shared memory, a power of two (default: FILE's, or 256M)\n"
 	"  --max-memory N  the most that jobs and device buffers may take (default: all of\n"
 	"                  a GPU's memory, or half of the machine's)\n"
@@ -72,6 +74,7 @@ int engine_main(int argc, char **argv)
 	static const struct option options[] = {
 		{ "backend", required_argument, NULL, 'b' },
 		{ "file", required_argument, NULL, 'f' },
+		{ "socket", required_argument, NULL, 'k' },
 		{ "size", required_argument, NULL, 's' },
 		{ "max-memory", required_argument, NULL, 'm' },
 		CLI_HELP_OPTION,
@@ -86,6 +89,8 @@ int engine_main(int argc, char **argv)
 	while ((option = cli_option(argc, argv, options, help, &device_desc)) >= 0) {
 		if (option == 'f')
 			desc.file = optarg;
+		else if (option == 'k')
+			desc.socket = optarg;
 		else if (option == 's')
 			desc.size = cli_number("--size", optarg);
 		else

@@ -116,12 +116,17 @@ static void report_module(struct report *report, struct atomicq_device *device)
 	};
 	uint64_t state = query(device, ATOMICQ_PARAM_RING_STATE);
 	const char *problem = ring_problem(device);
+	uint64_t flags = query(device, ATOMICQ_PARAM_RING_FLAGS);
 	const char *reason;
 
+	if (flags & ATOMICQ_RING_FLAG_UNCACHED)
+		problem = "the aperture is mapped uncached, which can be slow; give the engine and "
+			  "QEMU a size of 1G or more, so that the firmware puts it above 4 GiB";
 	report_open(report, "ring", '{');
 	report_string(report, "state", state < ARRAY_SIZE(states) ? states[state] : "unknown");
 	if (problem)
 		report_string(report, "problem", problem);
+	report_bool(report, "doorbell", flags & ATOMICQ_RING_FLAG_DOORBELL);
 	report_params(report, device, ring_params);
 	report_close(report, '}');
 

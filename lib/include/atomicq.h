@@ -409,7 +409,9 @@ struct atomicq_server_desc {
 	uint64_t size; /* of the aperture, a power of two. Default: the file's own, or 256 MiB */
 	/* For jobs and device buffers. Default: all of a GPU's memory, or half of the machine's. */
 	uint64_t max_memory;
-	uint64_t reserved[4];
+	/* With `file`: where to listen for the guest's ivshmem-doorbell device. */
+	const char *socket;
+	uint64_t reserved[3];
 };
 
 struct atomicq_server_counters {

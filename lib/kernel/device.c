@@ -40,6 +40,13 @@ static void device_close(struct atomicq_device *base)
 	free(device);
 }
 
+/* An older module has routed no job for a reason that it does not know, and so on. */
+static bool is_zero_if_unknown(enum atomicq_param param)
+{
+	return param == ATOMICQ_PARAM_RING_FLAGS ||
+	       param - ATOMICQ_PARAM_JOBS_BY_REASON < AQ_NR_REASONS;
+}
+
 static int device_query(struct atomicq_device *device, enum atomicq_param param, u64 *value)
 {
 	struct drm_atomicq_get_param get = { .param = param };
@@ -47,8 +54,7 @@ static int device_query(struct atomicq_device *device, enum atomicq_param param,
 	if (drmIoctl(to_kernel_device(device)->fd, DRM_IOCTL_ATOMICQ_GET_PARAM, &get)) {
 		if (errno != EINVAL)
 			return aq_fail_errno("cannot query the module");
-		/* An older module has routed no job for a reason that it does not know. */
-		if (param - ATOMICQ_PARAM_JOBS_BY_REASON >= AQ_NR_REASONS)
+		if (!is_zero_if_unknown(param))
 			return aq_fail(-EINVAL, "unknown parameter %#x", param);
 	}
 	*value = get.value;

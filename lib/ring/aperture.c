@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <poll.h>
 #include <sys/file.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -145,20 +146,35 @@ int aq_aperture_open(struct aq_aperture *aperture, const char *file, u64 size)
 	return ret;
 }
 
-int aq_aperture_lend(struct aq_aperture *aperture)
+int aq_aperture_lend(struct aq_aperture *aperture, int doorbell)
 {
 	struct drm_atomicq_refusal refusal = {};
 	struct drm_atomicq_aperture_lend lend = {
 		.address = aq_address(aperture->memory),
 		.size = aperture->size,
+		.flags = DRM_ATOMICQ_LEND_DOORBELL,
+		.doorbell = doorbell,
 		.refusal = aq_address(&refusal),
 	};
 	int ret = aq_node_ioctl(aperture->fd, DRM_IOCTL_ATOMICQ_APERTURE_LEND, &lend, &refusal);
 
+	/* The module of 1.0 has no doorbell. */
+	if (ret == -EINVAL) {
+		lend.flags = 0;
+		lend.pad = 0;
+		ret = aq_node_ioctl(aperture->fd, DRM_IOCTL_ATOMICQ_APERTURE_LEND, &lend, &refusal);
+	}
 	if (ret == -EPERM || ret == -EACCES)
 		return aq_fail(ret, "no permission to attach an engine, which needs CAP_SYS_ADMIN; "
 				    "run as root");
 	return ret;
+}
+
+void aq_aperture_notify(struct aq_aperture *aperture)
+{
+	struct drm_atomicq_aperture_notify notify = {};
+
+	ioctl(aperture->fd, DRM_IOCTL_ATOMICQ_APERTURE_NOTIFY, &notify);
 }
 
 void aq_aperture_close(struct aq_aperture *aperture)

@@ -13,8 +13,10 @@ struct aq_aperture {
 
 /* Takes @file for as long as it stays open; or, for NULL, gets memory ready to lend. */
 int aq_aperture_open(struct aq_aperture *aperture, const char *file, u64 size);
-/* Once it is laid out. */
-int aq_aperture_lend(struct aq_aperture *aperture);
+/* Once it is laid out. @doorbell is an eventfd. */
+int aq_aperture_lend(struct aq_aperture *aperture, int doorbell);
+/* Wakes the module that it is lent to. */
+void aq_aperture_notify(struct aq_aperture *aperture);
 void aq_aperture_close(struct aq_aperture *aperture);
 
 #endif /* AQ_RING_APERTURE_H */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The words of the protocol: generations, sequences and the heartbeat. */
+/* The words of the protocol: generations, sequences, the heartbeat and sleep. */
 
 #include <stdlib.h>
 #include <sys/random.h>
@@ -53,15 +53,30 @@ void aq_engine_beat(struct aq_engine *engine)
 	store(&header->engine.generation, engine->generation);
 }
 
-int aq_engine_start(struct aq_engine *engine)
+int aq_engine_restart(struct aq_engine *engine)
 {
 	struct atomicq_ring_header *header = engine->aperture;
-	struct atomicq_ring_layout *layout = &engine->layout;
 
-	while (!engine->generation) {
+	for (engine->generation = 0; !engine->generation;) {
 		if (getrandom(&engine->generation, sizeof(u64), 0) < 0 && errno != EINTR)
 			return aq_fail_errno("cannot draw a generation");
 	}
+	engine->layout.caps = engine->caps;
+	engine->module_generation = 0;
+
+	store(&header->engine.generation, 0);
+	store(&header->engine.accepted, 0);
+	store(&header->engine.sleeping, 0);
+	store(&header->engine.owner, getpid());
+	aq_engine_beat(engine);
+	return 0;
+}
+
+int aq_engine_start(struct aq_engine *engine)
+{
+	struct atomicq_ring_layout *layout = &engine->layout;
+	int ret;
+
 	engine->buffers = calloc(ATOMICQ_RING_MAX_BUFFERS, sizeof(*engine->buffers));
 	if (!engine->buffers)
 		return aq_fail_memory();
@@ -73,14 +88,10 @@ int aq_engine_start(struct aq_engine *engine)
 	layout->completions = layout->requests + ENTRIES * sizeof(struct atomicq_ring_request);
 	layout->heap = layout->completions + PAGE;
 	layout->heap_size = engine->size - layout->heap;
-	if (engine->on_gpu)
-		layout->caps = ATOMICQ_RING_CAP_GPU;
-
-	store(&header->engine.generation, 0);
-	store(&header->engine.accepted, 0);
-	store(&header->engine.owner, getpid());
-	aq_engine_beat(engine);
-	return 0;
+	ret = aq_engine_restart(engine);
+	if (ret)
+		free(engine->buffers);
+	return ret;
 }
 
 void aq_engine_stop(struct aq_engine *engine)
@@ -100,6 +111,7 @@ static void accept_module(struct aq_engine *engine, u64 generation)
 	aq_engine_forget(engine);
 	engine->module_generation = generation;
 	engine->sequence = generation + 1;
+	engine->woken = 0;
 	if (generation)
 		engine->generations++;
 	store(&header->engine.accepted, generation);
@@ -108,6 +120,13 @@ static void accept_module(struct aq_engine *engine, u64 generation)
 static void *entry(const struct aq_engine *engine, u64 ring, size_t size)
 {
 	return (char *)engine->aperture + ring + engine->sequence % ENTRIES * size;
+}
+
+static bool is_next(const struct aq_engine *engine, const struct atomicq_ring_stamp *shared)
+{
+	return load(&shared->sequence) == engine->sequence &&
+	       load(&shared->module_generation) == engine->module_generation &&
+	       load(&shared->engine_generation) == engine->generation;
 }
 
 static void complete(struct aq_engine *engine, const struct atomicq_ring_completion *completion)
@@ -133,12 +152,9 @@ int aq_engine_step(struct aq_engine *engine)
 		return 1;
 	}
 	shared = entry(engine, engine->layout.requests, sizeof(*shared));
-	if (!generation || load(&shared->stamp.sequence) != engine->sequence)
+	if (!generation || !is_next(engine, &shared->stamp))
 		return 0;
 	copy_in(&request, shared, offsetof(struct atomicq_ring_request, body));
-	if (request.stamp.module_generation != generation ||
-	    request.stamp.engine_generation != engine->generation)
-		return 0;
 
 	error = aq_engine_serve(engine, &request, shared, &completion);
 	if (error)
@@ -149,4 +165,50 @@ int aq_engine_step(struct aq_engine *engine)
 	completion.error = error;
 	complete(engine, &completion);
 	return !error || error == -ENOMEM || error == -EINVAL || error == -EOPNOTSUPP ? 1 : error;
+}
+
+bool aq_engine_has_doorbell(const struct aq_engine *engine)
+{
+	const struct atomicq_ring_header *header = engine->aperture;
+
+	return engine->caps & ATOMICQ_RING_CAP_DOORBELL && engine->module_generation &&
+	       load(&header->module.doorbell) == engine->module_generation;
+}
+
+/* Each side has one between its own store and its look at the other's. */
+static void full_barrier(void)
+{
+	atomic_thread_fence(memory_order_seq_cst);
+}
+
+bool aq_engine_sleep(struct aq_engine *engine)
+{
+	struct atomicq_ring_header *header = engine->aperture;
+	const struct atomicq_ring_stamp *next =
+		entry(engine, engine->layout.requests, sizeof(struct atomicq_ring_request));
+
+	store(&header->engine.sleeping, ++engine->nr_sleeps);
+	full_barrier();
+	return load(&header->module.generation) == engine->module_generation &&
+	       !is_next(engine, next);
+}
+
+void aq_engine_wake(struct aq_engine *engine)
+{
+	struct atomicq_ring_header *header = engine->aperture;
+
+	store(&header->engine.sleeping, 0);
+}
+
+bool aq_engine_must_notify(struct aq_engine *engine)
+{
+	const struct atomicq_ring_header *header = engine->aperture;
+	u64 sleeping;
+
+	full_barrier();
+	sleeping = load(&header->module.sleeping);
+	if (!sleeping || sleeping == engine->woken || !aq_engine_has_doorbell(engine))
+		return false;
+	engine->woken = sleeping;
+	return true;
 }

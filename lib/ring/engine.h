@@ -22,7 +22,7 @@ struct aq_ring_buffer {
 struct aq_engine {
 	/* The caller sets these, and zeroes the rest, before aq_engine_start(). */
 	struct aq_executor *executor;
-	bool on_gpu;
+	u64 caps; /* ATOMICQ_RING_CAP_* */
 	void *aperture; /* page-aligned, and as good as AQ_MEM_HOST to the executor */
 	u64 size;
 	u64 max_memory;
@@ -33,6 +33,8 @@ struct aq_engine {
 	u64 beats;
 	u64 module_generation;
 	u64 sequence; /* of the next request */
+	u64 nr_sleeps;
+	u64 woken; /* the module's sleep that was last rung for */
 
 	struct aq_ring_buffer *buffers; /* by id */
 	u32 buffers_end; /* no id from here up is in use */
@@ -48,6 +50,8 @@ struct aq_engine {
 
 /* Lays the aperture out, and announces a new engine there. */
 int aq_engine_start(struct aq_engine *engine);
+/* Announces it anew, after a change to @caps. Not beside a beat. */
+int aq_engine_restart(struct aq_engine *engine);
 /* Tells the module that the engine has gone, and frees its buffers. */
 void aq_engine_stop(struct aq_engine *engine);
 
@@ -59,6 +63,14 @@ void aq_engine_beat(struct aq_engine *engine);
  * returns 0 with nothing to do; or a negative errno if the executor has broken.
  */
 int aq_engine_step(struct aq_engine *engine);
+
+/* Whether the present module rings the engine's doorbell. */
+bool aq_engine_has_doorbell(const struct aq_engine *engine);
+/* Asks the module to ring. Returns false if there is work after all. Either way, wake follows. */
+bool aq_engine_sleep(struct aq_engine *engine);
+void aq_engine_wake(struct aq_engine *engine);
+/* After a step or a stop: whether to ring the module's doorbell. True once for each sleep. */
+bool aq_engine_must_notify(struct aq_engine *engine);
 
 /*
  * request.c. @request is a copy of @shared, but for the body. Returns the

@@ -8,20 +8,25 @@
 #include "lib/backend.h"
 #include "lib/executors.h"
 #include "lib/ring/aperture.h"
+#include "lib/ring/doorbell.h"
 #include "lib/ring/engine.h"
 
 /* More than any module sends. It bounds what a guest that is no module can ask for. */
 #define MAX_WORK (1ULL << 32)
 
-/* The ring has no interrupt. After a request: spin, then yield, then sleep ever longer. */
+/* After a request: spin, then yield, then sleep; with no doorbell, ever longer. */
 #define SPIN_NS 50000
 #define YIELD_NS 1000000
 #define SLEEP_SHARE 16
 #define MAX_SLEEP_NS (5 * AQ_NS_PER_MS)
 
+/* A guest that reboots does not ring, nor does one that has gone wrong. */
+#define DOORBELL_SLEEP_NS (50 * AQ_NS_PER_MS)
+
 struct atomicq_server {
 	struct atomicq_device *device;
 	struct aq_aperture aperture;
+	struct aq_doorbell doorbell;
 	struct aq_engine engine;
 	atomic_bool stopping;
 
@@ -57,13 +62,19 @@ static int attach(struct atomicq_server *server, const struct atomicq_server_des
 	ret = aq_aperture_open(aperture, desc->file, desc->size);
 	if (ret)
 		return ret;
-	if (executor->ops->pin)
+	ret = aq_doorbell_open(&server->doorbell);
+	if (!ret && desc->socket)
+		ret = aq_doorbell_listen(&server->doorbell, desc->socket, aperture->fd);
+	if (!ret && executor->ops->pin)
 		ret = executor->ops->pin(executor, aperture->memory, aperture->size,
 					 aq_thread_error());
 	if (ret)
 		goto close_aperture;
 
-	engine->on_gpu = server->device->features & ATOMICQ_FEATURE_GPU;
+	if (server->device->features & ATOMICQ_FEATURE_GPU)
+		engine->caps |= ATOMICQ_RING_CAP_GPU;
+	if (!desc->file)
+		engine->caps |= ATOMICQ_RING_CAP_DOORBELL;
 	engine->aperture = aperture->memory;
 	engine->size = aperture->size;
 	engine->max_memory = desc->max_memory ?: default_max_memory(server->device);
@@ -71,7 +82,7 @@ static int attach(struct atomicq_server *server, const struct atomicq_server_des
 	ret = aq_engine_start(engine);
 	if (ret)
 		goto unpin;
-	ret = desc->file ? 0 : aq_aperture_lend(aperture);
+	ret = desc->file ? 0 : aq_aperture_lend(aperture, server->doorbell.own);
 	if (!ret)
 		return 0;
 
@@ -79,6 +90,7 @@ static int attach(struct atomicq_server *server, const struct atomicq_server_des
 unpin:
 	unpin(server);
 close_aperture:
+	aq_doorbell_close(&server->doorbell);
 	aq_aperture_close(aperture);
 	return ret;
 }
@@ -102,6 +114,9 @@ int atomicq_server_create(struct atomicq_device *device, const struct atomicq_se
 	if (!aq_executor_entry(device->desc.backend))
 		return aq_fail(-EINVAL,
 			       "the ring is served by an in-process backend, such as cpu or cuda");
+
+	if (desc->socket && !desc->file)
+		return aq_fail(-EINVAL, "a socket hands QEMU the aperture's file, so it needs one");
 
 	fresh = calloc(1, sizeof(*fresh));
 	if (!fresh)
@@ -127,6 +142,16 @@ free_server:
 	return ret;
 }
 
+static void notify_module(struct atomicq_server *server)
+{
+	if (!aq_engine_must_notify(&server->engine))
+		return;
+	if (server->doorbell.guest >= 0)
+		aq_doorbell_ring(server->doorbell.guest);
+	else
+		aq_aperture_notify(&server->aperture);
+}
+
 void atomicq_server_destroy(struct atomicq_server *server)
 {
 	AQ_DEFER_CANCEL;
@@ -134,9 +159,11 @@ void atomicq_server_destroy(struct atomicq_server *server)
 	if (!server || aq_device_inherited(server->device))
 		return;
 	aq_engine_stop(&server->engine);
+	notify_module(server);
 	unpin(server);
 	/* The next engine may have the file only once the GPU is done with it. */
 	server->engine.executor->ops->close(server->engine.executor);
+	aq_doorbell_close(&server->doorbell);
 	aq_aperture_close(&server->aperture);
 	pthread_cond_destroy(&server->run_ended);
 	pthread_mutex_destroy(&server->lock);
@@ -159,33 +186,65 @@ static void *beat(void *argument)
 	return NULL;
 }
 
-/* Between two requests is the one place where the thread can be cancelled. */
-static void rest(s64 idle_ns, int cancel_state)
+/* Only a QEMU that has connected to this engine can ring it, so the offer waits for one. */
+static int welcome_guest(struct atomicq_server *server)
 {
-	if (idle_ns > YIELD_NS) {
-		aq_cancel_restore(&cancel_state);
-		aq_sleep((s64)aq_min(idle_ns / SLEEP_SHARE, MAX_SLEEP_NS));
-		aq_cancel_disable();
-	} else if (idle_ns > SPIN_NS) {
-		sched_yield();
+	struct aq_engine *engine = &server->engine;
+	int ret;
+
+	if (!aq_doorbell_accept(&server->doorbell) || engine->caps & ATOMICQ_RING_CAP_DOORBELL)
+		return 0;
+	pthread_mutex_lock(&server->lock);
+	engine->caps |= ATOMICQ_RING_CAP_DOORBELL;
+	ret = aq_engine_restart(engine);
+	pthread_mutex_unlock(&server->lock);
+	return ret;
+}
+
+/* This is the one place where the thread can be cancelled. */
+static int sleep_for(struct atomicq_server *server, s64 ns, int cancel_state)
+{
+	bool knocked;
+
+	aq_cancel_restore(&cancel_state);
+	knocked = aq_doorbell_wait(&server->doorbell, ns);
+	aq_cancel_disable();
+	return knocked ? welcome_guest(server) : 0;
+}
+
+static int rest(struct atomicq_server *server, s64 idle_ns, int cancel_state)
+{
+	int ret = 0;
+
+	if (idle_ns <= YIELD_NS) {
+		if (idle_ns > SPIN_NS)
+			sched_yield();
+		return 0;
 	}
+	if (!aq_engine_has_doorbell(&server->engine))
+		return sleep_for(server, (s64)aq_min(idle_ns / SLEEP_SHARE, MAX_SLEEP_NS),
+				 cancel_state);
+	if (aq_engine_sleep(&server->engine))
+		ret = sleep_for(server, DOORBELL_SLEEP_NS, cancel_state);
+	aq_engine_wake(&server->engine);
+	return ret;
 }
 
 static int serve(struct atomicq_server *server, int cancel_state)
 {
 	s64 last_busy = aq_now();
+	int ret = 0;
 
-	while (!atomic_exchange(&server->stopping, false)) {
-		int ret = aq_engine_step(&server->engine);
-
-		if (ret < 0)
-			return ret;
-		if (ret)
+	while (ret >= 0 && !atomic_exchange(&server->stopping, false)) {
+		ret = aq_engine_step(&server->engine);
+		if (ret) {
+			notify_module(server);
 			last_busy = aq_now();
-		else
-			rest(aq_now() - last_busy, cancel_state);
+		} else {
+			ret = rest(server, aq_now() - last_busy, cancel_state);
+		}
 	}
-	return 0;
+	return ret < 0 ? ret : 0;
 }
 
 /* Returns whether that changed anything. */
@@ -238,8 +297,10 @@ int atomicq_server_run(struct atomicq_server *server)
 
 void atomicq_server_stop(struct atomicq_server *server)
 {
-	if (server)
-		server->stopping = true;
+	if (!server)
+		return;
+	server->stopping = true;
+	aq_doorbell_ring(server->doorbell.own);
 }
 
 void atomicq_server_get_counters(const struct atomicq_server *server,

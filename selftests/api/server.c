@@ -45,7 +45,7 @@ TEST_F(server, a_file_has_one_engine_and_keeps_its_size)
 
 	EXPECT_FAILS(-EINVAL, "power of two", TRY(file.path, SIZE + 4096));
 	EXPECT_FAILS(-EINVAL, "power of two", TRY(file.path, 4096));
-	EXPECT_FAILS(-EINVAL, "reserved", TRY(file.path, SIZE, .reserved[3] = 1));
+	EXPECT_FAILS(-EINVAL, "reserved", TRY(file.path, SIZE, .reserved[1] = 1));
 
 	MUST(atomicq_server_create(self->rig.device, &desc, &server));
 	EXPECT_FAILS(-EBUSY, "another engine", TRY(file.path));

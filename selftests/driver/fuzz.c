@@ -64,8 +64,8 @@ static void spoil(void *memory, size_t size, unsigned int odds)
 
 static bool documented(int err)
 {
-	static const int errors[] = { 0,     EINVAL, ENOENT, EFAULT,	 E2BIG,	    ENOSPC,
-				      EBUSY, ENODEV, ENOMEM, EOPNOTSUPP, EOVERFLOW, EACCES };
+	static const int errors[] = { 0,      EINVAL, ENOENT,	  EFAULT,    E2BIG,  ENOSPC, EBUSY,
+				      ENODEV, ENOMEM, EOPNOTSUPP, EOVERFLOW, EACCES, EBADF };
 
 	for (size_t i = 0; i < ARRAY_SIZE(errors); i++)
 		if (err == -errors[i])
@@ -233,9 +233,13 @@ static void fuzz_object(struct client *client, struct tally *tally)
 static void fuzz_lend(struct tally *tally)
 {
 	struct client lender;
+	struct drm_atomicq_aperture_notify notify = {};
 	struct mock mock;
 
 	mock_init(&mock);
+	if (rng_one_in(&rng, 2))
+		mock_add_doorbell(&mock);
+	spoil(&notify, sizeof(notify), 4);
 	lender.fd = mock.fd;
 	spoil(&mock.header->layout, offsetof(struct atomicq_ring_layout, reserved), 3);
 	spoil(&mock.header->engine, offsetof(struct atomicq_ring_engine, reserved), 6);
@@ -245,9 +249,11 @@ static void fuzz_lend(struct tally *tally)
 	for (int i = rng_one_in(&rng, 4); i >= 0; i--) {
 		tally->loans += !call(&lender, DRM_IOCTL_ATOMICQ_APERTURE_LEND, &mock.lend, tally);
 		tally->lends++;
+		call(&lender, DRM_IOCTL_ATOMICQ_APERTURE_NOTIFY, &notify, tally);
 		spoil(mock.header, sizeof(*mock.header), 2);
 	}
 	REQUIRE(!close(mock.fd));
+	REQUIRE(mock.doorbell < 0 || !close(mock.doorbell));
 	pthread_mutex_unlock(&lending);
 	REQUIRE(!munmap(mock.header, MOCK_SIZE));
 }

@@ -150,17 +150,47 @@ TEST_F(ivshmem, memory_without_the_magic_is_left_alone)
 	memset(bar, 0, size);
 	munmap(bar, size);
 
-	/* Blank memory is watched for an engine, but not written. */
-	bind_device();
-	usleep(BRIEF_WAIT_MS * 1000);
-	unbind_device();
+	/* Blank memory is neither claimed nor written, until an engine lays it out. */
+	EXPECT_EQ(-ENODEV, file_write(DRIVER "bind", "%s", address));
 	bar = map_aperture(&size);
+	sleep(2);
+	EXPECT_EQ(-ENODEV, file_write(DRIVER "unbind", "%s", address));
 	EXPECT_TRUE(all_bytes(bar, watched, 0));
 	munmap(bar, size);
-	bind_device();
 	engine_start();
 	expect_ring_works(_metadata, &self->client);
 }
+
+#ifdef __x86_64__
+/* The start of BAR 2, which is the third line of the file. */
+static uint64_t aperture_address(void)
+{
+	char path[96], line[128];
+	FILE *file;
+
+	snprintf(path, sizeof(path), "/sys/bus/pci/devices/%s/resource", address);
+	file = fopen(path, "re");
+	for (int bar = 0; bar <= 2; bar++)
+		REQUIRE(file && fgets(line, sizeof(line), file));
+	fclose(file);
+	return strtoull(line, NULL, 16);
+}
+
+TEST_F(ivshmem, uncached_mapping_is_reported)
+{
+	FILE *list = fopen("/sys/kernel/debug/x86/pat_memtype_list", "re");
+	uint64_t flags = client_param(&self->client, ATOMICQ_PARAM_RING_FLAGS);
+	char line[128], start[32];
+
+	if (!list)
+		TEST_SKIP(return, "the kernel has no pat_memtype_list");
+	snprintf(start, sizeof(start), "%016llx-", (unsigned long long)aperture_address());
+	do {
+		ASSERT_NE(NULL, fgets(line, sizeof(line), list));
+	} while (!strstr(line, start));
+	EXPECT_EQ(!strstr(line, "write-back"), !!(flags & ATOMICQ_RING_FLAG_UNCACHED));
+}
+#endif
 
 /* selftests/ring/ has the subtler kinds. An engine that dies fails the whole run. */
 TEST_F(ivshmem, garbage_from_the_guest)

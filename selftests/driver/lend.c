@@ -33,11 +33,16 @@ TEST_F(lend, capabilities)
 	ASSERT_EQ(0, try_mock_lend(&self->mock));
 	mock_attach(&self->mock);
 	EXPECT_TRUE(client_param(&self->client, ATOMICQ_PARAM_FEATURES) & ATOMICQ_FEATURE_GPU);
+	/* It offers a doorbell, but has given no eventfd. */
+	EXPECT_EQ(0, client_param(&self->client, ATOMICQ_PARAM_RING_FLAGS));
+	EXPECT_EQ(0, self->mock.header->module.doorbell);
 }
 
 REJECTS(without_privilege, drop_privilege(), EPERM)
-REJECTS(unknown_flag, mock->lend.flags = 1, EINVAL)
+REJECTS(unknown_flag, mock->lend.flags = DRM_ATOMICQ_LEND_DOORBELL << 1, EINVAL)
 REJECTS(padding, mock->lend.pad = 1, EINVAL)
+REJECTS(doorbell_not_open, mock_add_doorbell(mock); mock->lend.doorbell = -1, EBADF)
+REJECTS(doorbell_no_eventfd, mock_add_doorbell(mock); mock->lend.doorbell = mock->fd, EINVAL)
 REJECTS(address_misaligned, mock->lend.address += 8, EINVAL)
 REJECTS(size_misaligned, mock->lend.size -= 8, EINVAL)
 REJECTS(size_zero, mock->lend.size = 0, EINVAL)
@@ -57,6 +62,18 @@ REJECTS(completions_over_the_requests, LAYOUT.completions -= PAGE, EINVAL)
 REJECTS(heap_over_the_completions, LAYOUT.heap -= PAGE, EINVAL)
 REJECTS(heap_past_the_end, LAYOUT.heap_size += PAGE, EINVAL)
 REJECTS(heap_size_wraps, LAYOUT.heap_size = -PAGE, EINVAL)
+
+TEST_F(lend, only_the_lender_may_notify)
+{
+	const unsigned long notify = DRM_IOCTL_ATOMICQ_APERTURE_NOTIFY;
+	struct drm_atomicq_aperture_notify flags = { .flags = 1 }, pad = { .pad = 1 };
+
+	EXPECT_EQ(-ENOENT, try_mock_notify(&self->mock));
+	ASSERT_EQ(0, try_mock_lend(&self->mock));
+	EXPECT_EQ(0, try_mock_notify(&self->mock));
+	EXPECT_EQ(-EINVAL, try_ioctl(self->mock.fd, notify, &flags));
+	EXPECT_EQ(-EINVAL, try_ioctl(self->mock.fd, notify, &pad));
+}
 
 TEST_F(lend, while_an_engine_is_alive)
 {

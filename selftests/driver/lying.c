@@ -118,7 +118,8 @@ static void scribble_anywhere(struct rng *rng, struct mock *mock)
 		return scribble(rng, &header->engine,
 				offsetof(struct atomicq_ring_engine, reserved));
 	case 2:
-		return scribble(rng, &header->module.generation, sizeof(uint64_t));
+		return scribble(rng, &header->module,
+				offsetof(struct atomicq_ring_module, reserved));
 	case 3:
 		return scribble(rng, mock->completions, MOCK_ENTRIES * sizeof(*mock->completions));
 	case 4:
@@ -148,6 +149,10 @@ static unsigned int misbehave(struct rng *rng, struct mock *mock)
 		mock_complete(mock, &request, &completion);
 	}
 	scribble_anywhere(rng, mock);
+	/* It claims to sleep, and rings, for no reason. */
+	scribble(rng, &mock->header->engine.sleeping, sizeof(uint64_t));
+	if (rng_one_in(rng, 2))
+		REQUIRE(!try_mock_notify(mock));
 	return lies;
 }
 
@@ -191,7 +196,11 @@ TEST_F_TIMEOUT(lying, seeded_garbage, LONG_TIMEOUT)
 
 		mock_stop(mock);
 		ASSERT_EQ(0, munmap(mock->header, MOCK_SIZE));
-		mock_start(mock);
+		mock_init(mock);
+		if (round % 2)
+			mock_add_doorbell(mock);
+		ASSERT_EQ(0, try_mock_lend(mock));
+		mock_attach(mock);
 	}
 	TH_LOG("seed %llu: %u lies around %zu jobs, of which the ring ended %u",
 	       (unsigned long long)test_seed(), lies, rounds * ARRAY_SIZE(jobs), believed);

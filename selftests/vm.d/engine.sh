@@ -5,14 +5,15 @@
 aperture='' engine_pid=''
 
 engine_start() {
-	local line=''
+	local line='' socket=()
 
 	[[ ! $engine_pid ]] || return 1
 	# A GPU can map a file only if it is on tmpfs.
 	aperture=${aperture:-$(mktemp /dev/shm/atomicq-vm.XXXXXX)}
+	[[ $ivshmem == plain ]] || socket=(--socket "$work/ring.sock")
 	: >"$work/engine.out"
 	"$build/atomicq" engine --backend "$ring" --file "$aperture" --size $((ring_size << 20)) \
-		</dev/null >>"$work/engine.out" 2>>"$work/engine.log" &
+		"${socket[@]}" </dev/null >>"$work/engine.out" 2>>"$work/engine.log" &
 	engine_pid=$!
 	until read -r line <"$work/engine.out" && [[ $line == ready* ]]; do
 		if ! kill -0 "$engine_pid" 2>/dev/null; then

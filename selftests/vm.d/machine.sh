@@ -34,10 +34,15 @@ machine_options() {
 		-chardev "file,id=err,path=$work/err" -device virtserialport,chardev=err,nr=2
 		-chardev "pipe,id=ctl,path=$work/ctl" -device virtserialport,chardev=ctl,nr=3
 	)
-	[[ $ring == none ]] || options+=(
-		-object "memory-backend-file,id=ring,share=on,mem-path=$aperture,size=${ring_size}M"
-		-device ivshmem-plain,memdev=ring
-	)
+	[[ $ring != none ]] || return 0
+	if [[ $ivshmem == doorbell ]]; then
+		options+=(-chardev "socket,id=ring,path=$work/ring.sock" -device ivshmem-doorbell,chardev=ring)
+	else
+		options+=(
+			-object "memory-backend-file,id=ring,share=on,mem-path=$aperture,size=${ring_size}M"
+			-device ivshmem-plain,memdev=ring
+		)
+	fi
 }
 
 machine_stop() {

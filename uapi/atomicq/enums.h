@@ -144,6 +144,9 @@ enum atomicq_ring_state {
 #define ATOMICQ_FEATURE_STREAMS		0x08 /* queues on the caller's CUDA streams */
 #define ATOMICQ_FEATURE_SYSTEM_B128	0x10 /* b128 at system scope */
 
+#define ATOMICQ_RING_FLAG_DOORBELL	0x1 /* the module and the engine wake each other */
+#define ATOMICQ_RING_FLAG_UNCACHED	0x2 /* the aperture is mapped uncached, which is slow */
+
 /* Features, limits and counters. A limit "a client" holds for one open device. */
 enum atomicq_param {
 	ATOMICQ_PARAM_FEATURES,
@@ -151,6 +154,7 @@ enum atomicq_param {
 	ATOMICQ_PARAM_RING_VERSION,	/* in the aperture, even one we cannot speak; or 0 */
 	ATOMICQ_PARAM_STAGING_SIZE,	/* bytes that one ring job can stage; or 0 */
 	ATOMICQ_PARAM_LOSS_TIMEOUT_MS,	/* a silent engine is given up within this */
+	ATOMICQ_PARAM_RING_FLAGS,	/* ATOMICQ_RING_FLAG_*; 0 with no engine */
 
 	ATOMICQ_PARAM_MAX_MEMORY = 0x100, /* bytes a client, in buffers and unfinished jobs */
 	ATOMICQ_PARAM_MAX_BUFFERS,	/* a client */

@@ -20,7 +20,7 @@
 
 #define DRM_ATOMICQ_NAME	"atomicq"
 #define DRM_ATOMICQ_MAJOR	1 /* changes only if the interface breaks */
-#define DRM_ATOMICQ_MINOR	0
+#define DRM_ATOMICQ_MINOR	1
 
 #define DRM_ATOMICQ_NO_COMMAND	0xffffffffU
 
@@ -142,12 +142,17 @@ struct drm_atomicq_submit {
 	__aligned_u64 refusal;
 };
 
+/* The caller has a doorbell. */
+#define DRM_ATOMICQ_LEND_DOORBELL	0x1
+
 /**
  * struct drm_atomicq_aperture_lend - make the caller's memory the ring's aperture
  * @address: page-aligned, and already laid out as <atomicq/ring.h> says
  * @size: a multiple of the page size
- * @flags: zero
- * @pad: zero
+ * @flags: DRM_ATOMICQ_LEND_DOORBELL, or zero
+ * @pad: zero, without that flag
+ * @doorbell: with it, an eventfd that the module signals to wake the engine. The
+ *	engine wakes the module with DRM_IOCTL_ATOMICQ_APERTURE_NOTIFY
  * @refusal: pointer to a struct drm_atomicq_refusal, or 0
  *
  * Needs CAP_SYS_ADMIN. The pages stay pinned until this file is closed. While
@@ -157,8 +162,16 @@ struct drm_atomicq_aperture_lend {
 	__aligned_u64 address;
 	__aligned_u64 size;
 	__u32 flags;
-	__u32 pad;
+	union {
+		__u32 pad;
+		__s32 doorbell;
+	};
 	__aligned_u64 refusal;
+};
+
+struct drm_atomicq_aperture_notify {
+	__u32 flags;	/* zero */
+	__u32 pad;
 };
 
 #define DRM_ATOMICQ_GET_PARAM		0x00
@@ -168,6 +181,7 @@ struct drm_atomicq_aperture_lend {
 #define DRM_ATOMICQ_QUEUE_DESTROY	0x04
 #define DRM_ATOMICQ_SUBMIT		0x05
 #define DRM_ATOMICQ_APERTURE_LEND	0x06
+#define DRM_ATOMICQ_APERTURE_NOTIFY	0x07
 
 #define DRM_IOCTL_ATOMICQ_GET_PARAM \
 	DRM_IOWR(DRM_COMMAND_BASE + DRM_ATOMICQ_GET_PARAM, struct drm_atomicq_get_param)
@@ -183,5 +197,7 @@ struct drm_atomicq_aperture_lend {
 	DRM_IOW(DRM_COMMAND_BASE + DRM_ATOMICQ_SUBMIT, struct drm_atomicq_submit)
 #define DRM_IOCTL_ATOMICQ_APERTURE_LEND \
 	DRM_IOW(DRM_COMMAND_BASE + DRM_ATOMICQ_APERTURE_LEND, struct drm_atomicq_aperture_lend)
+#define DRM_IOCTL_ATOMICQ_APERTURE_NOTIFY \
+	DRM_IOW(DRM_COMMAND_BASE + DRM_ATOMICQ_APERTURE_NOTIFY, struct drm_atomicq_aperture_notify)
 
 #endif /* ATOMICQ_IOCTL_H */

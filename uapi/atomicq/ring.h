@@ -25,6 +25,11 @@
 
 /* The engine computes on a GPU. Unknown capabilities are ignored. */
 #define ATOMICQ_RING_CAP_GPU	0x1
+/* The engine has a doorbell, and rings the module's. */
+#define ATOMICQ_RING_CAP_DOORBELL	0x2
+
+/* Behind ivshmem-doorbell the engine is this peer, and both sides use vector 0. */
+#define ATOMICQ_RING_IVSHMEM_PEER	0
 
 /*
  * Written by the engine, and changed only while its generation is 0. Offsets count
@@ -49,6 +54,8 @@ struct atomicq_ring_layout {
  *	jobs and buffers of every earlier one are gone for good
  * @heartbeat: see ATOMICQ_RING_HEARTBEAT_MS
  * @owner: for one engine to tell the next who it was; the module ignores it
+ * @sleeping: 0 while the engine watches the ring. To sleep, it stores a number
+ *	other than the last, issues a full barrier, and looks for work once more
  * @reserved: zero
  */
 struct atomicq_ring_engine {
@@ -56,7 +63,8 @@ struct atomicq_ring_engine {
 	__aligned_u64 accepted;
 	__aligned_u64 heartbeat;
 	__aligned_u64 owner;
-	__aligned_u64 reserved[12];
+	__aligned_u64 sleeping;
+	__aligned_u64 reserved[11];
 };
 
 /**
@@ -64,11 +72,15 @@ struct atomicq_ring_engine {
  * @generation: release. Random and not 0, and new whenever the module meets an
  *	engine or gives one up; 0 once it has left. Until the engine accepts it,
  *	the module writes nothing else in the aperture
+ * @doorbell: equals @generation if the module uses the doorbells under it
+ * @sleeping: as the engine's, for completions. Valid only with @doorbell
  * @reserved: zero
  */
 struct atomicq_ring_module {
 	__aligned_u64 generation;
-	__aligned_u64 reserved[15];
+	__aligned_u64 doorbell;
+	__aligned_u64 sleeping;
+	__aligned_u64 reserved[13];
 };
 
 struct atomicq_ring_header {

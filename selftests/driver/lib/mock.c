@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <string.h>
+#include <sys/eventfd.h>
 #include <sys/random.h>
 
 #include "mock.h"
@@ -29,6 +30,7 @@ void mock_init(struct mock *mock)
 
 	*mock = (struct mock){
 		.fd = try_open_device(),
+		.doorbell = -1,
 		.header = (void *)aperture,
 		.requests = (void *)(aperture + REQUESTS_OFFSET),
 		.completions = (void *)(aperture + COMPLETIONS_OFFSET),
@@ -49,6 +51,22 @@ void mock_init(struct mock *mock)
 		.heap_size = MOCK_SIZE - HEAP_OFFSET,
 	};
 	mock_restart(mock);
+}
+
+void mock_add_doorbell(struct mock *mock)
+{
+	mock->doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	REQUIRE(mock->doorbell >= 0);
+	mock->header->layout.caps |= ATOMICQ_RING_CAP_DOORBELL;
+	mock->lend.flags = DRM_ATOMICQ_LEND_DOORBELL;
+	mock->lend.doorbell = mock->doorbell;
+}
+
+int try_mock_notify(const struct mock *mock)
+{
+	struct drm_atomicq_aperture_notify args = {};
+
+	return try_ioctl(mock->fd, DRM_IOCTL_ATOMICQ_APERTURE_NOTIFY, &args);
 }
 
 int try_mock_lend(struct mock *mock)
@@ -132,6 +150,7 @@ void mock_stop(struct mock *mock)
 {
 	mock_end_thread(mock);
 	REQUIRE(!close(mock->fd));
+	REQUIRE(mock->doorbell < 0 || !close(mock->doorbell));
 }
 
 bool mock_try_take(struct mock *mock, struct atomicq_ring_request *request)

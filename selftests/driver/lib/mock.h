@@ -20,6 +20,7 @@
 
 struct mock {
 	int fd;
+	int doorbell; /* an eventfd, after mock_add_doorbell() */
 	struct atomicq_ring_header *header; /* the start of the aperture */
 	struct atomicq_ring_request *requests;
 	struct atomicq_ring_completion *completions;
@@ -41,6 +42,9 @@ struct mock {
 
 /* Lays an aperture out and fills in @mock->lend, for a test to spoil. */
 void mock_init(struct mock *mock);
+/* Before it is lent. It still polls, and rings only if the test does. */
+void mock_add_doorbell(struct mock *mock);
+int try_mock_notify(const struct mock *mock);
 int try_mock_lend(struct mock *mock);
 /* Starts the thread of a mock that is lent, and waits until the module has attached it. */
 void mock_attach(struct mock *mock);

@@ -16,7 +16,8 @@ void host_start_engine(struct host *host)
 {
 	struct atomicq_server_desc desc = { .file = host->file,
 					    .size = HOST_SIZE,
-					    .max_memory = HOST_MAX_MEMORY };
+					    .max_memory = HOST_MAX_MEMORY,
+					    .socket = host->socket };
 
 	MUST(atomicq_server_create(host->device, &desc, &host->server));
 	REQUIRE(!pthread_create(&host->thread, NULL, serve, host->server));

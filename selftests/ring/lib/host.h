@@ -16,6 +16,7 @@
 
 struct host {
 	char file[32];
+	const char *socket; /* for the next engine, or NULL */
 	struct atomicq_device *device;
 	struct atomicq_server *server;
 	pthread_t thread;
