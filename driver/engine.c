@@ -88,6 +88,14 @@ static void atomicq_engine_start_clock(struct aq_engine *engine, struct atomicq_
 	engine->deadline = ktime_add_safe(oldest->started, atomicq_allowance_ns(oldest->work));
 }
 
+/* Gives the heartbeat and the oldest request their whole time again. */
+void atomicq_engine_restart_clocks(struct aq_engine *engine)
+{
+	engine->aperture->heard = ktime_get();
+	if (engine->nr_sent)
+		atomicq_engine_start_clock(engine, atomicq_engine_oldest(engine));
+}
+
 void atomicq_engine_send(struct aq_engine *engine, struct atomicq_request *request)
 {
 	struct atomicq_aperture *aperture = engine->aperture;

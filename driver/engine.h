@@ -74,6 +74,7 @@ static inline struct atomicq_request *atomicq_engine_oldest(struct aq_engine *en
 bool atomicq_engine_has_room(struct aq_engine *engine, const struct atomicq_request *request);
 void atomicq_engine_send(struct aq_engine *engine, struct atomicq_request *request);
 const char *atomicq_engine_poll(struct aq_engine *engine, bool quick);
+void atomicq_engine_restart_clocks(struct aq_engine *engine);
 void atomicq_engine_give_up(struct aq_engine *engine);
 
 #endif /* ATOMICQ_ENGINE_H */

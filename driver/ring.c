@@ -8,6 +8,7 @@
 #include <linux/dma-fence.h>
 #include <linux/kthread.h>
 #include <linux/ratelimit.h>
+#include <linux/suspend.h>
 
 #include "params.h"
 #include "ring.h"
@@ -108,6 +109,8 @@ static void atomicq_ring_check(struct atomicq_ring *ring, bool quick)
 {
 	const char *why;
 
+	if (ring->suspended)
+		return;
 	if (!atomicq_ring_active(ring)) {
 		atomicq_ring_search(ring);
 		return;
@@ -172,6 +175,8 @@ static bool atomicq_ring_send(struct atomicq_ring *ring, bool quick)
 
 	lockdep_assert_held(&ring->lock);
 
+	if (ring->suspended)
+		return false;
 	spin_lock(&ring->queue_lock);
 	lane = list_first_entry_or_null(&ring->lanes, struct atomicq_lane, node);
 	if (lane)
@@ -221,6 +226,8 @@ static s64 atomicq_ring_step(struct atomicq_ring *ring)
 	struct atomicq_request *oldest;
 	s64 nap = KTIME_MAX;
 
+	if (ring->suspended)
+		return nap;
 	atomicq_ring_check(ring, false);
 	if (atomicq_ring_send(ring, false))
 		return 0;
@@ -286,7 +293,7 @@ void atomicq_ring_drive(struct atomicq_ring *ring, bool spin)
 			atomicq_ring_check(ring, true);
 		if (atomicq_ring_send(ring, true) && spin)
 			atomicq_ring_await(ring);
-		kick = !list_empty(&ring->lanes) ||
+		kick = ring->suspended || !list_empty(&ring->lanes) ||
 		       (atomicq_ring_oldest(ring) && !atomicq_ring_sleep(ring));
 		mutex_unlock(&ring->lock);
 	}
@@ -366,6 +373,24 @@ void atomicq_ring_remove_aperture(struct atomicq_ring *ring, struct atomicq_aper
 	atomicq_ring_kick(ring);
 }
 
+/*
+ * A local engine is frozen long before the devices are, and an ivshmem device has no
+ * memory while it is off. Neither is the engine's fault, so its clocks start again.
+ */
+static int atomicq_ring_pm_notify(struct notifier_block *pm, unsigned long event, void *unused)
+{
+	struct atomicq_ring *ring = container_of(pm, struct atomicq_ring, pm);
+
+	mutex_lock(&ring->lock);
+	ring->suspended = event == PM_SUSPEND_PREPARE || event == PM_HIBERNATION_PREPARE ||
+			  event == PM_RESTORE_PREPARE;
+	if (atomicq_ring_active(ring))
+		atomicq_engine_restart_clocks(ring->engine);
+	mutex_unlock(&ring->lock);
+	atomicq_ring_kick(ring);
+	return NOTIFY_DONE;
+}
+
 int atomicq_ring_init(struct atomicq_ring *ring, struct device *dev)
 {
 	ring->dev = dev;
@@ -379,14 +404,20 @@ int atomicq_ring_init(struct atomicq_ring *ring, struct device *dev)
 	INIT_LIST_HEAD(&ring->lanes);
 
 	ring->thread = kthread_run(atomicq_ring_thread, ring, "atomicq-ring");
-	return PTR_ERR_OR_ZERO(ring->thread);
+	if (IS_ERR(ring->thread))
+		return PTR_ERR(ring->thread);
+	ring->pm.notifier_call = atomicq_ring_pm_notify;
+	register_pm_notifier(&ring->pm);
+	return 0;
 }
 
 /* The apertures and the clients are gone, but requests to free their buffers may be left. */
 void atomicq_ring_fini(struct atomicq_ring *ring)
 {
+	unregister_pm_notifier(&ring->pm);
 	kthread_stop(ring->thread);
 	mutex_lock(&ring->lock);
+	ring->suspended = false;
 	while (atomicq_ring_send(ring, false))
 		;
 	mutex_unlock(&ring->lock);

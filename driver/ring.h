@@ -3,6 +3,7 @@
 #define ATOMICQ_DRIVER_RING_H
 
 #include <linux/mutex.h>
+#include <linux/notifier.h>
 #include <linux/ratelimit_types.h>
 #include <linux/wait.h>
 
@@ -19,9 +20,11 @@
  * @wake: where @thread sleeps
  * @kicked: there is news for @thread
  * @faults: the knobs in debugfs
+ * @pm: hears of the machine's sleep
  * @lock: guards the apertures, the engine and the fields up to @queue_lock. A
  *	request is either answered or abandoned in one hold of it, and so never both
  * @apertures: all on offer
+ * @suspended: the machine is going to sleep, and nothing polls or sends
  * @version: see ATOMICQ_PARAM_RING_VERSION. Can be read without the lock
  * @log_limit: an engine can come and go as fast as it likes
  * @queue_lock: guards the rest
@@ -34,9 +37,11 @@ struct atomicq_ring {
 	wait_queue_head_t wake;
 	atomic_t kicked;
 	struct atomicq_faults faults;
+	struct notifier_block pm;
 
 	struct mutex lock; /* see above */
 	struct list_head apertures;
+	bool suspended;
 	u32 version;
 	struct ratelimit_state log_limit;
 

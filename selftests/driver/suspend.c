@@ -1,0 +1,53 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* An engine that cannot answer while the machine sleeps is not lost for that. */
+#include <inttypes.h>
+#include <signal.h>
+
+#include "lib/fixture.h"
+
+#define TIMEOUT_MS 2000
+
+CLIENT_FIXTURE(suspend, engine_needs(), engine_start())
+
+/* Freezes every process for longer than the timeouts, and goes no further. */
+static void pretend_to_sleep(void)
+{
+	uint64_t start = now_ms();
+
+	/* In seconds, which an emulated guest counts about three times too fast. */
+	REQUIRE(!file_write("/sys/module/suspend/parameters/pm_test_delay", "10"));
+	REQUIRE(!file_write("/sys/power/state", "freeze"));
+	REQUIRE(!file_write("/sys/power/pm_test", "none"));
+	test_log("asleep for %" PRIu64 " ms", now_ms() - start);
+	REQUIRE(now_ms() - start > TIMEOUT_MS);
+}
+
+TEST_F_TIMEOUT(suspend, keeps_the_engine_its_buffers_and_its_jobs, SLOW_TIMEOUT)
+{
+	struct buffer device = device_buffer(&self->client, 4);
+	uint64_t lost = client_param(&self->client, ATOMICQ_PARAM_ENGINES_LOST);
+
+	if (!test_in_vm() || file_write("/sys/power/pm_test", "freezer"))
+		TEST_SKIP(return, "needs selftests/vm, and a kernel with CONFIG_PM_DEBUG");
+	job_start(&self->job, &self->client, ATOMICQ_ENGINE_AUTO, ATOMICQ_OP_ADD, &device, 42);
+	ASSERT_EQ(0, job_finish(&self->job));
+
+	module_set("heartbeat_timeout_ms", TIMEOUT_MS);
+	module_set("deadline_ms", TIMEOUT_MS);
+	engine_signal(SIGSTOP);
+	job_start(&self->job, &self->client, ATOMICQ_ENGINE_AUTO, ATOMICQ_OP_ADD, &device, 1);
+	pretend_to_sleep();
+	engine_signal(SIGCONT);
+
+	EXPECT_RAN(&self->job, ATOMICQ_ENGINE_RING, ATOMICQ_REASON_DEFAULT);
+	EXPECT_EQ(42, self->job.record->olds[0].lo);
+	EXPECT_EQ(lost, client_param(&self->client, ATOMICQ_PARAM_ENGINES_LOST));
+
+	/* The watchdog is awake again too. */
+	engine_signal(SIGSTOP);
+	EXPECT_TRUE(eventually(ring_is(&self->client, ATOMICQ_RING_LOST)));
+	engine_signal(SIGCONT);
+	engine_start();
+}
+
+TEST_HARNESS_MAIN
