@@ -16,6 +16,7 @@
 
 #define DEFAULT_SIZE (256 << 20)
 #define PREDECESSOR_TIMEOUT_MS 10000
+#define PREDECESSOR_GRACE_MS 2000
 
 /* A PCI BAR's size is a power of two. */
 static int check_size(u64 size)
@@ -37,6 +38,15 @@ static int map(struct aq_aperture *aperture, int flags, int fd)
 	return 0;
 }
 
+/* The inode of its pid namespace, or 0 without /proc, above its pid. */
+u64 aq_aperture_owner(void)
+{
+	struct stat namespace = {};
+
+	stat("/proc/self/ns/pid", &namespace);
+	return (u64) namespace.st_ino << 32 | (u32)getpid();
+}
+
 /*
  * A killed engine's lock can go before its GPU context does, and until then the
  * GPU may still write to the heap. The process ends only after both. The wait is
@@ -44,11 +54,17 @@ static int map(struct aq_aperture *aperture, int flags, int fd)
  */
 static void outlive_predecessor(const struct atomicq_ring_header *header)
 {
+	u64 owner = header->engine.owner, self = aq_aperture_owner();
 	struct pollfd process = { .events = POLLIN };
 
 	if (!header->engine.generation || !(header->layout.caps & ATOMICQ_RING_CAP_GPU))
 		return;
-	process.fd = (int)syscall(SYS_pidfd_open, (pid_t)header->engine.owner, 0);
+	/* A process of another namespace cannot be watched. A new one can reuse both numbers. */
+	if ((owner >> 32 && owner >> 32 != self >> 32) || (u32)owner == (u32)self) {
+		aq_sleep(PREDECESSOR_GRACE_MS * AQ_NS_PER_MS);
+		return;
+	}
+	process.fd = (int)syscall(SYS_pidfd_open, (pid_t)owner, 0);
 	if (process.fd < 0)
 		return;
 	while (poll(&process, 1, PREDECESSOR_TIMEOUT_MS) < 0 && errno == EINTR)
@@ -99,7 +115,10 @@ static int open_file(struct aq_aperture *aperture, const char *file, u64 size)
 	struct stat status;
 	int ret;
 
-	aperture->fd = open(file, O_RDWR | O_CREAT | O_CLOEXEC | O_NOCTTY, 0600);
+	/* Under fs.protected_regular, O_CREAT refuses even root a file that QEMU's user owns. */
+	aperture->fd = open(file, O_RDWR | O_CLOEXEC | O_NOCTTY);
+	if (aperture->fd < 0 && errno == ENOENT)
+		aperture->fd = open(file, O_RDWR | O_CREAT | O_CLOEXEC | O_NOCTTY, 0600);
 	if (aperture->fd < 0)
 		return aq_fail_errno(file);
 	if (flock(aperture->fd, LOCK_EX | LOCK_NB))

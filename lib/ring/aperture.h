@@ -13,6 +13,8 @@ struct aq_aperture {
 
 /* Takes @file for as long as it stays open; or, for NULL, gets memory ready to lend. */
 int aq_aperture_open(struct aq_aperture *aperture, const char *file, u64 size);
+/* What tells the next engine on a file which process this one is. */
+u64 aq_aperture_owner(void);
 /* Once it is laid out. @doorbell is an eventfd. */
 int aq_aperture_lend(struct aq_aperture *aperture, int doorbell);
 /* Wakes the module that it is lent to. */

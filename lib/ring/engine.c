@@ -3,7 +3,6 @@
 
 #include <stdlib.h>
 #include <sys/random.h>
-#include <unistd.h>
 
 #include "lib/ring/engine.h"
 
@@ -67,7 +66,7 @@ int aq_engine_restart(struct aq_engine *engine)
 	store(&header->engine.generation, 0);
 	store(&header->engine.accepted, 0);
 	store(&header->engine.sleeping, 0);
-	store(&header->engine.owner, getpid());
+	store(&header->engine.owner, engine->owner);
 	aq_engine_beat(engine);
 	return 0;
 }

@@ -25,6 +25,7 @@ struct aq_engine {
 	u64 caps; /* ATOMICQ_RING_CAP_* */
 	void *aperture; /* page-aligned, and as good as AQ_MEM_HOST to the executor */
 	u64 size;
+	u64 owner; /* see struct atomicq_ring_engine */
 	u64 max_memory;
 	u64 max_work;
 

@@ -78,6 +78,7 @@ static int attach(struct atomicq_server *server, const struct atomicq_server_des
 	engine->aperture = aperture->memory;
 	engine->size = aperture->size;
 	engine->max_memory = desc->max_memory ?: default_max_memory(server->device);
+	engine->owner = aq_aperture_owner();
 	engine->max_work = MAX_WORK;
 	ret = aq_engine_start(engine);
 	if (ret)

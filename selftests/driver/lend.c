@@ -103,4 +103,25 @@ TEST_F(lend, then_unmap)
 	EXPECT_EQ(1, self->buffer.words[0]);
 }
 
+#define PROTECTED "/proc/sys/fs/protected_regular"
+
+/* Not a loan, but the one test of an engine's file that needs root. */
+TEST_F(lend, engine_opens_a_file_of_another_user)
+{
+	char file[] = "/dev/shm/atomicq.XXXXXX";
+	const char *argv[] = { "atomicq", "engine", "--backend=cpu", "--size=1M", "--file",
+			       file,	  NULL };
+	uint64_t was = file_number(PROTECTED, "");
+	FILE *output;
+	pid_t engine;
+
+	ASSERT_EQ(0, fchown(mkstemp(file), 65534, 65534));
+	ASSERT_EQ(0, file_write(PROTECTED, "1"));
+	engine = child_exec(argv, &output);
+	EXPECT_EQ('r', fgetc(output));
+	child_kill(engine);
+	file_write(PROTECTED, "%d", (int)was);
+	unlink(file);
+}
+
 TEST_HARNESS_MAIN

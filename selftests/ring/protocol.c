@@ -5,6 +5,7 @@
 #include <kselftest_harness.h>
 
 #include "lib/host.h"
+#include "selftests/common/process.h"
 
 #define BRIEF_WAIT_US 50000
 
@@ -204,6 +205,41 @@ TEST_F(ring, file_of_another_kind_is_left_alone)
 	strcpy(self->host.aperture, "a shopping list");
 	EXPECT_EQ(-EEXIST, atomicq_server_create(self->host.device, &desc, &second));
 	EXPECT_STREQ("a shopping list", self->host.aperture);
+}
+
+/* As if a GPU's engine had been killed there. Returns how long the next took to start. */
+static uint64_t ms_to_succeed(struct host *host, uint64_t owner)
+{
+	struct atomicq_ring_header *header = host->aperture;
+	uint64_t start;
+
+	host_stop_engine(host);
+	header->layout.caps = ATOMICQ_RING_CAP_GPU;
+	header->engine.generation = 1;
+	header->engine.owner = owner;
+	start = now_ms();
+	host_start_engine(host);
+	return now_ms() - start;
+}
+
+/* The pid is alive in this namespace, so an engine that took it for its own would wait 10 s. */
+TEST_F(ring, owner_of_another_pid_namespace_is_given_a_fixed_time)
+{
+	uint64_t own = self->host.guest.header->engine.owner, took;
+
+	EXPECT_EQ(getpid(), (pid_t)own);
+	took = ms_to_succeed(&self->host, ((own >> 32) + 1) << 32 | getppid());
+	EXPECT_LE(2000, took);
+	EXPECT_GT(10000, took);
+}
+
+TEST_F(ring, owner_of_this_pid_namespace_is_waited_for)
+{
+	uint64_t own = self->host.guest.header->engine.owner;
+	pid_t child = child_exec((const char *[]){ "sleep", "1", NULL }, NULL);
+
+	ms_to_succeed(&self->host, own >> 32 << 32 | child);
+	EXPECT_EQ(child, waitpid(child, NULL, WNOHANG));
 }
 
 TEST_HARNESS_MAIN
