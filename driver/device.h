@@ -10,7 +10,7 @@
 #define ATOMICQ_NR_ENGINES	(ATOMICQ_ENGINE_CUDA + 1)
 
 /**
- * struct atomicq_device - the one device, which lives as long as the module
+ * struct atomicq_device - one node, which lives as long as the module
  * @drm: base
  * @number: counted from 0
  * @ring: the way to an engine

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The module, its device and its ioctl table. */
+/* The module, its devices and its ioctl table. */
 
 #include <linux/module.h>
 #include <linux/platform_device.h>
@@ -15,6 +15,7 @@
 #include "file.h"
 #include "ivshmem.h"
 #include "lend.h"
+#include "params.h"
 #include "query.h"
 #include "submit.h"
 
@@ -35,9 +36,18 @@ static const struct drm_ioctl_desc atomicq_ioctls[] = {
 	DRM_IOCTL_DEF_DRV(ATOMICQ_APERTURE_NOTIFY, atomicq_ioctl_aperture_notify, DRM_RENDER_ALLOW),
 };
 
+static bool atomicq_loaded;
+
+/* An open file cannot keep a module whose load fails, as it yet may after the first node. */
+static int atomicq_open(struct inode *inode, struct file *file)
+{
+	/* Pairs with the end of atomicq_init(). */
+	return smp_load_acquire(&atomicq_loaded) ? ATOMICQ_NODE_OPEN(inode, file) : -ENODEV;
+}
+
 static const struct file_operations atomicq_fops = {
 	.owner = THIS_MODULE,
-	.open = ATOMICQ_NODE_OPEN,
+	.open = atomicq_open,
 	.release = drm_release,
 	.unlocked_ioctl = drm_ioctl,
 	.compat_ioctl = drm_compat_ioctl,
@@ -66,7 +76,7 @@ static const struct drm_driver atomicq_driver = {
 	ATOMICQ_DRIVER_FDINFO(atomicq_file_show_fdinfo)
 };
 
-static struct atomicq_device *atomicq_device;
+static struct atomicq_device *atomicq_devices[ATOMICQ_MAX_NODES];
 
 static void atomicq_workqueue_destroy(struct drm_device *drm, void *wq)
 {
@@ -97,53 +107,41 @@ static int __init atomicq_device_start(struct atomicq_device *adev)
 	ret = atomicq_ring_init(&adev->ring, adev->drm.dev);
 	if (ret)
 		return ret;
-	ret = atomicq_ivshmem_register(&adev->ring);
-	if (ret)
-		goto err_ring;
 	ret = drm_dev_register(&adev->drm, 0);
 	if (ret)
-		goto err_ivshmem;
-	return 0;
-
-err_ivshmem:
-	atomicq_ivshmem_unregister();
-err_ring:
-	atomicq_ring_fini(&adev->ring);
+		atomicq_ring_fini(&adev->ring);
 	return ret;
-}
-
-static void atomicq_device_stop(struct atomicq_device *adev)
-{
-	drm_dev_unregister(&adev->drm);
-	atomicq_ivshmem_unregister();
-	/* The last job to be freed may still have a word for the ring. */
-	flush_workqueue(adev->free_wq);
-	atomicq_ring_fini(&adev->ring);
 }
 
 /*
  * No driver is bound to the platform device, so it cannot be unbound under a
  * client. Its managed resources go when it does, which the group brings forward.
+ * The first has no number in its name, and is the one that a library of 1.0 finds.
  */
-static int __init atomicq_init(void)
+static int __init atomicq_device_create(unsigned int number)
 {
 	struct platform_device *pdev;
+	struct atomicq_device *adev;
 	int ret;
 
-	pdev = platform_device_register_simple(DRM_ATOMICQ_NAME, PLATFORM_DEVID_NONE, NULL, 0);
+	pdev = platform_device_register_simple(DRM_ATOMICQ_NAME, number ?: PLATFORM_DEVID_NONE,
+					       NULL, 0);
 	if (IS_ERR(pdev))
 		return PTR_ERR(pdev);
 	if (!devres_open_group(&pdev->dev, NULL, GFP_KERNEL)) {
 		ret = -ENOMEM;
 		goto err_unregister;
 	}
-	atomicq_device = devm_drm_dev_alloc(&pdev->dev, &atomicq_driver,
-					    struct atomicq_device, drm);
-	ret = PTR_ERR_OR_ZERO(atomicq_device) ?: atomicq_device_start(atomicq_device);
+	adev = devm_drm_dev_alloc(&pdev->dev, &atomicq_driver, struct atomicq_device, drm);
+	if (IS_ERR(adev)) {
+		ret = PTR_ERR(adev);
+		goto err_release;
+	}
+	adev->number = number;
+	ret = atomicq_device_start(adev);
 	if (ret)
 		goto err_release;
-	atomicq_debugfs_init();
-	atomicq_debugfs_add(atomicq_device);
+	atomicq_devices[number] = adev;
 	return 0;
 
 err_release:
@@ -153,14 +151,54 @@ err_unregister:
 	return ret;
 }
 
-static void __exit atomicq_exit(void)
+static void atomicq_device_destroy(struct atomicq_device *adev)
 {
-	struct platform_device *pdev = to_platform_device(atomicq_device->drm.dev);
+	struct platform_device *pdev = to_platform_device(adev->drm.dev);
 
-	atomicq_debugfs_fini();
-	atomicq_device_stop(atomicq_device);
+	drm_dev_unregister(&adev->drm);
+	/* The last job to be freed may still have a word for the ring. */
+	flush_workqueue(adev->free_wq);
+	atomicq_ring_fini(&adev->ring);
 	devres_release_group(&pdev->dev, NULL);
 	platform_device_unregister(pdev);
+}
+
+static void atomicq_devices_destroy(unsigned int count)
+{
+	while (count--)
+		atomicq_device_destroy(atomicq_devices[count]);
+}
+
+static int __init atomicq_init(void)
+{
+	unsigned int i;
+	int ret;
+
+	for (i = 0; i < atomicq_params.nodes; i++) {
+		ret = atomicq_device_create(i);
+		if (ret)
+			goto err_destroy;
+	}
+	ret = atomicq_ivshmem_register(atomicq_devices);
+	if (ret)
+		goto err_destroy;
+
+	atomicq_debugfs_init();
+	for (i = 0; i < atomicq_params.nodes; i++)
+		atomicq_debugfs_add(atomicq_devices[i]);
+	smp_store_release(&atomicq_loaded, true); /* pairs with atomicq_open() */
+	return 0;
+
+err_destroy:
+	atomicq_devices_destroy(i);
+	return ret;
+}
+
+static void __exit atomicq_exit(void)
+{
+	atomicq_debugfs_fini();
+	atomicq_ivshmem_unregister();
+	atomicq_devices_destroy(atomicq_params.nodes);
 	/* See atomicq_fence_release(). */
 	synchronize_rcu();
 }

@@ -13,8 +13,9 @@
 
 #include <atomicq/ioctl.h>
 
+#include "device.h"
 #include "ivshmem.h"
-#include "ring.h"
+#include "params.h"
 
 #define IVSHMEM_DEVICE_ID	0x1110
 #define IVSHMEM_REGISTER_BAR	0
@@ -25,11 +26,13 @@
 
 struct atomicq_ivshmem {
 	struct atomicq_ring *ring;
+	unsigned int node;
 	struct atomicq_aperture aperture;
 	void __iomem *registers;
 };
 
-static struct atomicq_ring *atomicq_ivshmem_ring;
+static struct atomicq_device **atomicq_ivshmem_devices;
+static atomic_t atomicq_ivshmem_counts[ATOMICQ_MAX_NODES];
 static struct pci_driver atomicq_ivshmem_driver;
 
 /* Devices that were blank, and may yet get an engine. They are probed again each second. */
@@ -144,6 +147,18 @@ static int atomicq_ivshmem_get_doorbell(struct pci_dev *pdev, struct atomicq_ivs
 				DRM_ATOMICQ_NAME, ivshmem->ring);
 }
 
+/* The first of the nodes that have the fewest ivshmem devices. */
+static unsigned int atomicq_ivshmem_pick_node(void)
+{
+	unsigned int node, best = 0;
+
+	for (node = 1; node < atomicq_params.nodes; node++)
+		if (atomic_read(&atomicq_ivshmem_counts[node]) <
+		    atomic_read(&atomicq_ivshmem_counts[best]))
+			best = node;
+	return best;
+}
+
 static int atomicq_ivshmem_probe(struct pci_dev *pdev, const struct pci_device_id *id)
 {
 	struct atomicq_ivshmem *ivshmem;
@@ -158,11 +173,15 @@ static int atomicq_ivshmem_probe(struct pci_dev *pdev, const struct pci_device_i
 	ivshmem = devm_kzalloc(&pdev->dev, sizeof(*ivshmem), GFP_KERNEL);
 	if (!ivshmem)
 		return -ENOMEM;
-	ivshmem->ring = atomicq_ivshmem_ring;
+	ivshmem->node = atomicq_ivshmem_pick_node();
+	ivshmem->ring = &atomicq_ivshmem_devices[ivshmem->node]->ring;
 	pci_set_drvdata(pdev, ivshmem);
-	return atomicq_ivshmem_map(pdev, &ivshmem->aperture) ?:
-	       atomicq_ivshmem_get_doorbell(pdev, ivshmem) ?:
-	       atomicq_ring_add_aperture(ivshmem->ring, &ivshmem->aperture, false);
+	ret = atomicq_ivshmem_map(pdev, &ivshmem->aperture) ?:
+	      atomicq_ivshmem_get_doorbell(pdev, ivshmem) ?:
+	      atomicq_ring_add_aperture(ivshmem->ring, &ivshmem->aperture, false);
+	if (!ret)
+		atomic_inc(&atomicq_ivshmem_counts[ivshmem->node]);
+	return ret;
 }
 
 static void atomicq_ivshmem_remove(struct pci_dev *pdev)
@@ -170,6 +189,7 @@ static void atomicq_ivshmem_remove(struct pci_dev *pdev)
 	struct atomicq_ivshmem *ivshmem = pci_get_drvdata(pdev);
 
 	atomicq_ring_remove_aperture(ivshmem->ring, &ivshmem->aperture);
+	atomic_dec(&atomicq_ivshmem_counts[ivshmem->node]);
 }
 
 static const struct pci_device_id atomicq_ivshmem_ids[] = {
@@ -192,11 +212,11 @@ static void atomicq_ivshmem_stop_probing(void)
 	cancel_delayed_work_sync(&atomicq_ivshmem_work);
 }
 
-int atomicq_ivshmem_register(struct atomicq_ring *ring)
+int atomicq_ivshmem_register(struct atomicq_device **devices)
 {
 	int ret;
 
-	atomicq_ivshmem_ring = ring;
+	atomicq_ivshmem_devices = devices;
 	ret = pci_register_driver(&atomicq_ivshmem_driver);
 	if (ret) {
 		atomicq_ivshmem_stop_probing();

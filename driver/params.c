@@ -6,6 +6,7 @@
 #include "params.h"
 
 struct atomicq_params atomicq_params = {
+	.nodes = 1,
 	.heartbeat_timeout_ms = 3000,
 	.deadline_ms = 10000,
 	.deadline_ns_per_work = 250,
@@ -28,6 +29,18 @@ static const struct kernel_param_ops param_ops_positive = {
 
 #define param_check_positive param_check_uint
 
+static int atomicq_param_set_nodes(const char *value, const struct kernel_param *param)
+{
+	return param_set_uint_minmax(value, param, 1, ATOMICQ_MAX_NODES);
+}
+
+static const struct kernel_param_ops param_ops_nodes = {
+	.set = atomicq_param_set_nodes,
+	.get = param_get_uint,
+};
+
+module_param_cb(nodes, &param_ops_nodes, &atomicq_params.nodes, 0444);
+MODULE_PARM_DESC(nodes, "Device nodes to make, each with an engine of its own (1 to 16)");
 module_param_named(heartbeat_timeout_ms, atomicq_params.heartbeat_timeout_ms, positive, 0644);
 MODULE_PARM_DESC(heartbeat_timeout_ms, "Give up an engine that is silent for this long");
 module_param_named(deadline_ms, atomicq_params.deadline_ms, positive, 0644);

@@ -9,6 +9,7 @@
 
 #include <atomicq/ring.h>
 
+#define ATOMICQ_MAX_NODES		16
 #define ATOMICQ_MAX_PACKET_BYTES	SZ_64M
 #define ATOMICQ_MAX_SLOTS		ATOMICQ_RING_MAX_SLOTS
 #define ATOMICQ_MAX_FENCES		1024
@@ -16,8 +17,9 @@
 /* Moving this many bytes counts as one element of work. */
 #define ATOMICQ_BYTES_PER_WORK		16
 
-/* The module's parameters. They can change at any moment: use atomicq_param(). */
+/* The module's parameters. Most can change at any moment: use atomicq_param(). */
 struct atomicq_params {
+	unsigned int nodes;
 	unsigned int heartbeat_timeout_ms;
 	unsigned int deadline_ms;
 	unsigned int deadline_ns_per_work;

@@ -48,6 +48,9 @@ static int atomicq_param_value(struct atomicq_device *adev, const struct aq_engi
 	case ATOMICQ_PARAM_RING_FLAGS:
 		*value = active ? active->flags : 0;
 		return 0;
+	case ATOMICQ_PARAM_NODE:
+		*value = adev->number;
+		return 0;
 	case ATOMICQ_PARAM_MAX_MEMORY:
 		*value = atomicq_param(max_memory_mb) * SZ_1M;
 		return 0;

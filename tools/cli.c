@@ -110,6 +110,8 @@ int cli_option(int argc, char **argv, const struct option *options, const char *
 			desc->backend = cli_check(atomicq_lookup(ATOMICQ_NAMES_BACKEND, optarg));
 		} else if (option == 'e' && desc) {
 			desc->engine = cli_check(atomicq_lookup(ATOMICQ_NAMES_ENGINE, optarg));
+		} else if (option == 'N' && desc) {
+			desc->node = cli_number("--node", optarg) ?: ATOMICQ_ZERO;
 		} else {
 			return option;
 		}

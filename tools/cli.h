@@ -46,14 +46,18 @@ void *cli_grow(void *array, size_t count, size_t size);
 
 /* clang-format off */
 #define CLI_HELP_OPTION { "help", no_argument, NULL, 'h' }
+#define CLI_NODE_OPTION { "node", required_argument, NULL, 'N' }
 #define CLI_DEVICE_OPTIONS \
+	CLI_NODE_OPTION, \
 	{ "backend", required_argument, NULL, 'b' }, \
 	{ "engine", required_argument, NULL, 'e' }
 /* clang-format on */
+#define CLI_NODE_HELP \
+	"  --node N        which of the module's nodes (default: $ATOMICQ_NODE, or 0)\n"
 #define CLI_DEVICE_HELP                                                                 \
 	"  --backend B     auto, cpu, cuda or kernel (auto: $ATOMICQ_BACKEND, or the\n" \
 	"                  first of cuda, kernel and cpu that works)\n"                 \
-	"  --engine E      where jobs must run: auto, cpu, ring or cuda\n"
+	"  --engine E      where jobs must run: auto, cpu, ring or cuda\n" CLI_NODE_HELP
 
 /*
  * getopt_long(), which itself deals with --help, with mistakes, and with

@@ -15,6 +15,9 @@ static const char help[] =
 	"                  without it, lend memory to this machine's module (needs root)\n"
 	"  --socket PATH   with --file: listen here for QEMU's ivshmem-doorbell device,\n"
 	"                  which wakes the engine and the guest so that neither polls\n"
+	"  --node N        without --file: the module's node to serve (default:\n"
+	"                  $ATOMICQ_NODE, or 0)\n"
+	"  --gpu N         which GPU runs the jobs (default: 0)\n"
 	"  --size N        of the shared memory, a power of two (default: FILE's, or 256M)\n"
 	"  --max-memory N  the most that jobs and device buffers may take (default: all of\n"
 	"                  a GPU's memory, or half of the machine's)\n"
@@ -69,6 +72,15 @@ static int serve(const sigset_t *signals)
 	return ret ? EXIT_FAILED : EXIT_OK;
 }
 
+static uint32_t gpu_number(const char *text)
+{
+	uint64_t number = cli_number("--gpu", text);
+
+	if (number > INT32_MAX)
+		cli_die("--gpu: %s is too large", text);
+	return number;
+}
+
 int engine_main(int argc, char **argv)
 {
 	static const struct option options[] = {
@@ -77,6 +89,8 @@ int engine_main(int argc, char **argv)
 		{ "socket", required_argument, NULL, 'k' },
 		{ "size", required_argument, NULL, 's' },
 		{ "max-memory", required_argument, NULL, 'm' },
+		{ "gpu", required_argument, NULL, 'g' },
+		CLI_NODE_OPTION,
 		CLI_HELP_OPTION,
 		{},
 	};
@@ -91,12 +105,15 @@ int engine_main(int argc, char **argv)
 			desc.file = optarg;
 		else if (option == 'k')
 			desc.socket = optarg;
+		else if (option == 'g')
+			device_desc.cuda_device = gpu_number(optarg);
 		else if (option == 's')
 			desc.size = cli_number("--size", optarg);
 		else
 			desc.max_memory = cli_number("--max-memory", optarg);
 	}
 	cli_argument(argc, argv, 0);
+	desc.node = device_desc.node;
 
 	/* Before the library starts threads, so that they inherit the mask. */
 	sigemptyset(&signals);

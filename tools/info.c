@@ -16,7 +16,7 @@ static const char help[] =
 	"Show each backend's hardware, limits and counters, or what is wrong with it.\n"
 	"\n"
 	"  --backend B     only that one; the exit status is then 1 if it does not work\n"
-	"  --json          print JSON\n"
+	"  --json          print JSON\n" CLI_NODE_HELP
 	"  --wait-ring S   print nothing, and exit with 0 once an engine serves the\n"
 	"                  module's ring, or with 1 after S seconds\n"
 	"\n"
@@ -38,6 +38,7 @@ static const struct named features[] = {
 };
 
 static const struct named ring_params[] = {
+	{ "node", ATOMICQ_PARAM_NODE },
 	{ "version", ATOMICQ_PARAM_RING_VERSION },
 	{ "staging_bytes", ATOMICQ_PARAM_STAGING_SIZE },
 	{ "loss_timeout_ms", ATOMICQ_PARAM_LOSS_TIMEOUT_MS },
@@ -160,9 +161,9 @@ static void report_device(struct report *report, struct atomicq_device *device)
 		report_module(report, device);
 }
 
-static bool report_backend(struct report *report, enum atomicq_backend backend)
+static bool report_backend(struct report *report, enum atomicq_backend backend, uint64_t node)
 {
-	const struct atomicq_device_desc desc = { .backend = backend };
+	const struct atomicq_device_desc desc = { .backend = backend, .node = node };
 	struct atomicq_device *device;
 	char problem[1024];
 	bool works;
@@ -182,11 +183,11 @@ static bool report_backend(struct report *report, enum atomicq_backend backend)
 	return works;
 }
 
-static void report_default(struct report *report)
+static void report_default(struct report *report, const struct atomicq_device_desc *desc)
 {
 	struct atomicq_device *device;
 
-	if (atomicq_device_open(NULL, &device)) {
+	if (atomicq_device_open(desc, &device)) {
 		report_string(report, "default_problem", atomicq_last_error());
 		return;
 	}
@@ -195,9 +196,9 @@ static void report_default(struct report *report)
 	atomicq_device_close(device);
 }
 
-static int wait_ring(double seconds)
+static int wait_ring(uint64_t node, double seconds)
 {
-	const struct atomicq_device_desc desc = { .backend = ATOMICQ_BACKEND_KERNEL };
+	const struct atomicq_device_desc desc = { .backend = ATOMICQ_BACKEND_KERNEL, .node = node };
 	struct atomicq_device *device = cli_open(&desc, false);
 	double deadline = cli_now() + seconds;
 	const char *problem;
@@ -216,6 +217,7 @@ int info_main(int argc, char **argv)
 		{ "backend", required_argument, NULL, 'b' },
 		{ "json", no_argument, NULL, 'j' },
 		{ "wait-ring", required_argument, NULL, 'w' },
+		CLI_NODE_OPTION,
 		CLI_HELP_OPTION,
 		{},
 	};
@@ -233,7 +235,7 @@ int info_main(int argc, char **argv)
 	}
 	cli_argument(argc, argv, 0);
 	if (wait >= 0)
-		return wait_ring(wait);
+		return wait_ring(desc.node, wait);
 
 	report_open(&report, NULL, '{');
 	report_string(&report, "version", atomicq_version());
@@ -242,12 +244,12 @@ int info_main(int argc, char **argv)
 			      "this command is of version " AQ_VERSION
 			      ", and libatomicq of another; install the same release of both");
 	if (desc.backend == ATOMICQ_BACKEND_AUTO) {
-		report_default(&report);
-		report_backend(&report, ATOMICQ_BACKEND_CUDA);
-		report_backend(&report, ATOMICQ_BACKEND_KERNEL);
-		report_backend(&report, ATOMICQ_BACKEND_CPU);
+		report_default(&report, &desc);
+		report_backend(&report, ATOMICQ_BACKEND_CUDA, desc.node);
+		report_backend(&report, ATOMICQ_BACKEND_KERNEL, desc.node);
+		report_backend(&report, ATOMICQ_BACKEND_CPU, desc.node);
 	} else {
-		works = report_backend(&report, desc.backend);
+		works = report_backend(&report, desc.backend, desc.node);
 	}
 	report_close(&report, '}');
 	return works ? EXIT_OK : EXIT_FAILED;

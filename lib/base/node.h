@@ -4,11 +4,12 @@
 #define AQ_BASE_NODE_H
 
 #include <stddef.h>
+#include <stdint.h>
 
 #include <atomicq/ioctl.h>
 
-/* Returns a descriptor, and writes the node's @path. */
-int aq_node_open(char *path, size_t size);
+/* @node is as in struct atomicq_device_desc. Returns a descriptor, and writes the node's @path. */
+int aq_node_open(uint64_t node, char *path, size_t size);
 /* @argument points to @refusal, which is zeroed. */
 int aq_node_ioctl(int fd, unsigned long request, void *argument,
 		  const struct drm_atomicq_refusal *refusal);

@@ -133,7 +133,8 @@ struct atomicq_device_desc {
 	enum atomicq_engine engine; /* where its jobs must run, unless a submit says */
 	uint32_t cuda_device; /* the GPU whose primary context to use... */
 	void *cuda_context; /* ...unless this names a CUcontext */
-	uint64_t reserved[4];
+	uint64_t node; /* of the module. Default: $ATOMICQ_NODE, or 0. ATOMICQ_ZERO insists on 0 */
+	uint64_t reserved[3];
 };
 
 /* `desc` may be NULL. */
@@ -411,7 +412,8 @@ struct atomicq_server_desc {
 	uint64_t max_memory;
 	/* With `file`: where to listen for the guest's ivshmem-doorbell device. */
 	const char *socket;
-	uint64_t reserved[3];
+	uint64_t node; /* without `file`: the one to lend to, as in struct atomicq_device_desc */
+	uint64_t reserved[2];
 };
 
 struct atomicq_server_counters {

@@ -87,6 +87,7 @@ static int device_query(struct atomicq_device *base, enum atomicq_param param, u
 	case ATOMICQ_PARAM_STAGING_SIZE:
 	case ATOMICQ_PARAM_LOSS_TIMEOUT_MS:
 	case ATOMICQ_PARAM_RING_FLAGS:
+	case ATOMICQ_PARAM_NODE:
 	case ATOMICQ_PARAM_JOBS_RING:
 	case ATOMICQ_PARAM_ENGINES_LOST:
 		*value = 0;

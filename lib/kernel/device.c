@@ -13,10 +13,9 @@ static int device_open(const struct atomicq_device_desc *desc, struct atomicq_de
 	struct kernel_device *device = calloc(1, sizeof(*device));
 	int fd;
 
-	(void)desc;
 	if (!device)
 		return aq_fail_memory();
-	fd = aq_node_open(device->base.name, sizeof(device->base.name));
+	fd = aq_node_open(desc->node, device->base.name, sizeof(device->base.name));
 	if (fd < 0) {
 		free(device);
 		return fd;
@@ -43,7 +42,7 @@ static void device_close(struct atomicq_device *base)
 /* An older module has routed no job for a reason that it does not know, and so on. */
 static bool is_zero_if_unknown(enum atomicq_param param)
 {
-	return param == ATOMICQ_PARAM_RING_FLAGS ||
+	return param == ATOMICQ_PARAM_RING_FLAGS || param == ATOMICQ_PARAM_NODE ||
 	       param - ATOMICQ_PARAM_JOBS_BY_REASON < AQ_NR_REASONS;
 }
 

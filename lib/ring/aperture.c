@@ -145,21 +145,23 @@ static int open_file(struct aq_aperture *aperture, const char *file, u64 size)
 	return errno ? aq_fail_errno(file) : map(aperture, MAP_SHARED, aperture->fd);
 }
 
-static int open_module(struct aq_aperture *aperture, u64 size)
+static int open_module(struct aq_aperture *aperture, u64 node, u64 size)
 {
-	char node[PATH_MAX];
+	char path[PATH_MAX];
 
 	aperture->size = size ?: DEFAULT_SIZE;
-	aperture->fd = aq_node_open(node, sizeof(node));
+	aperture->fd = aq_node_open(node, path, sizeof(path));
 	return aperture->fd < 0 ? aperture->fd : map(aperture, MAP_SHARED | MAP_ANONYMOUS, -1);
 }
 
-int aq_aperture_open(struct aq_aperture *aperture, const char *file, u64 size)
+int aq_aperture_open(struct aq_aperture *aperture, const struct atomicq_server_desc *desc)
 {
-	int ret = size ? check_size(size) : 0;
+	int ret = desc->size ? check_size(desc->size) : 0;
 
 	*aperture = (struct aq_aperture){ .fd = -1 };
-	ret = ret ?: file ? open_file(aperture, file, size) : open_module(aperture, size);
+	if (!ret)
+		ret = desc->file ? open_file(aperture, desc->file, desc->size) :
+				   open_module(aperture, desc->node, desc->size);
 	if (ret)
 		aq_aperture_close(aperture);
 	return ret;

@@ -3,6 +3,8 @@
 #ifndef AQ_RING_APERTURE_H
 #define AQ_RING_APERTURE_H
 
+#include <atomicq.h>
+
 #include "core/base.h"
 
 struct aq_aperture {
@@ -11,8 +13,8 @@ struct aq_aperture {
 	int fd; /* the locked file, or the module's node */
 };
 
-/* Takes @file for as long as it stays open; or, for NULL, gets memory ready to lend. */
-int aq_aperture_open(struct aq_aperture *aperture, const char *file, u64 size);
+/* Takes @desc's file for as long as it stays open; or, with none, gets memory ready to lend. */
+int aq_aperture_open(struct aq_aperture *aperture, const struct atomicq_server_desc *desc);
 /* What tells the next engine on a file which process this one is. */
 u64 aq_aperture_owner(void);
 /* Once it is laid out. @doorbell is an eventfd. */

@@ -59,7 +59,7 @@ static int attach(struct atomicq_server *server, const struct atomicq_server_des
 	struct aq_aperture *aperture = &server->aperture;
 	int ret;
 
-	ret = aq_aperture_open(aperture, desc->file, desc->size);
+	ret = aq_aperture_open(aperture, desc);
 	if (ret)
 		return ret;
 	ret = aq_doorbell_open(&server->doorbell);

@@ -136,7 +136,7 @@ TEST_F(opening, bad_descriptions_are_refused)
 	EXPECT_FAILS(-EINVAL, "unknown backend", OPEN(4));
 	EXPECT_FAILS(-EINVAL, "unknown needs", OPEN(ATOMICQ_BACKEND_CPU, .needs = 1 << 20));
 	EXPECT_FAILS(-EINVAL, "unknown engine", OPEN(ATOMICQ_BACKEND_CPU, .engine = 4));
-	EXPECT_FAILS(-EINVAL, "reserved", OPEN(ATOMICQ_BACKEND_CPU, .reserved[3] = 1));
+	EXPECT_FAILS(-EINVAL, "reserved", OPEN(ATOMICQ_BACKEND_CPU, .reserved[0] = 1));
 }
 
 TEST_F(opening, what_is_missing_is_named)

@@ -155,6 +155,7 @@ enum atomicq_param {
 	ATOMICQ_PARAM_STAGING_SIZE,	/* bytes that one ring job can stage; or 0 */
 	ATOMICQ_PARAM_LOSS_TIMEOUT_MS,	/* a silent engine is given up within this */
 	ATOMICQ_PARAM_RING_FLAGS,	/* ATOMICQ_RING_FLAG_*; 0 with no engine */
+	ATOMICQ_PARAM_NODE,		/* which of the module's nodes this is, from 0 */
 
 	ATOMICQ_PARAM_MAX_MEMORY = 0x100, /* bytes a client, in buffers and unfinished jobs */
 	ATOMICQ_PARAM_MAX_BUFFERS,	/* a client */
