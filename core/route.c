@@ -78,6 +78,9 @@ int aq_route(const struct aq_summary *job, enum atomicq_engine demand,
 	enum atomicq_reason reason = obstacle(job, demand, accelerator);
 	bool tied = job->memories & ONLY_THE_ACCELERATOR || accelerator->buffers_lost;
 
+	if (reason == ATOMICQ_REASON_DEFAULT && accelerator->sparse && !tied &&
+	    demand == ATOMICQ_ENGINE_AUTO)
+		reason = ATOMICQ_REASON_SPARSE;
 	*route = (struct aq_route){ .reason = reason };
 	if (reason == ATOMICQ_REASON_DEFAULT) {
 		route->engine = accelerator->engine;

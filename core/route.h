@@ -5,7 +5,7 @@
 
 #include "job.h"
 
-#define AQ_NR_REASONS (ATOMICQ_REASON_UNSUPPORTED + 1)
+#define AQ_NR_REASONS (ATOMICQ_REASON_SPARSE + 1)
 
 /* What the router knows about the engine that a job would rather go to. */
 struct aq_accelerator {
@@ -13,6 +13,7 @@ struct aq_accelerator {
 	enum atomicq_ring_state state;
 	bool unsupported;		/* it lacks something that this job needs */
 	bool fits;			/* it has room for this job */
+	bool sparse;			/* it could run this job, but staging would dwarf the work */
 	bool buffers_lost;		/* the job names a buffer of an engine that is gone */
 };
 

@@ -149,6 +149,7 @@ int atomicq_job_route(struct atomicq_job *job, const struct aq_engine *engine)
 		.state = atomicq_engine_state(engine),
 		.unsupported = job->engine_error && job->engine_error != -ENOMEM,
 		.fits = engine && !job->engine_error && job->stage.heap_size <= engine->heap_size,
+		.sparse = job->stage.sparse,
 	};
 	int ret;
 

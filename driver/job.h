@@ -38,6 +38,7 @@ enum atomicq_job_state {
  * @named: the &atomicq_bo.tag of each host buffer that it names
  * @written: likewise of each that it writes, its results among them
  * @work: a generous measure of all that the engine has to do
+ * @sparse: the transfers would take far longer than the job on the CPU engine
  */
 struct atomicq_stage {
 	u64 heap_size;
@@ -48,6 +49,7 @@ struct atomicq_stage {
 	u64 named;
 	u64 written;
 	u64 work;
+	bool sparse;
 };
 
 /* Where a job's status and old values go. */

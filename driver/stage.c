@@ -17,6 +17,13 @@
 /* However small it is, a command can cost a GPU a launch. */
 #define ATOMICQ_STAGE_COMMAND_WORK	256
 
+/*
+ * The CPU engine does an element in about the time that 100 bytes take to copy. A job
+ * is sparse at ten times that, unless all the copying is over within a round trip.
+ */
+#define ATOMICQ_SPARSE_BYTES_PER_WORK	SZ_1K
+#define ATOMICQ_SPARSE_MIN_BYTES	SZ_256K
+
 static size_t atomicq_stage_slots_size(const struct atomicq_job *job)
 {
 	return job->core.nr_slots * sizeof(struct atomicq_ring_slot);
@@ -87,6 +94,19 @@ static void atomicq_stage_add(struct aq_span *transfers, size_t *count, struct a
 	++*count;
 }
 
+/*
+ * A scatter's target is its first span. With no index array it reaches only as many
+ * rows as it has positions. The window still covers all, since that is what engines check.
+ */
+static void atomicq_stage_trim(const struct atomicq_pkt_header *packet, struct aq_span *target)
+{
+	const struct atomicq_pkt_scatter *scatter = (const void *)packet;
+
+	if (packet->kind == ATOMICQ_PKT_SCATTER && !scatter->image.dim && !scatter->index[0].slot &&
+	    scatter->count && scatter->row && scatter->count < scatter->rows)
+		target->size -= (scatter->rows - scatter->count) * scatter->target.stride;
+}
+
 /* Returns how many transfers the commands need, and lists them unless @transfers is NULL. */
 static size_t atomicq_stage_list(const struct atomicq_job *job, struct aq_span *transfers)
 {
@@ -99,6 +119,7 @@ static size_t atomicq_stage_list(const struct atomicq_job *job, struct aq_span *
 		struct aq_span spans[AQ_MAX_SPANS];
 		unsigned int i, nr_spans = aq_packet_spans(&job->core, packet, spans);
 
+		atomicq_stage_trim(packet, spans);
 		for (i = 0; i < nr_spans; i++) {
 			if (job->core.slots[spans[i].slot - 1].memory != AQ_MEM_HOST)
 				continue;
@@ -125,16 +146,23 @@ static int atomicq_stage_compare(const void *left, const void *right)
 	return a->start < b->start ? -1 : a->start > b->start;
 }
 
-/* Many commands can each reach the whole of one table. It should be copied once. */
-static void atomicq_stage_merge(struct atomicq_stage *stage)
+static u64 atomicq_stage_bytes(const struct atomicq_stage *stage)
 {
-	struct aq_span *last = stage->transfers;
 	u64 bytes = 0;
 	size_t i;
 
 	for (i = 0; i < stage->nr_transfers; i++)
 		bytes = size_add(bytes, stage->transfers[i].size);
-	if (bytes <= 2 * stage->heap_size)
+	return bytes;
+}
+
+/* Many commands can each reach the whole of one table. It should be copied once. */
+static void atomicq_stage_merge(struct atomicq_stage *stage)
+{
+	struct aq_span *last = stage->transfers;
+	size_t i;
+
+	if (atomicq_stage_bytes(stage) <= 2 * stage->heap_size)
 		return;
 
 	sort(stage->transfers, stage->nr_transfers, sizeof(*last), atomicq_stage_compare, NULL);
@@ -169,6 +197,8 @@ int atomicq_stage_plan(struct atomicq_job *job, struct drm_atomicq_refusal *why)
 	stage->transfers = transfers;
 	stage->nr_transfers = atomicq_stage_list(job, transfers);
 	atomicq_stage_merge(stage);
+	stage->sparse = atomicq_stage_bytes(stage) > ATOMICQ_SPARSE_MIN_BYTES +
+			job->core.summary.work * ATOMICQ_SPARSE_BYTES_PER_WORK;
 	return 0;
 }
 

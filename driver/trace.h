@@ -21,6 +21,7 @@ TRACE_DEFINE_ENUM(ATOMICQ_REASON_SYSTEM_SCOPE);
 TRACE_DEFINE_ENUM(ATOMICQ_REASON_TOO_LARGE);
 TRACE_DEFINE_ENUM(ATOMICQ_REASON_CPU_BUFFER);
 TRACE_DEFINE_ENUM(ATOMICQ_REASON_UNSUPPORTED);
+TRACE_DEFINE_ENUM(ATOMICQ_REASON_SPARSE);
 
 #define atomicq_show_engine(engine, auto_name)					\
 	__print_symbolic(engine,						\
@@ -37,7 +38,8 @@ TRACE_DEFINE_ENUM(ATOMICQ_REASON_UNSUPPORTED);
 			 { ATOMICQ_REASON_SYSTEM_SCOPE, "system_scope" },	\
 			 { ATOMICQ_REASON_TOO_LARGE, "too_large" },		\
 			 { ATOMICQ_REASON_CPU_BUFFER, "cpu_buffer" },		\
-			 { ATOMICQ_REASON_UNSUPPORTED, "unsupported" })
+			 { ATOMICQ_REASON_UNSUPPORTED, "unsupported" },	\
+			 { ATOMICQ_REASON_SPARSE, "sparse" })
 
 TRACE_EVENT(atomicq_submit,
 	    TP_PROTO(const struct atomicq_job *job),

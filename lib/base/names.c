@@ -20,8 +20,8 @@ static const char *const dims[] = {
 static const char *const backends[] = { "auto", "cpu", "cuda", "kernel" };
 static const char *const engines[] = { "auto", "cpu", "ring", "cuda" };
 static const char *const reasons[] = {
-	"default",	"demanded",  "no_engine",  "engine_lost",
-	"system_scope", "too_large", "cpu_buffer", "unsupported",
+	"default",   "demanded",   "no_engine",	  "engine_lost", "system_scope",
+	"too_large", "cpu_buffer", "unsupported", "sparse",
 };
 static_assert(AQ_COUNT(reasons) == AQ_NR_REASONS, "each reason has a name");
 

@@ -130,6 +130,7 @@ enum atomicq_reason {
 	ATOMICQ_REASON_TOO_LARGE,	/* for the ring's staging heap, or for the engine */
 	ATOMICQ_REASON_CPU_BUFFER,	/* it names a device buffer that no engine holds */
 	ATOMICQ_REASON_UNSUPPORTED,	/* the GPU or the engine lacks something that it needs */
+	ATOMICQ_REASON_SPARSE,		/* staging its host buffers would dwarf its work */
 };
 
 enum atomicq_ring_state {
