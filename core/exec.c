@@ -36,12 +36,15 @@ static bool run_atomic(struct aq_exec *exec, u64 *budget)
 	struct atomicq_pkt_value old = { 0, 0 };
 
 	--*budget;
-	if (!atomic->address)
+	if (!atomic->address) {
 		exec->outcome.dropped++;
-	else if (op->scope != ATOMICQ_SCOPE_SYSTEM)
+	} else if (op->scope != ATOMICQ_SCOPE_SYSTEM) {
 		old = apply_owned(op, atomic);
-	else if (!aq_system_try(op, atomic->address, atomic->operand[0], atomic->operand[1], &old))
+	} else if (!aq_system_try(op, atomic->address, atomic->operand[0], atomic->operand[1],
+				  &old)) {
+		exec->retries++;
 		return false;
+	}
 	*exec->olds++ = old;
 	return true;
 }

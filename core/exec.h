@@ -22,6 +22,7 @@ AQ_BEGIN_C
 /**
  * struct aq_exec - a job in progress
  * @outcome: what the commands so far have found
+ * @retries: attempts at system scope that lost a race, and were made again
  * @job: the job
  * @next: the packet after @command
  * @scratch: for exact sums
@@ -35,6 +36,7 @@ AQ_BEGIN_C
  */
 struct aq_exec {
 	struct aq_outcome outcome;
+	u64 retries;
 	const struct aq_job *job;
 	const struct atomicq_pkt_header *next;
 	void *scratch;

@@ -57,8 +57,10 @@ AQ_FOLD bool run_scatter(struct aq_exec *exec, unsigned int type, u64 *budget)
 			if (!row)
 				aq_exec_miss(exec, i, 1);
 		}
-		if (!run_element(&exec->command, type, row, i, j))
+		if (!run_element(&exec->command, type, row, i, j)) {
+			exec->retries++;
 			continue;
+		}
 		if (++j == scatter->row || (!row && !scatter->old.address)) {
 			j = 0;
 			i++;

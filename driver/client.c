@@ -1,10 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Clients, and the quotas that each is held to. */
 
+#include <linux/mm.h>
 #include <linux/slab.h>
+#include <linux/vmalloc.h>
 
 #include "client.h"
 #include "params.h"
+
+/* A failure is the caller's to handle, and no reason to kill a process or to log. */
+#define ATOMICQ_GFP_JOB (GFP_KERNEL_ACCOUNT | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
 
 struct atomicq_client *atomicq_client_create(struct atomicq_device *adev, work_func_t work)
 {
@@ -104,6 +109,22 @@ void atomicq_client_uncharge(struct atomicq_client *client, u64 bytes, unsigned 
 	client->memory -= bytes;
 	client->nr_buffers -= buffers;
 	spin_unlock(&client->lock);
+}
+
+/* Memory for kvfree(), aligned for any type. The caller sees to the quota. */
+void *atomicq_client_alloc(size_t size, gfp_t flags)
+{
+	if (!size)
+		return NULL;
+	/* Only for powers of two does every slab allocator promise more than 8 bytes. */
+	if (size <= PAGE_SIZE)
+		return kmalloc(roundup_pow_of_two(size), ATOMICQ_GFP_JOB | flags) ?:
+		       ERR_PTR(-ENOMEM);
+	if (size >> PAGE_SHIFT > si_mem_available())
+		return ERR_PTR(-ENOMEM);
+	if (size <= INT_MAX)
+		return kvmalloc(size, ATOMICQ_GFP_JOB | flags) ?: ERR_PTR(-ENOMEM);
+	return __vmalloc(size, ATOMICQ_GFP_JOB | flags) ?: ERR_PTR(-ENOMEM);
 }
 
 static bool atomicq_client_try_reserve_job(struct atomicq_client *client)

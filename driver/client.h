@@ -60,6 +60,7 @@ void atomicq_client_settle(struct atomicq_client *client);
 int atomicq_client_charge(struct atomicq_client *client, u64 bytes, unsigned int buffers,
 			  struct drm_atomicq_refusal *why);
 void atomicq_client_uncharge(struct atomicq_client *client, u64 bytes, unsigned int buffers);
+void *atomicq_client_alloc(size_t size, gfp_t flags);
 
 int atomicq_client_reserve_job(struct atomicq_client *client, bool wait,
 			       struct drm_atomicq_refusal *why);

@@ -3,7 +3,9 @@
 
 #include "bo.h"
 #include "cpu.h"
+#include "params.h"
 #include "trace.h"
+#include "workspace.h"
 
 /* It offers the CPU after each step, and the client's worker after each slice. */
 #define ATOMICQ_STEP_WORK	16384
@@ -21,63 +23,95 @@ static size_t atomicq_cpu_local_piece(const struct aq_slot *slot)
 	return atomicq_cpu_piece(slot->end - atomicq_slot_window(slot));
 }
 
-/* Gives every slot that the CPU can reach its base, and the executor its scratch. */
 int atomicq_cpu_prepare(struct atomicq_job *job, struct drm_atomicq_refusal *why)
 {
-	size_t scratch_size = atomicq_cpu_piece(aq_exec_scratch_size(&job->core));
-	size_t size = scratch_size + atomicq_job_olds_size(job);
-	void *memory;
+	size_t charge = size_add(atomicq_job_olds_size(job), aq_exec_scratch_size(&job->core));
+	size_t size = charge;
 	int ret;
 	u32 i;
 
-	/* Local slots are charged already, so their sizes are sane. */
-	ret = atomicq_job_charge(job, size, why);
-	if (ret)
-		return ret;
+	/* Local slots are charged to the job already, so their sizes are sane. */
 	for (i = 0; i < job->core.nr_slots; i++)
-		size += atomicq_cpu_local_piece(&job->core.slots[i]);
-	memory = atomicq_job_alloc_uncharged(size, __GFP_ZERO);
-	if (IS_ERR(memory))
-		return PTR_ERR(memory);
-
-	job->cpu_memory = memory;
-	job->scratch = memory;
-	job->olds = memory + scratch_size;
-	memory += scratch_size + atomicq_job_olds_size(job);
-	for (i = 0; i < job->core.nr_slots; i++) {
-		struct aq_slot *slot = &job->core.slots[i];
-
-		if (job->bos[i]) {
-			slot->base = aq_address(job->bos[i]->vaddr);
-		} else {
-			slot->base = aq_address(memory) - atomicq_slot_window(slot);
-			memory += atomicq_cpu_local_piece(slot);
-		}
-	}
-	return 0;
+		size = size_add(size, atomicq_cpu_local_piece(&job->core.slots[i]));
+	ret = size ? atomicq_workspace_reserve(job->queue, size, charge, why) : 0;
+	if (!ret)
+		job->cpu_size = size;
+	return ret;
 }
 
+/* They lie at the start of the workspace. */
+void *atomicq_cpu_olds(const struct atomicq_job *job)
+{
+	return job->workspace ? job->workspace->memory : NULL;
+}
+
+/* Gives every slot its base, and the executor its scratch. */
 void atomicq_cpu_begin(struct atomicq_job *job)
 {
+	size_t used = atomicq_job_olds_size(job);
+	void *memory;
+	u32 i;
+
 	atomicq_job_assert_state(job, ATOMICQ_JOB_CPU);
 
 	if (job->route.reason != ATOMICQ_REASON_DEMANDED)
 		trace_atomicq_fallback(job, job->engine_error);
 	trace_atomicq_dispatch(job, 0);
-	aq_exec_init(&job->exec, &job->core, job->scratch, job->olds);
+
+	if (job->cpu_size)
+		job->workspace = atomicq_workspace_get(job->queue);
+	memory = atomicq_cpu_olds(job);
+	for (i = 0; i < job->core.nr_slots; i++) {
+		struct aq_slot *slot = &job->core.slots[i];
+
+		if (job->bos[i])
+			slot->base = aq_address(job->bos[i]->vaddr);
+		else
+			slot->base = aq_address(memory) + used - atomicq_slot_window(slot);
+		used += atomicq_cpu_local_piece(slot);
+	}
+	job->to_zero = used;
+	aq_exec_init(&job->exec, &job->core, memory + used, memory);
+}
+
+static bool atomicq_cpu_step(struct atomicq_job *job)
+{
+	size_t bytes = min_t(size_t, job->to_zero, ATOMICQ_STEP_WORK * ATOMICQ_BYTES_PER_WORK);
+
+	job->to_zero -= bytes;
+	if (bytes)
+		memset(job->workspace->memory + job->to_zero, 0, bytes);
+	return !job->to_zero && aq_exec_run(&job->exec, ATOMICQ_STEP_WORK);
+}
+
+/*
+ * max_work bounds all that a job does but its retries, so only their share of the
+ * time counts towards its deadline. A slow or busy machine then fails no job.
+ */
+static bool atomicq_cpu_is_overdue(struct atomicq_job *job, u64 step_ns)
+{
+	if (!job->exec.retries)
+		return false;
+	job->retry_ns += step_ns * job->exec.retries / ATOMICQ_STEP_WORK;
+	job->exec.retries = 0;
+	return job->retry_ns > atomicq_allowance_ns(job->core.summary.work);
 }
 
 bool atomicq_cpu_run(struct atomicq_job *job)
 {
-	ktime_t start = ktime_get(), now;
+	ktime_t start = ktime_get(), now = start, before;
 	bool done;
 
 	atomicq_job_assert_state(job, ATOMICQ_JOB_CPU);
 
 	do {
-		cond_resched();
-		done = aq_exec_run(&job->exec, ATOMICQ_STEP_WORK);
+		before = cond_resched() ? ktime_get() : now;
+		done = atomicq_cpu_step(job);
 		now = ktime_get();
+		if (!done && atomicq_cpu_is_overdue(job, now - before)) {
+			job->error = -ETIME;
+			done = true;
+		}
 	} while (!done && now - start < ATOMICQ_SLICE_NS);
 
 	atomic64_add(now - start, &job->client->busy_ns[ATOMICQ_ENGINE_CPU]);

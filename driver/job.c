@@ -2,15 +2,12 @@
 /* A job's memory, its route and its results. */
 
 #include <linux/slab.h>
-#include <linux/vmalloc.h>
 
 #include "bo.h"
 #include "fence.h"
 #include "job.h"
 #include "trace.h"
-
-/* A failure is the caller's to handle, and no reason to kill a process or to log. */
-#define ATOMICQ_GFP_JOB (GFP_KERNEL_ACCOUNT | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
+#include "workspace.h"
 
 static void atomicq_job_free(struct atomicq_job *job)
 {
@@ -24,7 +21,8 @@ static void atomicq_job_free(struct atomicq_job *job)
 	for (i = 0; i < job->core.nr_slots; i++)
 		atomicq_bo_put(job->bos[i]);
 	atomicq_bo_put(job->results.bo);
-	kvfree(job->cpu_memory);
+	if (job->cpu_size)
+		atomicq_workspace_release(job->queue, job->workspace);
 	kvfree(job->stage.transfers);
 	kvfree(job->stage.windows);
 	kvfree(job->core.packets);
@@ -96,29 +94,13 @@ int atomicq_job_charge(struct atomicq_job *job, u64 bytes, struct drm_atomicq_re
 	return ret;
 }
 
-/* Memory for kvfree(), aligned for any type. */
-void *atomicq_job_alloc_uncharged(size_t size, gfp_t flags)
-{
-	if (!size)
-		return NULL;
-	/* Only for powers of two does every slab allocator promise more than 8 bytes. */
-	if (size <= PAGE_SIZE)
-		return kmalloc(roundup_pow_of_two(size), ATOMICQ_GFP_JOB | flags) ?:
-		       ERR_PTR(-ENOMEM);
-	if (size >> PAGE_SHIFT > si_mem_available())
-		return ERR_PTR(-ENOMEM);
-	if (size <= INT_MAX)
-		return kvmalloc(size, ATOMICQ_GFP_JOB | flags) ?: ERR_PTR(-ENOMEM);
-	return __vmalloc(size, ATOMICQ_GFP_JOB | flags) ?: ERR_PTR(-ENOMEM);
-}
-
 /* Counts against the client's quota until the job is freed. Returns NULL for 0 bytes. */
 void *atomicq_job_alloc(struct atomicq_job *job, size_t size, gfp_t flags,
 			struct drm_atomicq_refusal *why)
 {
 	int ret = size ? atomicq_job_charge(job, size, why) : 0;
 
-	return ret ? ERR_PTR(ret) : atomicq_job_alloc_uncharged(size, flags);
+	return ret ? ERR_PTR(ret) : atomicq_client_alloc(size, flags);
 }
 
 /* Would the job go to @engine, if all were as it needs? */
@@ -188,7 +170,7 @@ int atomicq_job_report(struct atomicq_job *job, const struct aq_outcome *outcome
 
 	if (outcome) {
 		AQ_OUTCOME_COPY(&status, outcome);
-		if (outcome->skipped)
+		if (outcome->skipped && !status.error)
 			status.error = -ERANGE;
 		atomic64_inc(&adev->jobs_by_reason[status.reason]);
 	}

@@ -74,9 +74,7 @@ struct atomicq_results {
  * @fence: signals when it has finished
  * @dependencies: the latest fence that it must wait for, by context
  * @stage: what the ring needs to know
- * @cpu_memory: all that the CPU engine needs: local slots, @scratch and @olds
- * @scratch: the executor's
- * @olds: where the CPU engine gathers the old values
+ * @cpu_size: the bytes that it has reserved of its queue's workspace
  * @queue_node: in one of its queue's two lists, under the client's lock
  * @blocker: the dependency to wait for now, or NULL if none is left. Likewise
  * @unchecked: the first context in @dependencies not yet looked at. Likewise
@@ -89,8 +87,11 @@ struct atomicq_results {
  * @sent: @engine has had it, so it can no longer be cancelled
  * @engine_error: the error with which @engine declined it
  * @route: where it is going, and why
- * @error: why it cannot run
+ * @error: why it cannot run, or could not finish
+ * @workspace: where the CPU engine runs it: old values, local slots, then scratch
+ * @to_zero: bytes at its start that have yet to be zeroed
  * @exec: the CPU engine's progress
+ * @retry_ns: the time that it has lost to races at system scope
  * @free_work: frees it
  *
  * The fields before @queue_node are fixed at submit. Those from @state on need no
@@ -109,9 +110,7 @@ struct atomicq_job {
 	struct dma_fence *fence;
 	struct xarray dependencies;
 	struct atomicq_stage stage;
-	void *cpu_memory;
-	void *scratch;
-	struct atomicq_pkt_value *olds;
+	size_t cpu_size;
 
 	struct list_head queue_node;
 	struct dma_fence *blocker;
@@ -126,7 +125,10 @@ struct atomicq_job {
 	int engine_error;
 	struct aq_route route;
 	int error;
+	struct atomicq_workspace *workspace;
+	size_t to_zero;
 	struct aq_exec exec;
+	u64 retry_ns;
 	struct work_struct free_work;
 };
 
@@ -147,7 +149,6 @@ struct atomicq_job *atomicq_job_create(struct atomicq_client *client, u32 queue_
 				       struct drm_atomicq_refusal *why);
 void *atomicq_job_alloc(struct atomicq_job *job, size_t size, gfp_t flags,
 			struct drm_atomicq_refusal *why);
-void *atomicq_job_alloc_uncharged(size_t size, gfp_t flags);
 int atomicq_job_charge(struct atomicq_job *job, u64 bytes, struct drm_atomicq_refusal *why);
 void atomicq_job_put(struct atomicq_job *job);
 void atomicq_job_put_deferred(struct atomicq_job *job);

@@ -15,6 +15,8 @@
  * @active: the unfinished jobs before those. If there are several, all are the ring's
  * @nr_active: how many
  * @written: the &atomicq_bo.tag of each host buffer that they may still write
+ * @workspace: for its jobs on the CPU engine, or NULL
+ * @workspace_users: the jobs that have reserved it
  * @closed: it takes no more jobs, and starts no more
  */
 struct atomicq_queue {
@@ -27,6 +29,8 @@ struct atomicq_queue {
 	struct list_head active;
 	unsigned int nr_active;
 	u64 written;
+	struct atomicq_workspace *workspace;
+	unsigned int workspace_users;
 	bool closed;
 };
 

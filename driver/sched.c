@@ -264,7 +264,7 @@ static void atomicq_sched_ring_done(struct atomicq_request *request,
 static void atomicq_sched_run_on_cpu(struct atomicq_job *job)
 {
 	if (atomicq_cpu_run(job))
-		atomicq_sched_finish(job, &job->exec.outcome, job->olds);
+		atomicq_sched_finish(job, &job->exec.outcome, atomicq_cpu_olds(job));
 	else
 		atomicq_sched_wake_worker(job);
 }

@@ -128,6 +128,9 @@ static const char *explain(const struct atomicq_pkt_status *status)
 {
 	if (status->error == -ECANCELED)
 		return "it was cancelled before it started";
+	if (status->error == -ETIME)
+		return "it was stopped part way, at its deadline, since other threads kept changing "
+		       "the words that it updates at system scope";
 	if (status->reason == ATOMICQ_REASON_NO_ENGINE)
 		return "it needs the ring, which no engine serves; start `atomicq engine`";
 	if (status->reason == ATOMICQ_REASON_ENGINE_LOST)

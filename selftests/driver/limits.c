@@ -106,6 +106,89 @@ TEST_F(limits, unfinished_jobs_count_as_memory)
 	EXPECT_TRUE(quota_returns_to(&self->client, before));
 }
 
+/* Each needs over a third of the quota for its exact sum, and more than the last. */
+TEST_F(limits, jobs_of_a_queue_share_their_scratch)
+{
+	struct buffer zero = host_buffer(&self->client, 4);
+	struct headroom before = quota_headroom(&self->client);
+	const uint64_t count = SMALL_MEMORY / 32 * 3 / 8;
+	float sum;
+
+	for (int i = 0; i < SMALL_COUNT; i++) {
+		struct atomicq_pkt_scatter *scatter;
+
+		job_init(&self->job, &self->client, ATOMICQ_ENGINE_CPU);
+		scatter = job_count(&self->job, &self->buffer, &zero);
+		scatter->op =
+			(struct atomicq_pkt_op){ ATOMICQ_OP_ADD, ATOMICQ_F32, ATOMICQ_MODE_EXACT };
+		scatter->constant[0].lo = 0x3f800000;
+		scatter->index[0].stride = 0;
+		scatter->count = count + i;
+		gate_hold(&self->gate, &self->job);
+		ASSERT_EQ(0, try_submit(&self->job));
+	}
+	gate_open(&self->gate);
+	EXPECT_EQ(0, job_wait(&self->job));
+	memcpy(&sum, self->buffer.words, sizeof(sum));
+	EXPECT_EQ(SMALL_COUNT * count + SMALL_COUNT * (SMALL_COUNT - 1) / 2, (uint64_t)sum);
+	EXPECT_TRUE(quota_returns_to(&self->client, before));
+}
+
+TEST_F(limits, jobs_that_share_memory_each_find_their_local_slots_zeroed)
+{
+	struct job jobs[3];
+
+	for (size_t i = 0; i < ARRAY_SIZE(jobs); i++) {
+		uint32_t slot;
+
+		job_init(&jobs[i], &self->client, ATOMICQ_ENGINE_CPU);
+		slot = job_local_slot(&jobs[i], 300 * KIB);
+		JOB_ADD(&jobs[i], packet_atomic(ATOMICQ_OP_ADD, slot, 0, 1));
+		JOB_ADD(&jobs[i], packet_atomic(ATOMICQ_OP_ADD, slot, 300 * KIB - 4, 1));
+		gate_hold(&self->gate, &jobs[i]);
+		job_submit(&jobs[i]);
+	}
+	gate_open(&self->gate);
+	for (size_t i = 0; i < ARRAY_SIZE(jobs); i++) {
+		EXPECT_EQ(0, job_wait(&jobs[i]));
+		EXPECT_EQ(0, jobs[i].record->olds[0].lo | jobs[i].record->olds[1].lo);
+	}
+}
+
+CLIENT_FIXTURE(cpu_deadline, NEED_ROOT, module_set("deadline_ms", 1);
+	       module_set("deadline_ns_per_work", 0))
+
+static int count_at_system_scope(struct job *job, struct client *client, const struct buffer *word,
+				 const struct buffer *zero)
+{
+	job_init(job, client, ATOMICQ_ENGINE_CPU);
+	job_count_first(job, word, zero, 1 << 20);
+	((struct atomicq_pkt_scatter *)job->packets)->op.scope = ATOMICQ_SCOPE_SYSTEM;
+	job_submit(job);
+	return job_wait(job);
+}
+
+TEST_F_TIMEOUT(cpu_deadline, ends_only_a_job_that_keeps_losing_races, SLOW_TIMEOUT)
+{
+	struct buffer zero = host_buffer(&self->client, 4);
+	struct job *job = &self->job;
+	pid_t rival;
+
+	EXPECT_EQ(0, count_at_system_scope(job, &self->client, &self->buffer, &zero));
+	EXPECT_EQ(1 << 20, self->buffer.words[0]);
+	if (sysconf(_SC_NPROCESSORS_ONLN) < 2)
+		TEST_SKIP(return, "a race needs two CPUs");
+
+	rival = child_start();
+	while (!rival)
+		__atomic_fetch_add(self->buffer.words, 1, __ATOMIC_RELAXED);
+	EXPECT_TRUE(eventually(count_at_system_scope(job, &self->client, &self->buffer, &zero)));
+	child_kill(rival);
+	EXPECT_EQ(-ETIME, job->record->status.error);
+	EXPECT_EQ(ATOMICQ_ENGINE_CPU, job->record->status.engine);
+	EXPECT_EQ(-ETIME, sync_file_wait(syncobj_export(&self->client, job_syncobj(job))));
+}
+
 TEST_F(limits, buffers)
 {
 	struct drm_atomicq_refusal refusal;
