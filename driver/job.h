@@ -73,6 +73,7 @@ struct atomicq_results {
  * @names_remote: an engine holds one of its buffers
  * @fence: signals when it has finished
  * @dependencies: the latest fence that it must wait for, by context
+ * @supersedes: its fence has replaced those on a buffer, so it waits even if cancelled
  * @stage: what the ring needs to know
  * @cpu_size: the bytes that it has reserved of its queue's workspace
  * @queue_node: in one of its queue's two lists, under the client's lock
@@ -109,6 +110,7 @@ struct atomicq_job {
 	bool names_remote;
 	struct dma_fence *fence;
 	struct xarray dependencies;
+	bool supersedes;
 	struct atomicq_stage stage;
 	size_t cpu_size;
 

@@ -91,7 +91,7 @@ static struct dma_fence *atomicq_sched_blocker(struct atomicq_job *job)
 {
 	lockdep_assert_held(&job->client->lock);
 
-	if (atomicq_sched_is_cancelled(job))
+	if (atomicq_sched_is_cancelled(job) && !job->supersedes)
 		return NULL;
 	while (job->blocker && dma_fence_is_signaled(job->blocker)) {
 		job->blocker = xa_find(&job->dependencies, &job->unchecked, ULONG_MAX, XA_PRESENT);

@@ -11,6 +11,9 @@
 #include "sched.h"
 #include "sync.h"
 
+/* A job that writes a buffer and waits for more queues than this stands for them all there. */
+#define ATOMICQ_MAX_RIVALS 16
+
 struct atomicq_out_sync {
 	struct drm_syncobj *syncobj;
 	struct dma_fence_chain *chain; /* for a point on a timeline */
@@ -27,12 +30,17 @@ struct atomicq_commit {
 	u32 nr_objs;
 };
 
+/* The queue's own order takes care of its own fences. */
+static bool atomicq_sync_is_rival(const struct atomicq_job *job, struct dma_fence *fence)
+{
+	return fence->context != job->queue->context && !dma_fence_is_signaled(fence);
+}
+
 static int atomicq_sync_depend(struct atomicq_job *job, struct dma_fence *fence)
 {
 	struct dma_fence *old;
 
-	/* The queue's own order takes care of its own fences. */
-	if (fence->context == job->queue->context || dma_fence_is_signaled(fence))
+	if (!atomicq_sync_is_rival(job, fence))
 		return 0;
 	old = xa_load(&job->dependencies, fence->context);
 	if (old && !dma_fence_is_later(fence, old))
@@ -126,12 +134,13 @@ static int atomicq_sync_depend_on_buffers(struct atomicq_job *job)
 	struct dma_resv_iter cursor;
 	struct dma_fence *fence;
 	struct dma_resv *resv;
+	u32 i, rivals;
 	int ret;
-	u32 i;
 
 	for (i = 0; i < job->core.nr_slots; i++) {
 		if (!job->bos[i])
 			continue;
+		rivals = 0;
 		resv = job->bos[i]->base.base.resv;
 		ret = dma_resv_reserve_fences(resv, 1);
 		if (ret)
@@ -141,10 +150,34 @@ static int atomicq_sync_depend_on_buffers(struct atomicq_job *job)
 			ret = atomicq_sync_depend(job, fence);
 			if (ret)
 				return ret;
+			rivals += atomicq_sync_is_rival(job, fence);
 		}
+		if (job->core.slots[i].written && rivals > ATOMICQ_MAX_RIVALS)
+			job->supersedes = true;
 		cond_resched();
 	}
 	return 0;
+}
+
+/*
+ * A buffer keeps a fence for each queue, and each new job would wait for them all.
+ * The last is replaced first, so that a reader without the lock cannot miss both.
+ */
+static void atomicq_sync_supersede(struct atomicq_job *job, struct dma_resv *resv)
+{
+	struct dma_fence *fence, *stub = dma_fence_get_stub();
+	struct dma_resv_iter cursor;
+	u64 last = job->queue->context;
+
+	dma_resv_for_each_fence(&cursor, resv, DMA_RESV_USAGE_READ, fence)
+		if (atomicq_sync_is_rival(job, fence))
+			last = fence->context;
+	if (last != job->queue->context)
+		dma_resv_replace_fences(resv, last, job->fence, DMA_RESV_USAGE_WRITE);
+	dma_resv_for_each_fence(&cursor, resv, DMA_RESV_USAGE_READ, fence)
+		if (atomicq_sync_is_rival(job, fence))
+			dma_resv_replace_fences(resv, fence->context, stub, DMA_RESV_USAGE_BOOKKEEP);
+	dma_fence_put(stub);
 }
 
 static void atomicq_sync_publish(struct atomicq_commit *commit)
@@ -152,11 +185,18 @@ static void atomicq_sync_publish(struct atomicq_commit *commit)
 	struct atomicq_job *job = commit->job;
 	u32 i;
 
-	for (i = 0; i < job->core.nr_slots; i++)
-		if (job->bos[i])
-			dma_resv_add_fence(job->bos[i]->base.base.resv, job->fence,
-					   job->core.slots[i].written ? DMA_RESV_USAGE_WRITE :
-									DMA_RESV_USAGE_READ);
+	for (i = 0; i < job->core.nr_slots; i++) {
+		bool written = job->core.slots[i].written;
+		struct dma_resv *resv;
+
+		if (!job->bos[i])
+			continue;
+		resv = job->bos[i]->base.base.resv;
+		if (written && job->supersedes)
+			atomicq_sync_supersede(job, resv);
+		dma_resv_add_fence(resv, job->fence,
+				   written ? DMA_RESV_USAGE_WRITE : DMA_RESV_USAGE_READ);
+	}
 
 	for (i = 0; i < commit->nr_outs; i++) {
 		struct atomicq_out_sync *out = &commit->outs[i];
