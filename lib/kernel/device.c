@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The module as a device, and its queues. */
+/* The module as a device. */
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -7,6 +7,16 @@
 
 #include "core/route.h"
 #include "lib/kernel/kernel.h"
+
+static void init_order_lock(pthread_rwlock_t *lock)
+{
+	pthread_rwlockattr_t attributes;
+
+	pthread_rwlockattr_init(&attributes);
+	pthread_rwlockattr_setkind_np(&attributes, PTHREAD_RWLOCK_PREFER_WRITER_NONRECURSIVE_NP);
+	pthread_rwlock_init(lock, &attributes);
+	pthread_rwlockattr_destroy(&attributes);
+}
 
 static int device_open(const struct atomicq_device_desc *desc, struct atomicq_device **result)
 {
@@ -21,7 +31,7 @@ static int device_open(const struct atomicq_device_desc *desc, struct atomicq_de
 		return fd;
 	}
 	device->fd = fd;
-	pthread_rwlock_init(&device->order_lock, NULL);
+	init_order_lock(&device->order_lock);
 	pthread_mutex_init(&device->spares_lock, NULL);
 	SLIST_INIT(&device->spares);
 	*result = &device->base;
@@ -60,57 +70,6 @@ static int device_query(struct atomicq_device *device, enum atomicq_param param,
 	return 0;
 }
 
-static int queue_create(struct atomicq_device *device, void *const *cuda_stream,
-			struct atomicq_queue **result)
-{
-	struct drm_atomicq_refusal refusal = {};
-	struct drm_atomicq_queue_create create = { .refusal = aq_address(&refusal) };
-	struct kernel_queue *queue = calloc(1, sizeof(*queue));
-	int ret, fd = to_kernel_device(device)->fd;
-
-	(void)cuda_stream;
-	if (!queue)
-		return aq_fail_memory();
-	if (drmSyncobjCreate(fd, DRM_SYNCOBJ_CREATE_SIGNALED, &queue->latest)) {
-		ret = aq_fail_errno("cannot make a syncobj");
-		goto free_queue;
-	}
-	ret = aq_node_ioctl(fd, DRM_IOCTL_ATOMICQ_QUEUE_CREATE, &create, &refusal);
-	if (ret)
-		goto destroy_syncobj;
-	queue->id = create.id;
-	pthread_mutex_init(&queue->submit_lock, NULL);
-	*result = &queue->base;
-	return 0;
-
-destroy_syncobj:
-	drmSyncobjDestroy(fd, queue->latest);
-free_queue:
-	free(queue);
-	return ret;
-}
-
-/* The module's queue goes now, so that jobs which are kept do not count against its limit. */
-static void queue_finish(struct atomicq_queue *base)
-{
-	struct kernel_queue *queue = to_kernel_queue(base);
-	struct drm_atomicq_queue_destroy destroy = { .id = queue->id };
-	int fd = to_kernel_device(base->device)->fd;
-
-	while (drmSyncobjWait(fd, &queue->latest, 1, INT64_MAX, 0, NULL) == -ENOMEM)
-		aq_sleep(AQ_NS_PER_MS);
-	drmIoctl(fd, DRM_IOCTL_ATOMICQ_QUEUE_DESTROY, &destroy);
-	drmSyncobjDestroy(fd, queue->latest);
-}
-
-static void queue_free(struct atomicq_queue *base)
-{
-	struct kernel_queue *queue = to_kernel_queue(base);
-
-	pthread_mutex_destroy(&queue->submit_lock);
-	free(queue);
-}
-
 const struct aq_backend aq_kernel_backend = {
 	.open = device_open,
 	.close = device_close,
@@ -120,9 +79,9 @@ const struct aq_backend aq_kernel_backend = {
 	.buffer_export = aq_kernel_buffer_export,
 	.buffer_map = aq_kernel_buffer_map,
 	.buffer_free = aq_kernel_buffer_free,
-	.queue_create = queue_create,
-	.queue_finish = queue_finish,
-	.queue_free = queue_free,
+	.queue_create = aq_kernel_queue_create,
+	.queue_finish = aq_kernel_queue_finish,
+	.queue_free = aq_kernel_queue_free,
 	.submit = aq_kernel_submit,
 	.job_wait = aq_kernel_job_wait,
 	.job_export = aq_kernel_job_export,

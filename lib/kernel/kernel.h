@@ -18,7 +18,7 @@ struct kernel_results {
 struct kernel_device {
 	struct atomicq_device base;
 	int fd;
-	/* Taken to submit or export, and exclusively for the parts of a split job. */
+	/* Taken to submit or export, and exclusively for the parts of a split job, which go first. */
 	pthread_rwlock_t order_lock;
 
 	pthread_mutex_t spares_lock;
@@ -26,11 +26,20 @@ struct kernel_device {
 	unsigned int nr_spares;
 };
 
+/*
+ * A syncobj that a submit has to itself, and leaves its job's fence in. Two at once
+ * could leave theirs in the wrong order, and a lock would be held while one waits.
+ */
+struct kernel_tail {
+	SLIST_ENTRY(kernel_tail) link;
+	u32 syncobj;
+};
+
 struct kernel_queue {
 	struct atomicq_queue base;
 	u32 id;
-	u32 latest; /* a syncobj with its latest job's fence */
-	pthread_mutex_t submit_lock; /* or @latest could get two fences in the wrong order */
+	pthread_mutex_t tails_lock;
+	SLIST_HEAD(, kernel_tail) tails; /* those not in use. One has the latest job's fence */
 };
 
 /* Its results are the old values, and then a status for each submit that it took. */
@@ -66,6 +75,14 @@ int aq_kernel_buffer_import(struct atomicq_buffer *buffer, int fd, struct atomic
 int aq_kernel_buffer_export(struct atomicq_buffer *buffer);
 int aq_kernel_buffer_map(struct atomicq_buffer *buffer);
 void aq_kernel_buffer_free(struct atomicq_buffer *buffer);
+
+/* queue.c */
+int aq_kernel_queue_create(struct atomicq_device *device, void *const *cuda_stream,
+			   struct atomicq_queue **queue);
+int aq_kernel_tail_take(struct kernel_queue *queue, struct kernel_tail **tail);
+void aq_kernel_tail_return(struct kernel_queue *queue, struct kernel_tail *tail);
+void aq_kernel_queue_finish(struct atomicq_queue *queue);
+void aq_kernel_queue_free(struct atomicq_queue *queue);
 
 /* split.c. For a job that was refused with -E2BIG, which it may confirm. Free @pieces. */
 int aq_kernel_split(struct atomicq_device *device, const struct aq_program *program,

@@ -6,10 +6,14 @@
 
 #include "lib/kernel/kernel.h"
 
+/* Long enough for other threads' submits, unless they are waiting at the job limit. */
+#define NONBLOCK_PATIENCE_NS (100 * AQ_NS_PER_MS)
+
 struct submission {
 	int fd;
 	const struct aq_program *program;
 	struct kernel_queue *queue;
+	struct kernel_tail *tail;
 	const struct atomicq_submit *how;
 	struct kernel_job *job; /* or NULL */
 	struct drm_atomicq_slot *slots;
@@ -79,7 +83,7 @@ static int list_in_syncs(struct submission *s)
 
 static int submit_part(const struct submission *s, const void *packets, size_t bytes, size_t number)
 {
-	struct drm_atomicq_sync out_syncs[2] = { { .handle = s->queue->latest } };
+	struct drm_atomicq_sync out_syncs[2] = { { .handle = s->tail->syncobj } };
 	struct drm_atomicq_refusal refusal = {};
 	struct drm_atomicq_submit submit = {
 		.queue = s->queue->id,
@@ -117,7 +121,6 @@ static int submit_parts(struct submission *s, const char *packets, size_t bytes,
 
 	if (ret)
 		return ret;
-	pthread_mutex_lock(&s->queue->submit_lock);
 	for (size_t i = 0; !ret && i < count; i++) {
 		ret = submit_part(s, i ? packets + i * bytes : packets, bytes, i);
 		if (ret && i)
@@ -125,13 +128,29 @@ static int submit_parts(struct submission *s, const char *packets, size_t bytes,
 				"the copies were split, and only %zu of %zu pieces go ahead: %s", i,
 				count, atomicq_last_error());
 	}
-	pthread_mutex_unlock(&s->queue->submit_lock);
 
 	if (job && ret)
 		aq_job_put(&s->job->base);
 	else if (job)
 		*job = &s->job->base;
 	return ret;
+}
+
+static int lock_order(const struct submission *s, pthread_rwlock_t *lock, bool exclusive)
+{
+	struct timespec until;
+	s64 deadline;
+
+	if (!(s->how->flags & ATOMICQ_SUBMIT_NONBLOCK))
+		return -(exclusive ? pthread_rwlock_wrlock(lock) : pthread_rwlock_rdlock(lock));
+	deadline = aq_deadline(NONBLOCK_PATIENCE_NS);
+	until = (struct timespec){ deadline / AQ_NS_PER_S, deadline % AQ_NS_PER_S };
+	if (exclusive ? pthread_rwlock_clockwrlock(lock, CLOCK_MONOTONIC, &until) :
+			pthread_rwlock_clockrdlock(lock, CLOCK_MONOTONIC, &until))
+		return aq_fail(-EBUSY,
+			       "another thread's submit is waiting, and a copy that is split "
+			       "must be submitted alone");
+	return 0;
 }
 
 static int submit_whole_or_split(struct submission *s, struct atomicq_job **job)
@@ -141,13 +160,17 @@ static int submit_whole_or_split(struct submission *s, struct atomicq_job **job)
 	size_t count;
 	int ret;
 
-	pthread_rwlock_rdlock(&device->order_lock);
+	ret = lock_order(s, &device->order_lock, false);
+	if (ret)
+		return ret;
 	ret = submit_parts(s, s->program->job.packets, s->program->job.packet_bytes, 1, job);
 	pthread_rwlock_unlock(&device->order_lock);
 	if (ret != -E2BIG)
 		return ret;
 
-	pthread_rwlock_wrlock(&device->order_lock);
+	ret = lock_order(s, &device->order_lock, true);
+	if (ret)
+		return ret;
 	ret = aq_kernel_split(&device->base, s->program, &pieces, &count);
 	ret = ret ?: submit_parts(s, (const char *)pieces, sizeof(*pieces), count, job);
 	pthread_rwlock_unlock(&device->order_lock);
@@ -164,8 +187,12 @@ int aq_kernel_submit(struct atomicq_queue *queue, struct aq_program *program,
 		.queue = to_kernel_queue(queue),
 		.how = submit,
 	};
-	int ret = list_slots(&s) ?: list_in_syncs(&s) ?: submit_whole_or_split(&s, job);
+	int ret = list_slots(&s) ?: list_in_syncs(&s) ?: aq_kernel_tail_take(s.queue, &s.tail);
 
+	if (s.tail) {
+		ret = submit_whole_or_split(&s, job);
+		aq_kernel_tail_return(s.queue, s.tail);
+	}
 	for (size_t i = submit->nr_after; i < s.nr_in_syncs; i++)
 		drmSyncobjDestroy(s.fd, s.in_syncs[i].handle);
 	free(s.in_syncs);
