@@ -32,8 +32,7 @@ static int device_open(const struct atomicq_device_desc *desc, struct atomicq_de
 	}
 	device->fd = fd;
 	init_order_lock(&device->order_lock);
-	pthread_mutex_init(&device->spares_lock, NULL);
-	SLIST_INIT(&device->spares);
+	aq_kernel_pool_init(device);
 	*result = &device->base;
 	return 0;
 }
@@ -42,8 +41,7 @@ static void device_close(struct atomicq_device *base)
 {
 	struct kernel_device *device = to_kernel_device(base);
 
-	aq_kernel_free_spares(device);
-	pthread_mutex_destroy(&device->spares_lock);
+	aq_kernel_pool_destroy(device);
 	pthread_rwlock_destroy(&device->order_lock);
 	close(device->fd);
 	free(device);

@@ -6,75 +6,6 @@
 
 #include "lib/kernel/kernel.h"
 
-#define RESULTS_MIN_SIZE 4096
-#define MAX_SPARES 32
-#define MAX_SPARE_SIZE (4 << 20)
-
-static void results_free(struct kernel_device *device, struct kernel_results *results)
-{
-	if (results->handle)
-		aq_kernel_bo_free(device->fd, results->handle, results->size, results->map);
-	if (results->syncobj)
-		drmSyncobjDestroy(device->fd, results->syncobj);
-	free(results);
-}
-
-static int results_create(struct kernel_device *device, size_t size, struct kernel_results **result)
-{
-	struct kernel_results *results = calloc(1, sizeof(*results));
-	int ret;
-
-	if (!results)
-		return aq_fail_memory();
-	results->size = size < RESULTS_MIN_SIZE ? RESULTS_MIN_SIZE : size;
-	ret = aq_kernel_bo_create(device->fd, results->size, ATOMICQ_MEMORY_HOST, 0,
-				  &results->handle);
-	ret = ret ?: aq_kernel_bo_map(device->fd, results->handle, results->size, &results->map);
-	if (!ret && drmSyncobjCreate(device->fd, 0, &results->syncobj))
-		ret = aq_fail_errno("cannot make a syncobj");
-	if (ret)
-		results_free(device, results);
-	else
-		*result = results;
-	return ret;
-}
-
-static struct kernel_results *take_spare(struct kernel_device *device)
-{
-	struct kernel_results *results;
-
-	pthread_mutex_lock(&device->spares_lock);
-	results = SLIST_FIRST(&device->spares);
-	if (results) {
-		SLIST_REMOVE_HEAD(&device->spares, link);
-		device->nr_spares--;
-	}
-	pthread_mutex_unlock(&device->spares_lock);
-	return results;
-}
-
-static bool keep_spare(struct kernel_device *device, struct kernel_results *results)
-{
-	bool keep;
-
-	pthread_mutex_lock(&device->spares_lock);
-	keep = device->nr_spares < MAX_SPARES && results->size <= MAX_SPARE_SIZE;
-	if (keep) {
-		SLIST_INSERT_HEAD(&device->spares, results, link);
-		device->nr_spares++;
-	}
-	pthread_mutex_unlock(&device->spares_lock);
-	return keep;
-}
-
-void aq_kernel_free_spares(struct kernel_device *device)
-{
-	struct kernel_results *results;
-
-	while ((results = take_spare(device)))
-		results_free(device, results);
-}
-
 static struct atomicq_pkt_status *job_status(const struct kernel_job *job, size_t part)
 {
 	return (void *)((char *)job->results->map +
@@ -87,17 +18,11 @@ int aq_kernel_job_create(struct atomicq_queue *queue, const struct aq_program *p
 	size_t size = aq_kernel_status_offset(program->job.summary.nr_atomics, nr_parts);
 	struct kernel_job *job = calloc(1, sizeof(*job));
 	struct kernel_device *device = to_kernel_device(queue->device);
-	int ret = 0;
+	int ret;
 
 	if (!job)
 		return aq_fail_memory();
-	job->results = take_spare(device);
-	if (job->results && job->results->size < size) {
-		results_free(device, job->results);
-		job->results = NULL;
-	}
-	if (!job->results)
-		ret = results_create(device, size, &job->results);
+	ret = aq_kernel_results_get(device, size, &job->results);
 	if (ret) {
 		free(job);
 		return ret;
@@ -105,7 +30,6 @@ int aq_kernel_job_create(struct atomicq_queue *queue, const struct aq_program *p
 
 	aq_job_init(&job->base, queue, program);
 	job->base.olds = job->results->map;
-	job->nr_parts = nr_parts;
 	/* Whatever happens, an earlier job's success is never taken for this one's. */
 	for (size_t part = 0; part < nr_parts; part++)
 		*job_status(job, part) = (struct atomicq_pkt_status){ .error = -ECANCELED };
@@ -117,10 +41,12 @@ void aq_kernel_job_free(struct atomicq_job *base)
 {
 	struct kernel_job *job = container_of(base, struct kernel_job, base);
 	struct kernel_device *device = to_kernel_device(base->queue->device);
+	const u32 *pending = NULL;
 
-	/* The module may yet write to the results of a job that nobody saw end. */
-	if (!job->ended || !keep_spare(device, job->results))
-		results_free(device, job->results);
+	/* The module may yet write the results of a job that nobody saw end, the size last. */
+	if (!job->ended && job->nr_parts)
+		pending = &job_status(job, job->nr_parts - 1)->size;
+	aq_kernel_results_put(device, job->results, pending);
 	free(job);
 }
 

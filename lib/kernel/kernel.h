@@ -6,13 +6,27 @@
 #include "lib/backend.h"
 #include "lib/base/node.h"
 
+/* Records come in the powers of two from 64 bytes to 4 MiB. */
+#define KERNEL_RESULTS_ORDERS 17
+
 /* Where a job's results arrive, and the syncobj that says when. Reused from job to job. */
 struct kernel_results {
-	SLIST_ENTRY(kernel_results) link;
-	u32 syncobj;
-	u32 handle;
+	TAILQ_ENTRY(kernel_results) link;
+	struct kernel_slab *slab;
+	u32 syncobj; /* 0 until it is first used */
+	u32 handle; /* of the slab's buffer */
+	u64 offset; /* in that */
 	void *map;
-	size_t size;
+	const u32 *pending; /* once abandoned: not 0 when the module has done with it */
+};
+
+TAILQ_HEAD(kernel_results_list, kernel_results);
+
+struct kernel_results_pool {
+	pthread_mutex_t lock;
+	struct kernel_results_list free[KERNEL_RESULTS_ORDERS];
+	struct kernel_results_list abandoned;
+	size_t idle_bytes; /* in slabs of which no record is in use */
 };
 
 struct kernel_device {
@@ -20,10 +34,7 @@ struct kernel_device {
 	int fd;
 	/* Taken to submit or export, and exclusively for the parts of a split job, which go first. */
 	pthread_rwlock_t order_lock;
-
-	pthread_mutex_t spares_lock;
-	SLIST_HEAD(, kernel_results) spares;
-	unsigned int nr_spares;
+	struct kernel_results_pool pool;
 };
 
 /*
@@ -47,7 +58,7 @@ struct kernel_job {
 	struct atomicq_job base;
 	struct kernel_results *results;
 	atomic_bool ended;
-	size_t nr_parts;
+	size_t nr_parts; /* that the module has accepted */
 };
 
 static inline struct kernel_device *to_kernel_device(struct atomicq_device *device)
@@ -98,6 +109,14 @@ int aq_kernel_job_create(struct atomicq_queue *queue, const struct aq_program *p
 int aq_kernel_job_wait(struct atomicq_job *job, s64 timeout_ns, struct aq_job_end *end);
 int aq_kernel_job_export(struct atomicq_job *job, enum atomicq_fence kind);
 void aq_kernel_job_free(struct atomicq_job *job);
-void aq_kernel_free_spares(struct kernel_device *device);
+
+/* results.c */
+void aq_kernel_pool_init(struct kernel_device *device);
+void aq_kernel_pool_destroy(struct kernel_device *device);
+int aq_kernel_results_get(struct kernel_device *device, size_t size,
+			  struct kernel_results **results);
+/* With @pending, the record is not used again until that word is other than 0. */
+void aq_kernel_results_put(struct kernel_device *device, struct kernel_results *results,
+			   const u32 *pending);
 
 #endif /* AQ_KERNEL_H */

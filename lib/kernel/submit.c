@@ -107,7 +107,9 @@ static int submit_part(const struct submission *s, const void *packets, size_t b
 	if (s->job) {
 		out_syncs[submit.nr_out_syncs++].handle = s->job->results->syncobj;
 		submit.results = s->job->results->handle;
-		submit.status_offset = aq_kernel_status_offset(s->job->base.nr_atomics, number);
+		submit.olds_offset = s->job->results->offset;
+		submit.status_offset = submit.olds_offset +
+				       aq_kernel_status_offset(s->job->base.nr_atomics, number);
 		submit.status_size = sizeof(struct atomicq_pkt_status);
 	}
 	return aq_node_ioctl(s->fd, DRM_IOCTL_ATOMICQ_SUBMIT, &submit, &refusal);
@@ -123,6 +125,8 @@ static int submit_parts(struct submission *s, const char *packets, size_t bytes,
 		return ret;
 	for (size_t i = 0; !ret && i < count; i++) {
 		ret = submit_part(s, i ? packets + i * bytes : packets, bytes, i);
+		if (!ret && job)
+			s->job->nr_parts++;
 		if (ret && i)
 			aq_fail(ret,
 				"the copies were split, and only %zu of %zu pieces go ahead: %s", i,
