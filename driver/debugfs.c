@@ -25,9 +25,9 @@ static int atomicq_engines_show(struct seq_file *m, void *unused)
 			   aperture->size, aperture->version,
 			   engine && engine->aperture == aperture ? engine->number : 0);
 	if (engine) {
-		seq_printf(m, "engine %llu state=%s caps=%#llx heap=%llu in_flight=%u flags=%#llx\n",
+		seq_printf(m, "engine %llu state=%s caps=%#llx flags=%#llx heap=%llu in_flight=%u\n",
 			   engine->number, engine->aperture ? "ready" : "lost", engine->caps,
-			   engine->heap_size, engine->nr_sent, engine->flags);
+			   engine->flags, engine->heap_size, engine->nr_sent);
 		list_for_each_entry(request, &engine->sent, node)
 			seq_printf(m, "  request work=%llu heap_offset=%llu heap_size=%llu\n",
 				   request->work, request->heap_offset, request->heap_size);

@@ -12,14 +12,18 @@ CLIENT_FIXTURE(suspend, engine_needs(), engine_start())
 /* Freezes every process for longer than the timeouts, and goes no further. */
 static void pretend_to_sleep(void)
 {
-	uint64_t start = now_ms();
+	uint64_t slept = 0;
 
-	/* In seconds, which an emulated guest counts about three times too fast. */
-	REQUIRE(!file_write("/sys/module/suspend/parameters/pm_test_delay", "10"));
-	REQUIRE(!file_write("/sys/power/state", "freeze"));
+	/* The kernel counts these seconds in a loop, which emulation makes far too fast or slow. */
+	for (unsigned int seconds = 1; slept <= TIMEOUT_MS + 200; seconds *= 2) {
+		uint64_t start = now_ms();
+
+		REQUIRE(!file_write("/sys/module/suspend/parameters/pm_test_delay", "%u", seconds));
+		REQUIRE(!file_write("/sys/power/state", "freeze"));
+		slept = now_ms() - start;
+	}
 	REQUIRE(!file_write("/sys/power/pm_test", "none"));
-	test_log("asleep for %" PRIu64 " ms", now_ms() - start);
-	REQUIRE(now_ms() - start > TIMEOUT_MS);
+	test_log("asleep for %" PRIu64 " ms", slept);
 }
 
 TEST_F_TIMEOUT(suspend, keeps_the_engine_its_buffers_and_its_jobs, SLOW_TIMEOUT)
