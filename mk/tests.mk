@@ -16,7 +16,7 @@ TESTS_32 := $(if $(filter 32,$(TEST_BITS)),$(sort $(addprefix $(O)/selftests/,\
 FUZZERS := $(call programs,fuzz/*.c)
 
 .PHONY: tests host-tests rig-tests collection asan-tests tsan-tests fuzzers
-.PHONY: check check-arm64 check-debug check-asan check-tsan check-layers fuzz lint gpu-bundle
+.PHONY: check check-arm64 check-debug check-asan check-tsan check-layers fuzz lint gpu-bundle ring-bench
 tests: all host-tests $(if $(NVCC),$(TESTS_cuda))
 host-tests: host $(O)/selftests/plan \
 	$(TESTS_api) $(TESTS_core) $(TESTS_driver) $(TESTS_ring) $(TESTS_32)
@@ -31,7 +31,7 @@ collection: rig-tests
 $(O)/include/kselftest_harness.h: $(KSELFTEST:%=%/kselftest_harness.h)
 	$(call step,COPY) tools=$(or $(KSELFTEST),$$(scripts/fetch kernel-tools)) && cp $$tools/kselftest*.h $(@D)
 
-TEST_SOURCES := $(call find,$(addprefix selftests/,common $(SUITES)),*.c)
+TEST_SOURCES := $(call find,$(addprefix selftests/,common bench $(SUITES)),*.c)
 TEST_OBJECTS := $(call objects,$(TEST_SOURCES)) $(TEST_SOURCES:%=$(O)/obj32/%.o)
 $(TEST_OBJECTS): | $(O)/include/kselftest_harness.h
 $(TEST_OBJECTS): AQ_CPPFLAGS += $(if $(KSELFTEST),-isystem selftests/common/backport) \
@@ -69,6 +69,11 @@ $(TESTS_driver): $(O)/%: $(O)/obj/%.c.o $(call test_libs,driver)
 
 $(TESTS_ring): $(O)/%: $(O)/obj/%.c.o $(call test_libs,ring) $(O)/libatomicq.a
 	$(call link_test,$(CC),$(DRM_LIBS))
+
+$(O)/selftests/bench/ring: $(O)/%: $(O)/obj/%.c.o $(O)/obj/selftests/common.a $(O)/libatomicq.so
+	$(call link_test,$(CC))
+
+ring-bench: all module-6.12 $(O)/selftests/bench/ring
 
 $(TESTS_32): $(O)/%-32: $(O)/obj32/%.c.o $(O)/obj32/selftests/driver.a
 	$(call step,LD32) $(CC) -m32 -static -pthread $(inputs) -o $@
@@ -150,6 +155,7 @@ gpu-bundle:
 ## check-arm64    cross-build the tests, and run them in an arm64 VM
 ## check-debug    run the module's tests on the sanitizer kernel, which takes 15 minutes to build
 ## gpu-bundle     O/atomicq-gpu.tar.xz: the tests and the VM, for a GPU host with nothing installed
+## ring-bench     build what selftests/bench/ring.sh needs
 ## tests          build the selftests, in O/selftests
 ## fuzzers        build the libFuzzer targets, in O/fuzz/selftests/fuzz; fuzzer-NAME builds one
 ## fuzz           run each of them for FUZZ_SECONDS (default 600)
