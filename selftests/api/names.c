@@ -24,8 +24,7 @@ TEST_F(names, are_the_manuals_and_read_back)
 		[ATOMICQ_NAMES_ENGINE] = "auto cpu ring cuda",
 		[ATOMICQ_NAMES_REASON] =
 			"default demanded no_engine engine_lost system_scope too_large cpu_buffer "
-			"unsupported",
-		"sparse",
+			"unsupported sparse",
 	};
 
 	for (enum atomicq_names names = 0; names < ARRAY_SIZE(lists); names++) {

@@ -108,7 +108,7 @@ ON_ONE_PATH(module_device, kernel_cpu, PATH_KERNEL_CPU);
 
 TEST_F(module_device, cannot_serve_its_own_ring)
 {
-	EXPECT_FAILS(-EINVAL, "cpu or the cuda backend", TRY(.size = SIZE));
+	EXPECT_FAILS(-EINVAL, "in-process backend", TRY(.size = SIZE));
 }
 
 PATH_MAIN
