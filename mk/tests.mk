@@ -59,7 +59,11 @@ link_test = $(call step,LD) $1 $(AQ_LDFLAGS) $(call rpath,/../..) \
 
 # The API's tests see the library as its users do, and core beside it as their reference.
 $(TESTS_api): $(O)/%: $(O)/obj/%.c.o $(call test_libs,api) $(O)/libatomicq.so $(O)/obj/core.a
-	$(call link_test,$(CC),$(DRM_LIBS))
+	$(call link_test,$(CC),$(DRM_LIBS) $(MPFR_LIBS))
+
+# Statically, since this test travels to guests and hosts that have no MPFR.
+$(O)/selftests/api/rounding: MPFR_LIBS := -l:libmpfr.a -l:libgmp.a
+$(O)/selftests/api/rounding: $(call objects,selftests/core/lib/reference.c)
 
 $(TESTS_core): $(O)/%: $(O)/obj/%.c.o $(call test_libs,core) $(O)/libatomicq.a $(O)/obj/plugin.a
 	$(call link_test,$(CC),$(DRM_LIBS) -lmpfr -lgmp -latomic)

@@ -3,12 +3,11 @@
 #ifndef SELFTESTS_CORE_VALUES_H
 #define SELFTESTS_CORE_VALUES_H
 
-#include <mpfr.h>
-
 #include "core/names.h"
 #include "core/ops.h"
 #include "selftests/common/rng.h"
 #include "selftests/common/test.h"
+#include "selftests/core/lib/reference.h"
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): @type is declared here */
 #define for_each_type(type, set)                                \
@@ -22,13 +21,5 @@ u64 value_extreme(struct rng *rng, unsigned int type);
 u64 value_near(struct rng *rng, unsigned int type, u64 other);
 /* One of which thousands can be added or multiplied before a float overflows. */
 u64 value_moderate(struct rng *rng, unsigned int type);
-
-/* These two know the formats for themselves, and use nothing of core's. */
-void reference_set(mpfr_t to, unsigned int type, u64 bits);
-/* Rounds @exact once, to nearest. A NaN has every bit set but the sign. */
-u64 reference_round(mpfr_t exact, unsigned int type);
-
-/* Enough for any sum or product of a few million f64 to be exact. */
-#define REFERENCE_PRECISION 2200
 
 #endif /* SELFTESTS_CORE_VALUES_H */
