@@ -12,6 +12,7 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory
 
 include mk/rules.mk
 include mk/product.mk
+include mk/opencl.mk
 include mk/module.mk
 include mk/tests.mk
 include mk/mpi.mk

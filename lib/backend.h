@@ -102,6 +102,8 @@ struct aq_backend {
 	 */
 	int (*buffer_alloc)(struct atomicq_buffer *buffer, enum atomicq_memory memory);
 	int (*buffer_wrap)(struct atomicq_buffer *buffer); /* optional */
+	int (*buffer_adopt)(struct atomicq_buffer *buffer,
+			    void *handle); /* opencl; finds the size */
 	int (*buffer_import)(struct atomicq_buffer *buffer, int fd,
 			     struct atomicq_buffer **known); /* optional */
 	int (*buffer_export)(struct atomicq_buffer *buffer); /* optional */

@@ -30,6 +30,7 @@ struct aq_results {
 struct aq_executor {
 	const struct aq_executor_ops *ops;
 	char name[128]; /* the hardware, for people */
+	bool not_a_gpu; /* although its entry in executors.c says that it may be one */
 };
 
 struct aq_stream; /* a caller's stream, and the scratch of the jobs on it */
@@ -73,6 +74,8 @@ struct aq_executor_ops {
 	int (*open)(const struct atomicq_device_desc *desc, struct aq_executor **executor,
 		    struct aq_error *error);
 	void (*close)(struct aq_executor *executor);
+	/* Optional, and with no executor open: its runtime's handle and name for device @n. */
+	int (*list)(u64 n, void **handle, char *name, size_t size, struct aq_error *error);
 
 	/*
 	 * Zeroed, aligned to 16 bytes and never at 0, even if @size is 0. @device
@@ -88,6 +91,10 @@ struct aq_executor_ops {
 	 */
 	int (*wrap)(struct aq_executor *executor, void *memory, struct aq_slot *slot,
 		    struct aq_error *error);
+
+	/* Optional: fills in @slot for its runtime's @handle to memory, and holds that until @free. */
+	int (*adopt)(struct aq_executor *executor, void *handle, struct aq_slot *slot,
+		     struct aq_error *error);
 
 	/* Optional: makes an aperture AQ_MEM_HOST. */
 	int (*pin)(struct aq_executor *executor, void *memory, u64 size, struct aq_error *error);
@@ -112,7 +119,7 @@ struct aq_executor_ops {
 	/* Optional: the bytes of scratch that it holds just now. */
 	u64 (*scratch_size)(struct aq_executor *executor);
 
-	/* The rest is for ATOMICQ_FEATURE_STREAMS. Waits for the streams' uncaptured jobs. */
+	/* The rest is optional, for a caller's streams. Waits for the streams' uncaptured jobs. */
 	int (*drain)(struct aq_executor *executor, struct aq_error *error);
 
 	int (*stream_open)(struct aq_executor *executor, void *handle, struct aq_stream **stream,

@@ -17,6 +17,14 @@ static const struct aq_executor_entry entries[] = {
 		.symbol = "aq_cuda_executor",
 		.built_with = "nvcc 13",
 	},
+	[ATOMICQ_BACKEND_OPENCL] = {
+		.engine = ATOMICQ_ENGINE_OPENCL,
+		.features = ATOMICQ_FEATURE_GPU,
+		.title = "OpenCL",
+		.file = "libatomicq-opencl.so",
+		.symbol = "aq_opencl_executor",
+		.built_with = "OpenCL's headers",
+	},
 };
 
 const struct aq_executor_entry *aq_executor_entry(enum atomicq_backend backend)

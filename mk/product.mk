@@ -2,17 +2,17 @@
 # The libraries, the command and the examples.
 
 CORE_SOURCES := $(wildcard core/*.c)
-LIB_SOURCES := $(CORE_SOURCES) $(filter-out lib/gpu/%,$(call find,lib,*.c))
+LIB_SOURCES := $(CORE_SOURCES) $(filter-out lib/gpu/% lib/opencl/%,$(call find,lib,*.c))
 GPU_SOURCES := $(wildcard lib/gpu/*.c)
 CUDA_SOURCES := $(call find,lib/cuda,*.cu)
-TOOL_SOURCES := $(call find,tools,*.c)
+TOOL_SOURCES := $(filter-out %_opencl.c,$(call find,tools,*.c))
 PEER_SOURCES := $(call find,tools,*.cu)
 
 EXAMPLES := $(patsubst %.c,$(O)/%,$(filter-out %-mpi.c,$(wildcard examples/*.c)))
 PLUGINS := $(if $(CUDA_SOURCES),$(O)/libatomicq-cuda.so) $(if $(PEER_SOURCES),$(O)/libatomicq-bench.so)
 
 .PHONY: all host cuda
-all: host $(O)/install/atomicq $(if $(NVCC),cuda)
+all: host $(O)/install/atomicq $(if $(NVCC),cuda) $(if $(OPENCL),opencl)
 host: $(O)/libatomicq.so $(O)/libatomicq.a $(O)/atomicq $(EXAMPLES)
 cuda: $(PLUGINS)
 
@@ -22,7 +22,8 @@ $(O)/obj/core.a: $(call objects,$(CORE_SOURCES))
 	$(archive)
 
 # What a plug-in takes its own copy of.
-$(O)/obj/plugin.a: $(call objects,$(CORE_SOURCES) $(GPU_SOURCES) lib/base/error.c lib/base/mappings.c)
+$(O)/obj/plugin.a: $(call objects,$(CORE_SOURCES) $(GPU_SOURCES) \
+		$(addprefix lib/base/,error.c last_error.c mappings.c util.c))
 	$(archive)
 
 $(O)/libatomicq.a: $(call objects,$(LIB_SOURCES))

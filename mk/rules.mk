@@ -37,13 +37,18 @@ step = $(call show,$1) mkdir -p $(@D);
 DRM_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags libdrm 2>/dev/null))
 DRM_LIBS := $(or $(shell $(PKG_CONFIG) --libs libdrm 2>/dev/null),-ldrm)
 
+# Empty leaves OpenCL out, as where its headers are missing.
+OPENCL ?= $(shell $(PKG_CONFIG) --libs OpenCL 2>/dev/null)
+OPENCL := $(OPENCL)
+
 ifdef SANITIZE
 SANITIZE_FLAGS := -fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer
 NVCC :=
+OPENCL :=
 endif
 
 AQ_CPPFLAGS = -Iuapi -Ilib/include -I. $(DRM_CFLAGS) -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 \
-	-DAQ_VERSION='"$(VERSION)"'
+	-DAQ_VERSION='"$(VERSION)"' -DCL_TARGET_OPENCL_VERSION=120
 WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers
 C_WARNINGS := $(WARNINGS) -Wno-sign-compare -Wmissing-prototypes -Wstrict-prototypes -Wvla
 

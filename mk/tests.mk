@@ -2,7 +2,7 @@
 # The selftests. Each selftests/SUITE/NAME.c is a program; selftests/common/ and
 # selftests/SUITE/lib/ hold what programs share. selftests/tests.list says where each one runs.
 
-SUITES := api core driver ring cuda
+SUITES := api core driver ring cuda opencl
 TEST_BITS ?= 64 $(if $(filter x86_64-%,$(shell $(CC) -dumpmachine 2>/dev/null)),32)
 programs = $(addprefix $(O)/,$(basename $(wildcard selftests/$1)))
 
@@ -11,19 +11,20 @@ TESTS_core := $(call programs,core/*.c)
 TESTS_driver := $(call programs,driver/*.c)
 TESTS_ring := $(call programs,ring/*.c)
 TESTS_cuda := $(call programs,cuda/*.c)
+TESTS_opencl := $(if $(OPENCL),$(call programs,opencl/*.c))
 TESTS_32 := $(if $(filter 32,$(TEST_BITS)),$(sort $(addprefix $(O)/selftests/,\
 	$(filter %-32,$(shell selftests/run.d/plan 32 2>/dev/null)))))
 FUZZERS := $(call programs,fuzz/*.c)
 
 .PHONY: tests host-tests rig-tests collection asan-tests tsan-tests fuzzers
 .PHONY: check check-arm64 check-debug check-asan check-tsan check-layers fuzz lint gpu-bundle ring-bench
-tests: all host-tests $(if $(NVCC),$(TESTS_cuda))
+tests: all host-tests $(TESTS_opencl) $(if $(NVCC),$(TESTS_cuda))
 host-tests: host $(O)/selftests/plan \
 	$(TESTS_api) $(TESTS_core) $(TESTS_driver) $(TESTS_ring) $(TESTS_32)
 
 # What a rig gets. selftests/Makefile hands the collection to kselftest.
 rig-tests: all $(O)/selftests/plan $(TESTS_api) $(TESTS_driver) $(TESTS_ring) $(TESTS_32) \
-	$(if $(NVCC),$(TESTS_cuda))
+	$(TESTS_opencl) $(if $(NVCC),$(TESTS_cuda))
 collection: rig-tests
 	@ATOMICQ_BUILD=$(O) selftests/run.d/collect $(O)/collection '$(value ONLY)'
 
@@ -86,6 +87,10 @@ $(TESTS_cuda): $(O)/%: $(O)/obj/%.c.o $(call test_libs,cuda) $(O)/obj/selftests/
 		$(O)/libatomicq.so $(O)/obj/core.a
 	$(call link_test,$(CXX),$(DRM_LIBS) $(CUDA_LIBS))
 
+$(TESTS_opencl): $(O)/%: $(O)/obj/%.c.o $(call test_libs,opencl) $(O)/obj/selftests/api.a \
+		$(O)/libatomicq.so $(O)/obj/core.a
+	$(call link_test,$(CC),$(DRM_LIBS) $(OPENCL))
+
 # A fuzzer brings its own main(), and may call anything in the library or the command.
 $(O)/obj/tools.a: $(call objects,$(filter-out tools/main.c,$(TOOL_SOURCES)))
 	$(archive)
@@ -107,7 +112,7 @@ $(O)/selftests/plan: FORCE
 RUN_TESTS = ATOMICQ_BUILD=$(O) selftests/run
 
 check:
-	@scripts/setup build test mpi vm
+	@scripts/setup build test mpi opencl vm
 	@$(MAKE) $(JOBS) tests module-6.1 module-6.12
 	@$(RUN_TESTS) $(PLACES)
 
@@ -147,7 +152,8 @@ fuzz:
 lint:
 	@ATOMICQ_BUILD=$(O) scripts/lint
 
-check-layers: $(call objects,$(LIB_SOURCES) $(GPU_SOURCES) $(if $(NVCC),$(CUDA_SOURCES)))
+check-layers: $(call objects,$(LIB_SOURCES) $(GPU_SOURCES) $(if $(NVCC),$(CUDA_SOURCES)) \
+		$(if $(OPENCL),$(OPENCL_SOURCES)))
 	@scripts/check-layers $^
 
 gpu-bundle:

@@ -9,9 +9,10 @@ _atomicq() {
 		words="--help --version $("$program" --help | sed -n 's/^  \([a-z]\+\) .*/\1/p')"
 	else
 		case $command:$previous in
-		engine:--backend) words='auto cpu cuda' ;;
-		*:--backend) words='auto cpu cuda kernel' ;;
-		*:--engine) words='auto cpu ring cuda' ;;
+		engine:--backend) words='auto cpu cuda opencl' ;;
+		record:--backend) words='cuda opencl' ;;
+		*:--backend) words='auto cpu cuda opencl kernel' ;;
+		*:--engine) words='auto cpu ring cuda opencl' ;;
 		*:--suite) words='copy scatter rows sizes floor mixed latency idle' ;;
 		*:--pattern) words='one bins256 zipf1M uniform1M uniform256M sorted latehot halfhot' ;;
 		*)

@@ -108,6 +108,11 @@ int cli_option(int argc, char **argv, const struct option *options, const char *
 			cli_die("unknown option %s; try --help", argv[optind - 1]);
 		} else if (option == 'b' && desc) {
 			desc->backend = cli_check(atomicq_lookup(ATOMICQ_NAMES_BACKEND, optarg));
+		} else if (option == 'G' && desc) {
+			desc->opencl_device = cli_number("--gpu", optarg);
+			if (desc->opencl_device > INT32_MAX)
+				cli_die("--gpu: %s is too large", optarg);
+			desc->cuda_device = desc->opencl_device;
 		} else if (option == 'e' && desc) {
 			desc->engine = cli_check(atomicq_lookup(ATOMICQ_NAMES_ENGINE, optarg));
 		} else if (option == 'N' && desc) {

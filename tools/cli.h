@@ -21,6 +21,7 @@ int bench_main(int argc, char **argv);
 int conform_main(int argc, char **argv);
 int engine_main(int argc, char **argv);
 int info_main(int argc, char **argv);
+int record_main(int argc, char **argv);
 int run_main(int argc, char **argv);
 
 /* Tells systemd, if it started this process, that the service is up. */
@@ -47,17 +48,21 @@ void *cli_grow(void *array, size_t count, size_t size);
 /* clang-format off */
 #define CLI_HELP_OPTION { "help", no_argument, NULL, 'h' }
 #define CLI_NODE_OPTION { "node", required_argument, NULL, 'N' }
+#define CLI_GPU_OPTION { "gpu", required_argument, NULL, 'G' }
 #define CLI_DEVICE_OPTIONS \
+	CLI_GPU_OPTION, \
 	CLI_NODE_OPTION, \
 	{ "backend", required_argument, NULL, 'b' }, \
 	{ "engine", required_argument, NULL, 'e' }
 /* clang-format on */
+#define CLI_GPU_HELP "  --gpu N         which device of cuda or opencl (default: 0)\n"
 #define CLI_NODE_HELP \
 	"  --node N        which of the module's nodes (default: $ATOMICQ_NODE, or 0)\n"
-#define CLI_DEVICE_HELP                                                                 \
-	"  --backend B     auto, cpu, cuda or kernel (auto: $ATOMICQ_BACKEND, or the\n" \
-	"                  first of cuda, kernel and cpu that works)\n"                 \
-	"  --engine E      where jobs must run: auto, cpu, ring or cuda\n" CLI_NODE_HELP
+#define CLI_DEVICE_HELP                                                                         \
+	"  --backend B     auto, cpu, cuda, opencl or kernel (auto: $ATOMICQ_BACKEND, or\n"     \
+	"                  the first of cuda, kernel and cpu that works)\n"                     \
+	"  --engine E      where jobs must run: auto, cpu, ring, cuda or opencl\n" CLI_GPU_HELP \
+		CLI_NODE_HELP
 
 /*
  * getopt_long(), which itself deals with --help, with mistakes, and with

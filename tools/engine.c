@@ -10,7 +10,8 @@ static const char help[] =
 	"Usage: atomicq engine [OPTION]...\n"
 	"Serve the kernel module's ring, so that its jobs run on this machine's GPU.\n"
 	"\n"
-	"  --backend B     what runs the jobs: cuda, cpu, or auto for cuda where it works\n"
+	"  --backend B     what runs the jobs: cuda, opencl, cpu, or auto for the first\n"
+	"                  of those that has a GPU, or else cpu\n"
 	"  --file FILE     serve a virtual machine, whose ivshmem device FILE backs;\n"
 	"                  without it, lend memory to this machine's module (needs root)\n"
 	"  --socket PATH   with --file: listen here for QEMU's ivshmem-doorbell device,\n"
@@ -40,12 +41,18 @@ static struct atomicq_device *open_device(struct atomicq_device_desc *desc)
 	struct atomicq_device *device;
 
 	if (desc->backend == ATOMICQ_BACKEND_KERNEL)
-		cli_die("the module cannot serve its own ring; use --backend cuda or cpu");
+		cli_die("the module cannot serve its own ring; use --backend cuda, opencl or cpu");
 	if (desc->backend == ATOMICQ_BACKEND_AUTO) {
 		desc->backend = ATOMICQ_BACKEND_CUDA;
 		if (!atomicq_device_open(desc, &device))
 			return device;
+		cli_warn("no GPU through CUDA: %s", atomicq_last_error());
+		desc->backend = ATOMICQ_BACKEND_OPENCL;
+		desc->needs = ATOMICQ_FEATURE_GPU;
+		if (!atomicq_device_open(desc, &device))
+			return device;
 		cli_warn("serving from the CPU: %s", atomicq_last_error());
+		desc->needs = 0;
 		desc->backend = ATOMICQ_BACKEND_CPU;
 	}
 	return cli_open(desc, false);
@@ -72,15 +79,6 @@ static int serve(const sigset_t *signals)
 	return ret ? EXIT_FAILED : EXIT_OK;
 }
 
-static uint32_t gpu_number(const char *text)
-{
-	uint64_t number = cli_number("--gpu", text);
-
-	if (number > INT32_MAX)
-		cli_die("--gpu: %s is too large", text);
-	return number;
-}
-
 int engine_main(int argc, char **argv)
 {
 	static const struct option options[] = {
@@ -89,7 +87,7 @@ int engine_main(int argc, char **argv)
 		{ "socket", required_argument, NULL, 'k' },
 		{ "size", required_argument, NULL, 's' },
 		{ "max-memory", required_argument, NULL, 'm' },
-		{ "gpu", required_argument, NULL, 'g' },
+		CLI_GPU_OPTION,
 		CLI_NODE_OPTION,
 		CLI_HELP_OPTION,
 		{},
@@ -105,8 +103,6 @@ int engine_main(int argc, char **argv)
 			desc.file = optarg;
 		else if (option == 'k')
 			desc.socket = optarg;
-		else if (option == 'g')
-			device_desc.cuda_device = gpu_number(optarg);
 		else if (option == 's')
 			desc.size = cli_number("--size", optarg);
 		else

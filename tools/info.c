@@ -15,7 +15,7 @@ static const char help[] =
 	"Usage: atomicq info [OPTION]...\n"
 	"Show each backend's hardware, limits and counters, or what is wrong with it.\n"
 	"\n"
-	"  --backend B     only that one; the exit status is then 1 if it does not work\n"
+	"  --backend B     only that one; the exit status is then 1 if it does not work\n" CLI_GPU_HELP
 	"  --json          print JSON\n" CLI_NODE_HELP
 	"  --wait-ring S   print nothing, and exit with 0 once an engine serves the\n"
 	"                  module's ring, or with 1 after S seconds\n"
@@ -161,13 +161,43 @@ static void report_device(struct report *report, struct atomicq_device *device)
 		report_module(report, device);
 }
 
-static bool report_backend(struct report *report, enum atomicq_backend backend, uint64_t node)
+static void report_opencl_devices(struct report *report)
 {
-	const struct atomicq_device_desc desc = { .backend = backend, .node = node };
+	char number[16], name[256];
+	void *handle;
+
+	report_open(report, "devices", '{');
+	for (unsigned int n = 0; !atomicq_opencl_device(n, &handle, name, sizeof(name)); n++) {
+		snprintf(number, sizeof(number), "%u", n);
+		report_string(report, number, name);
+	}
+	report_close(report, '}');
+}
+
+/* Opening a device may take its compiler a while, so that has to be asked for. */
+static void report_opencl_unopened(struct report *report)
+{
+	void *handle;
+
+	report_open(report, "opencl", '{');
+	if (atomicq_opencl_device(0, &handle, NULL, 0)) {
+		report_bool(report, "available", false);
+		report_string(report, "problem", atomicq_last_error());
+	} else {
+		report_opencl_devices(report);
+		report_string(report, "to_check", "atomicq info --backend opencl --gpu N");
+	}
+	report_close(report, '}');
+}
+
+static bool report_backend(struct report *report, enum atomicq_backend backend,
+			   struct atomicq_device_desc desc)
+{
 	struct atomicq_device *device;
 	char problem[1024];
 	bool works;
 
+	desc.backend = backend;
 	works = !atomicq_device_open(&desc, &device);
 	snprintf(problem, sizeof(problem), "%s", works ? "" : atomicq_last_error());
 
@@ -179,6 +209,8 @@ static bool report_backend(struct report *report, enum atomicq_backend backend, 
 	} else {
 		report_string(report, "problem", problem);
 	}
+	if (backend == ATOMICQ_BACKEND_OPENCL)
+		report_opencl_devices(report);
 	report_close(report, '}');
 	return works;
 }
@@ -215,6 +247,7 @@ int info_main(int argc, char **argv)
 {
 	static const struct option options[] = {
 		{ "backend", required_argument, NULL, 'b' },
+		CLI_GPU_OPTION,
 		{ "json", no_argument, NULL, 'j' },
 		{ "wait-ring", required_argument, NULL, 'w' },
 		CLI_NODE_OPTION,
@@ -245,11 +278,12 @@ int info_main(int argc, char **argv)
 			      ", and libatomicq of another; install the same release of both");
 	if (desc.backend == ATOMICQ_BACKEND_AUTO) {
 		report_default(&report, &desc);
-		report_backend(&report, ATOMICQ_BACKEND_CUDA, desc.node);
-		report_backend(&report, ATOMICQ_BACKEND_KERNEL, desc.node);
-		report_backend(&report, ATOMICQ_BACKEND_CPU, desc.node);
+		report_backend(&report, ATOMICQ_BACKEND_CUDA, desc);
+		report_backend(&report, ATOMICQ_BACKEND_KERNEL, desc);
+		report_backend(&report, ATOMICQ_BACKEND_CPU, desc);
+		report_opencl_unopened(&report);
 	} else {
-		works = report_backend(&report, desc.backend, desc.node);
+		works = report_backend(&report, desc.backend, desc);
 	}
 	report_close(&report, '}');
 	return works ? EXIT_OK : EXIT_FAILED;

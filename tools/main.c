@@ -12,7 +12,8 @@ static const struct {
 	{ "info", info_main, "show which backends work, and what to do about the rest" },
 	{ "run", run_main, "run a script as one job" },
 	{ "conform", conform_main, "check a backend's results, bit for bit" },
-	{ "bench", bench_main, "time a backend beside plain CUDA or plain C" },
+	{ "record", record_main, "write what a GPU's own instructions do, as vectors" },
+	{ "bench", bench_main, "time a backend beside plain CUDA, OpenCL or C" },
 	{ "engine", engine_main, "serve the kernel module's ring" },
 };
 

@@ -115,6 +115,23 @@ int atomicq_buffer_wrap_const(struct atomicq_device *device, const void *memory,
 	return wrap(device, (void *)memory, size, true, buffer);
 }
 
+int atomicq_buffer_wrap_opencl(struct atomicq_device *device, void *cl_mem,
+			       struct atomicq_buffer **buffer)
+{
+	AQ_DEFER_CANCEL;
+	struct atomicq_buffer *fresh;
+	int ret = buffer_new(device, 0, buffer, &fresh);
+
+	if (ret)
+		return ret;
+	if (device->desc.backend != ATOMICQ_BACKEND_OPENCL)
+		ret = aq_fail(-EOPNOTSUPP, "only the opencl backend can wrap a cl_mem");
+	else
+		ret = cl_mem ? device->backend->buffer_adopt(fresh, cl_mem) :
+			       aq_fail_null("cl_mem");
+	return hand_over(fresh, ret, buffer);
+}
+
 int aq_buffer_borrow(struct atomicq_device *device, const void *memory, u64 size,
 		     struct atomicq_buffer **buffer)
 {

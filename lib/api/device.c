@@ -18,11 +18,12 @@ static const struct {
 	{ ATOMICQ_FEATURE_SYSTEM_B128, "lacks a 16-byte compare-and-swap" },
 };
 
-/* The order in which `auto` tries them. */
+/* The order in which `auto` tries them. The last is only for a caller who needs a GPU. */
 static const enum atomicq_backend preferred[] = {
 	ATOMICQ_BACKEND_CUDA,
 	ATOMICQ_BACKEND_KERNEL,
 	ATOMICQ_BACKEND_CPU,
+	ATOMICQ_BACKEND_OPENCL,
 };
 
 /* What is known of a backend before it is opened. */
@@ -111,9 +112,10 @@ static int open_backend(enum atomicq_backend backend, struct atomicq_device_desc
 
 static int open_first(const struct atomicq_device_desc *desc, struct atomicq_device **device)
 {
+	bool last_too = desc->needs & ATOMICQ_FEATURE_GPU || desc->engine == ATOMICQ_ENGINE_OPENCL;
 	char passed[2 * AQ_ERROR_SIZE + 64] = "";
 
-	for (size_t i = 0; i < AQ_COUNT(preferred); i++) {
+	for (size_t i = 0; i < AQ_COUNT(preferred) - !last_too; i++) {
 		size_t used = strlen(passed);
 
 		if (!open_backend(preferred[i], *desc, device)) {
@@ -172,6 +174,17 @@ int atomicq_device_open(const struct atomicq_device_desc *desc, struct atomicq_d
 	if (!ret)
 		snprintf((*device)->why, sizeof((*device)->why), "%s", why);
 	return ret;
+}
+
+int atomicq_opencl_device(uint64_t n, void **cl_device_id, char *name, size_t size)
+{
+	const struct aq_executor_ops *ops;
+	AQ_DEFER_CANCEL;
+
+	if (!cl_device_id || (size && !name))
+		return aq_fail_null("cl_device_id or name");
+	return aq_executor_ops(ATOMICQ_BACKEND_OPENCL, &ops) ?:
+		       ops->list(n, cl_device_id, name, size, aq_thread_error());
 }
 
 void atomicq_device_close(struct atomicq_device *device)

@@ -2,8 +2,9 @@
 
 #include "lib/api/api.h"
 
-static int queue_create(struct atomicq_device *device, void *const *cuda_stream,
-			struct atomicq_queue **queue)
+/* If there is a @stream, it is one for the backend @owner. */
+static int queue_create(struct atomicq_device *device, enum atomicq_backend owner,
+			void *const *stream, struct atomicq_queue **queue)
 {
 	AQ_DEFER_CANCEL;
 	int ret;
@@ -14,9 +15,13 @@ static int queue_create(struct atomicq_device *device, void *const *cuda_stream,
 	ret = aq_device_check(device);
 	if (ret)
 		return ret;
-	if (cuda_stream && !(device->features & ATOMICQ_FEATURE_STREAMS))
+	if (owner == ATOMICQ_BACKEND_CUDA && !(device->features & ATOMICQ_FEATURE_STREAMS))
 		return aq_fail(-EOPNOTSUPP, "only the cuda backend has queues on CUDA streams");
-	ret = device->backend->queue_create(device, cuda_stream, queue);
+	if (owner == ATOMICQ_BACKEND_OPENCL && device->desc.backend != owner)
+		return aq_fail(-EOPNOTSUPP, "only the opencl backend can use a cl_command_queue");
+	if (owner == ATOMICQ_BACKEND_OPENCL && !*stream)
+		return aq_fail_null("cl_command_queue");
+	ret = device->backend->queue_create(device, stream, queue);
 	if (ret)
 		return ret;
 	atomic_init(&(*queue)->refs, 1);
@@ -27,13 +32,19 @@ static int queue_create(struct atomicq_device *device, void *const *cuda_stream,
 
 int atomicq_queue_create(struct atomicq_device *device, struct atomicq_queue **queue)
 {
-	return queue_create(device, NULL, queue);
+	return queue_create(device, ATOMICQ_BACKEND_AUTO, NULL, queue);
 }
 
 int atomicq_queue_create_on_stream(struct atomicq_device *device, void *cuda_stream,
 				   struct atomicq_queue **queue)
 {
-	return queue_create(device, &cuda_stream, queue);
+	return queue_create(device, ATOMICQ_BACKEND_CUDA, &cuda_stream, queue);
+}
+
+int atomicq_queue_create_on_opencl(struct atomicq_device *device, void *cl_command_queue,
+				   struct atomicq_queue **queue)
+{
+	return queue_create(device, ATOMICQ_BACKEND_OPENCL, &cl_command_queue, queue);
 }
 
 void atomicq_queue_destroy(struct atomicq_queue *queue)

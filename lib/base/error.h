@@ -9,7 +9,7 @@
 
 AQ_BEGIN_C
 
-#define AQ_ERROR_SIZE 320
+#define AQ_ERROR_SIZE 448
 
 struct aq_error {
 	char text[AQ_ERROR_SIZE];

@@ -17,8 +17,8 @@ static const char *const bounds[] = { "error", "drop" };
 static const char *const dims[] = {
 	"none", "1d", "1darray", "2d", "2darray", "3d", "cube", "2dmsaa", "2darraymsaa",
 };
-static const char *const backends[] = { "auto", "cpu", "cuda", "kernel" };
-static const char *const engines[] = { "auto", "cpu", "ring", "cuda" };
+static const char *const backends[] = { "auto", "cpu", "cuda", "kernel", "opencl" };
+static const char *const engines[] = { "auto", "cpu", "ring", "cuda", "opencl" };
 static const char *const reasons[] = {
 	"default",   "demanded",   "no_engine",	  "engine_lost", "system_scope",
 	"too_large", "cpu_buffer", "unsupported", "sparse",

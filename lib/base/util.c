@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: MIT
 
-#include <signal.h>
-
 #include "lib/base/error.h"
 #include "lib/base/util.h"
 
@@ -53,20 +51,24 @@ void aq_sleep(s64 ns)
 	nanosleep(&duration, NULL);
 }
 
-int aq_thread_create(pthread_t *thread, void *(*run)(void *), void *argument)
+sigset_t aq_signals_block(void)
 {
 	/* Raised while blocked, one of these kills the process, whatever its handler. */
 	static const int faults[] = { SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS };
 	sigset_t blocked, before;
-	int ret;
 
 	sigfillset(&blocked);
 	for (size_t i = 0; i < AQ_COUNT(faults); i++)
 		sigdelset(&blocked, faults[i]);
 	pthread_sigmask(SIG_SETMASK, &blocked, &before);
-	ret = pthread_create(thread, NULL, run, argument);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	return ret;
+	return before;
+}
+
+int aq_thread_create(pthread_t *thread, void *(*run)(void *), void *argument)
+{
+	AQ_BLOCK_SIGNALS;
+
+	return pthread_create(thread, NULL, run, argument);
 }
 
 int aq_thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument)

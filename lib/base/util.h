@@ -4,6 +4,7 @@
 #define AQ_UTIL_H
 
 #include <pthread.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <time.h>
 
@@ -33,6 +34,18 @@ void aq_cond_init(pthread_cond_t *cond);
 bool aq_cond_wait_until(pthread_cond_t *cond, pthread_mutex_t *mutex, s64 deadline);
 
 void aq_sleep(s64 ns);
+
+sigset_t aq_signals_block(void);
+
+static inline void aq_signals_restore(const sigset_t *before)
+{
+	pthread_sigmask(SIG_SETMASK, before, NULL);
+}
+
+/* Until the end of the block. A thread that is started meanwhile takes no signal but faults. */
+#define AQ_BLOCK_SIGNALS       \
+	const sigset_t signals \
+		__attribute__((cleanup(aq_signals_restore), unused)) = aq_signals_block()
 
 /*
  * As pthread_create(). The thread takes none of the program's signals but its own

@@ -79,7 +79,8 @@ enum atomicq_backend {
 	ATOMICQ_BACKEND_AUTO,
 	ATOMICQ_BACKEND_CPU,
 	ATOMICQ_BACKEND_CUDA,
-	ATOMICQ_BACKEND_KERNEL
+	ATOMICQ_BACKEND_KERNEL,
+	ATOMICQ_BACKEND_OPENCL
 };
 
 /* One for each enum whose values have names. */
@@ -127,15 +128,26 @@ int atomicq_apply(enum atomicq_op op, enum atomicq_type type, void *target, stru
 /* Devices */
 
 struct atomicq_device_desc {
-	/* Auto: $ATOMICQ_BACKEND, or the first of cuda, kernel and cpu that meets `needs`. */
+	/*
+	 * Auto: $ATOMICQ_BACKEND, or the first of cuda, kernel and cpu that meets `needs`.
+	 * Where those need a GPU and none of the three has one, it is opencl.
+	 */
 	enum atomicq_backend backend;
 	uint32_t needs; /* ATOMICQ_FEATURE_* */
 	enum atomicq_engine engine; /* where its jobs must run, unless a submit says */
 	uint32_t cuda_device; /* the GPU whose primary context to use... */
 	void *cuda_context; /* ...unless this names a CUcontext */
 	uint64_t node; /* of the module. Default: $ATOMICQ_NODE, or 0. ATOMICQ_ZERO insists on 0 */
-	uint64_t reserved[3];
+	uint64_t opencl_device; /* as atomicq_opencl_device() numbers them... */
+	void *opencl_context; /* ...or in the same way among this cl_context's */
+	uint64_t reserved[1];
 };
+
+/*
+ * Gives the cl_device_id and the name of OpenCL device `n`, or -ENODEV past the last.
+ * GPUs come first. If $ATOMICQ_OPENCL_DEVICE is set, only names that contain it count.
+ */
+int atomicq_opencl_device(uint64_t n, void **cl_device_id, char *name, size_t size);
 
 /* `desc` may be NULL. */
 int atomicq_device_open(const struct atomicq_device_desc *desc, struct atomicq_device **device);
@@ -165,6 +177,9 @@ int atomicq_buffer_wrap(struct atomicq_device *device, void *memory, uint64_t si
 /* The same for memory that commands only read, such as a const array of indices. */
 int atomicq_buffer_wrap_const(struct atomicq_device *device, const void *memory, uint64_t size,
 			      struct atomicq_buffer **buffer);
+/* All of a cl_mem of the device's `opencl_context`, which is retained, as a device buffer. */
+int atomicq_buffer_wrap_opencl(struct atomicq_device *device, void *cl_mem,
+			       struct atomicq_buffer **buffer);
 /* Returns a dma-buf for a host buffer of the kernel backend. */
 int atomicq_buffer_export(struct atomicq_buffer *buffer);
 /* Takes an exported buffer, from any process. `fd` stays the caller's. */
@@ -326,6 +341,9 @@ int atomicq_queue_create(struct atomicq_device *device, struct atomicq_queue **q
  */
 int atomicq_queue_create_on_stream(struct atomicq_device *device, void *cuda_stream,
 				   struct atomicq_queue **queue);
+/* Likewise on an in-order cl_command_queue, which is retained. Its jobs name no host memory. */
+int atomicq_queue_create_on_opencl(struct atomicq_device *device, void *cl_command_queue,
+				   struct atomicq_queue **queue);
 /* Waits for the queue's jobs. */
 void atomicq_queue_destroy(struct atomicq_queue *queue);
 /* On a stream: sets aside all the CUDA memory that submitting `cmdbuf` needs. */
@@ -423,7 +441,7 @@ struct atomicq_server_counters {
 	uint64_t reserved[5];
 };
 
-/* `device` is of the cpu or the cuda backend. `desc` may be NULL. */
+/* `device` is of any backend but kernel. `desc` may be NULL. */
 int atomicq_server_create(struct atomicq_device *device, const struct atomicq_server_desc *desc,
 			  struct atomicq_server **server);
 /* Serves until stopped, or until the GPU fails. One thread at a time. */

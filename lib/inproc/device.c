@@ -53,12 +53,16 @@ static int device_open(const struct atomicq_device_desc *desc, struct atomicq_de
 static int query_counter(struct inproc_device *device, enum atomicq_param param, u64 *value)
 {
 	u32 reason = param - ATOMICQ_PARAM_JOBS_BY_REASON;
+	bool is_opencl = device->base.desc.backend == ATOMICQ_BACKEND_OPENCL;
+	static const u64 none;
 	const u64 *counter;
 
 	if (param == ATOMICQ_PARAM_JOBS_CPU)
 		counter = &device->jobs_on_cpu;
 	else if (param == ATOMICQ_PARAM_JOBS_CUDA)
-		counter = &device->jobs_on_gpu;
+		counter = is_opencl ? &none : &device->jobs_on_gpu;
+	else if (param == ATOMICQ_PARAM_JOBS_OPENCL)
+		counter = is_opencl ? &device->jobs_on_gpu : &none;
 	else if (param == ATOMICQ_PARAM_JOBS_FAILED)
 		counter = &device->jobs_failed;
 	else if (reason < AQ_COUNT(device->jobs_by_reason))
@@ -79,6 +83,8 @@ static int device_query(struct atomicq_device *base, enum atomicq_param param, u
 	switch (param) {
 	case ATOMICQ_PARAM_FEATURES:
 		*value = ATOMICQ_FEATURE_WRAP | aq_executor_entry(base->desc.backend)->features;
+		if (device->gpu && device->gpu->not_a_gpu)
+			*value &= ~ATOMICQ_FEATURE_GPU;
 		if (aq_have_cas128())
 			*value |= ATOMICQ_FEATURE_SYSTEM_B128;
 		return 0;
@@ -165,6 +171,19 @@ static int buffer_wrap(struct atomicq_buffer *buffer)
 		ret = executor->ops->wrap(executor, buffer->memory, &slot, aq_thread_error());
 	buffer->address = slot.base;
 	buffer->kind = slot.memory;
+	return ret;
+}
+
+static int buffer_adopt(struct atomicq_buffer *buffer, void *handle)
+{
+	struct aq_executor *executor = buffer_executor(buffer);
+	struct aq_slot slot = {};
+	int ret = executor->ops->adopt(executor, handle, &slot, aq_thread_error());
+
+	buffer->address = slot.base;
+	buffer->size = slot.size;
+	buffer->kind = slot.memory;
+	buffer->read_only = slot.read_only;
 	return ret;
 }
 
@@ -260,6 +279,7 @@ const struct aq_backend aq_inproc_backend = {
 	.scratch = device_scratch,
 	.buffer_alloc = buffer_alloc,
 	.buffer_wrap = buffer_wrap,
+	.buffer_adopt = buffer_adopt,
 	.buffer_map = buffer_map,
 	.buffer_free = buffer_free,
 	.queue_create = queue_create,

@@ -30,13 +30,13 @@ int aq_stream_submit(struct atomicq_queue *queue, struct aq_program *program,
 	int ret;
 
 	if (submit->nr_fences)
-		return aq_fail(-EOPNOTSUPP, "a job on a CUDA stream cannot wait for a fence");
+		return aq_fail(-EOPNOTSUPP, "a job on a stream cannot wait for a fence");
 	ret = aq_inproc_route(device, program, submit->engine, &route);
 	if (ret)
 		return ret;
 	if (route.engine == ATOMICQ_ENGINE_CPU)
 		return aq_fail(-EOPNOTSUPP,
-			       "the job needs the CPU (%s), so it cannot run on a CUDA stream",
+			       "the job needs the CPU (%s), so it cannot run on a stream",
 			       atomicq_name(ATOMICQ_NAMES_REASON, route.reason));
 	if (result) {
 		ret = aq_inproc_job_create(queue, program, submit, &route, &job);

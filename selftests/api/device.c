@@ -16,13 +16,14 @@ TEST_F(device, describes_itself)
 	static const uint64_t always[NR_PATHS] = {
 		[PATH_CPU] = ATOMICQ_FEATURE_WRAP,
 		[PATH_CUDA] = ATOMICQ_FEATURE_WRAP | ATOMICQ_FEATURE_GPU | ATOMICQ_FEATURE_STREAMS,
+		[PATH_OPENCL] = ATOMICQ_FEATURE_WRAP,
 		[PATH_KERNEL_CPU] = ATOMICQ_FEATURE_SHARE,
 		[PATH_KERNEL_RING] = ATOMICQ_FEATURE_SHARE,
 	};
 	struct atomicq_device *device = self->rig.device;
 	uint64_t maybe = ATOMICQ_FEATURE_SYSTEM_B128, value = 7;
 
-	if (rig_is_kernel(&self->rig))
+	if (rig_is_kernel(&self->rig) || variant->path == PATH_OPENCL)
 		maybe |= ATOMICQ_FEATURE_GPU;
 	EXPECT_EQ(always[variant->path], query(device, ATOMICQ_PARAM_FEATURES) & ~maybe);
 	EXPECT_STRNE("", atomicq_device_name(device));
@@ -76,6 +77,8 @@ TEST_F(device, auto_takes_the_first_that_meets_the_needs)
 						      ATOMICQ_BACKEND_CPU };
 	int64_t features[ARRAY_SIZE(order)];
 
+	/* opencl/driver.c has the case that it is for. */
+	setenv("ATOMICQ_OPENCL_DEVICE", "no such device", 1);
 	for (size_t i = 0; i < ARRAY_SIZE(order); i++)
 		features[i] = features_of(order[i]);
 
@@ -133,9 +136,9 @@ ON_ONE_PATH(opening, cpu, PATH_CPU);
 TEST_F(opening, bad_descriptions_are_refused)
 {
 	EXPECT_EQ(0, OPEN(ATOMICQ_BACKEND_CPU));
-	EXPECT_FAILS(-EINVAL, "unknown backend", OPEN(4));
+	EXPECT_FAILS(-EINVAL, "unknown backend", OPEN(5));
 	EXPECT_FAILS(-EINVAL, "unknown needs", OPEN(ATOMICQ_BACKEND_CPU, .needs = 1 << 20));
-	EXPECT_FAILS(-EINVAL, "unknown engine", OPEN(ATOMICQ_BACKEND_CPU, .engine = 4));
+	EXPECT_FAILS(-EINVAL, "unknown engine", OPEN(ATOMICQ_BACKEND_CPU, .engine = 5));
 	EXPECT_FAILS(-EINVAL, "reserved", OPEN(ATOMICQ_BACKEND_CPU, .reserved[0] = 1));
 }
 

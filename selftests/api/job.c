@@ -171,7 +171,10 @@ static void destroy_in_order(const struct rig *rig, unsigned int order)
 TEST_F_SLOW(job, objects_go_in_any_order_and_leave_nothing_open)
 {
 	/* Opening a device is dear on a GPU. 7 and 120 have no common factor. */
-	const unsigned int orders = effort_is_cheap() && variant->path != PATH_CUDA ? 120 : 20;
+	const unsigned int orders = effort_is_cheap() && variant->path != PATH_CUDA &&
+						    variant->path != PATH_OPENCL ?
+					    120 :
+					    20;
 	unsigned int files;
 
 	destroy_in_order(&self->rig, 0);

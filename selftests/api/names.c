@@ -20,8 +20,8 @@ TEST_F(names, are_the_manuals_and_read_back)
 		[ATOMICQ_NAMES_ORDER] = "relaxed acquire release acq_rel seq_cst",
 		[ATOMICQ_NAMES_BOUNDS] = "error drop",
 		[ATOMICQ_NAMES_DIM] = "none 1d 1darray 2d 2darray 3d cube 2dmsaa 2darraymsaa",
-		[ATOMICQ_NAMES_BACKEND] = "auto cpu cuda kernel",
-		[ATOMICQ_NAMES_ENGINE] = "auto cpu ring cuda",
+		[ATOMICQ_NAMES_BACKEND] = "auto cpu cuda kernel opencl",
+		[ATOMICQ_NAMES_ENGINE] = "auto cpu ring cuda opencl",
 		[ATOMICQ_NAMES_REASON] =
 			"default demanded no_engine engine_lost system_scope too_large cpu_buffer "
 			"unsupported sparse",

@@ -152,7 +152,7 @@ TEST_F(queue, bad_submits_run_nothing)
 #define SUBMIT(...) \
 	atomicq_queue_submit(self->rig.queue, cmdbuf, &(struct atomicq_submit){ __VA_ARGS__ }, NULL)
 	EXPECT_FAILS(-EINVAL, "unknown submit flags", SUBMIT(.flags = 4));
-	EXPECT_FAILS(-EINVAL, "unknown engine", SUBMIT(.engine = 4));
+	EXPECT_FAILS(-EINVAL, "unknown engine", SUBMIT(.engine = 5));
 	EXPECT_FAILS(-EOPNOTSUPP, "has no",
 		     SUBMIT(.engine = kernel ? ATOMICQ_ENGINE_CUDA : ATOMICQ_ENGINE_RING));
 	EXPECT_FAILS(-EINVAL, "reserved", SUBMIT(.reserved[3] = 1));

@@ -15,6 +15,8 @@ static enum atomicq_param counter_of(enum atomicq_engine engine)
 {
 	if (engine == ATOMICQ_ENGINE_CPU)
 		return ATOMICQ_PARAM_JOBS_CPU;
+	if (engine == ATOMICQ_ENGINE_OPENCL)
+		return ATOMICQ_PARAM_JOBS_OPENCL;
 	return engine == ATOMICQ_ENGINE_RING ? ATOMICQ_PARAM_JOBS_RING : ATOMICQ_PARAM_JOBS_CUDA;
 }
 
@@ -110,6 +112,7 @@ TEST_F_SLOW(routing, every_scope_and_order_gives_the_same_bits)
 
 PATH_FIXTURE(accelerator)
 FIXTURE_VARIANT_ADD(accelerator, cuda){ PATH_CUDA };
+FIXTURE_VARIANT_ADD(accelerator, opencl){ PATH_OPENCL };
 FIXTURE_VARIANT_ADD(accelerator, kernel_ring){ PATH_KERNEL_RING };
 
 TEST_F(accelerator, system_scope_falls_back_or_is_refused)

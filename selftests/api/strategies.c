@@ -148,6 +148,52 @@ static const struct target cuda_partition_targets[] = {
 	{ "partition", ONLY(UNIFORM), { UNORDERED, .count = M(3), .rows = M(128) }, { OP(ADD, BF16) } },
 	{ "combine", ONLY(HALF_HOT), { UNORDERED, .count = M(3), .rows = M(32) }, { OP(ADD, U64) } },
 };
+
+/* From M(2) on, a batch gets a program of its own. Each of those takes a while to compile. */
+static const struct target opencl_targets[] = {
+	{ "elementwise", ONLY(IDENTITY), { .count = K(20), .olds = true },
+	  { OP(ADD, F16), OP(MAD24, I32), OP(CMPSWAP, B128) } },
+	{ "combine", ANY_SKEW, { UNORDERED, .count = K(30), .rows = K(9) },
+	  { OP(ADD, U32), OP(SUB, I64), OP(ADD, F32), OP(ADD, F64), OP(MAX, I32), OP(MUL, F32),
+	    OP(MUL, U8), OP(XOR, U64), OP(MINIMUM, BF16), OP(MIN, F64), OP(AND, U16) } },
+	{ "combine", ONLY(ZIPF), { UNORDERED, .count = K(1), .row = 37, .rows = 500 },
+	  { OP(ADD, F32), OP(MAX, I8) } },
+	{ "combine", ONLY(ZIPF), { UNORDERED, .count = M(2), .rows = M(1) }, { OP(ADD, F32) } },
+	{ "fold", ANY_SKEW, { .count = K(30), .rows = K(70) },
+	  { OP(ADD, F32), OP(ADD, BF16), OP(MUL, F64), OP(NAND, U8), OP(CMPSWAP, B128) } },
+	{ "fold", ANY_SKEW, { .count = K(20), .rows = 16, .olds = true },
+	  { OP(SUB, F32), OP(ADD, U64), OP(CMPSWAP, U16) } },
+	{ "fold", ANY_SKEW, { .count = K(3), .row = 37, .rows = 3 }, { OP(ADD, F32) } },
+	/* Keys that fill the sort's digit, so that a bad index needs another. */
+	{ "fold", ANY_SKEW, { .count = K(30), .rows = 256, .bad = 3 }, { OP(ADD, F32) } },
+	{ "fold", ONLY(ZIPF), { .count = M(2), .rows = M(1) }, { OP(ADD, F32) } },
+	/* With an accumulator for each element, and then with too many elements for that. */
+	{ "exact", ANY_SKEW, { EXACT, .count = K(60), .rows = 1500 },
+	  { OP(ADD, F16), OP(ADD, BF16), OP(ADD, F32), OP(ADD, F64) } },
+	{ "exact", ANY_SKEW, { EXACT, .count = K(2), .row = 9, .rows = 50 }, { OP(ADD, F32) } },
+	{ "exact", ANY_SKEW, { EXACT, .count = K(9), .rows = K(30) },
+	  { OP(ADD, F16), OP(ADD, F32), OP(ADD, F64) } },
+	{ "exact", ONLY(ZIPF), { EXACT, .count = M(2), .rows = K(30) }, { OP(ADD, F32) } },
+};
+
+/* Small enough for a simulator that checks every access, but with several groups. */
+static const struct target opencl_small_targets[] = {
+	{ "elementwise", ONLY(IDENTITY), { .count = 300, .row = 2, .olds = true }, { OP(ADD, F16) } },
+	{ "combine", ONLY(ZIPF), { UNORDERED, .count = K(4), .rows = K(9), .masked = true },
+	  { OP(ADD, F32), OP(ADD, U64), OP(MAX, U8) } },
+	{ "fold", ONLY(HALF_HOT), { .count = K(4), .rows = 200, .olds = true }, { OP(CMPSWAP, U64) } },
+	{ "exact", ONLY(ZIPF), { EXACT, .count = K(2), .row = 2, .rows = 30 }, { OP(ADD, F64) } },
+};
+
+/* More than one batch. */
+static const struct target opencl_large_targets[] = {
+	{ "fold", ONLY(ZIPF), { .count = M(9), .rows = M(1), .olds = true }, { OP(ADD, F32) } },
+	{ "elementwise", ONLY(UNIFORM), { .count = M(3), .rows = M(1), .olds = true },
+	  { OP(LOAD, U8) } },
+	{ "combine", ONLY(HALF_HOT), { UNORDERED, .count = M(4), .rows = K(30) },
+	  { OP(MAX, I32), OP(ADD, U64), OP(ADD, BF16) } },
+	{ "exact", ONLY(UNIFORM), { EXACT, .count = M(3), .rows = M(4) }, { OP(ADD, F64) } },
+};
 /* clang-format on */
 
 static void expect_strategy(struct scenario *scenario, const char *strategy)
@@ -270,6 +316,21 @@ TEST_F_SLOW(cuda_strategies, sorts)
 TEST_F_SLOW(cuda_strategies, partitions)
 {
 	EXPECT_EQ(0, REACH_ALL(cuda_partition_targets, 330));
+}
+
+ON_ONE_PATH(opencl_strategies, opencl, PATH_OPENCL);
+
+TEST_F_TIMEOUT(opencl_strategies, small, 900)
+{
+	EXPECT_EQ(0, REACH_ALL(opencl_small_targets, 2));
+}
+
+TEST_F_SLOW(opencl_strategies, each)
+{
+	EXPECT_EQ(0, REACH_ALL(opencl_targets, 48));
+	if (effort_is_large(&self->rig)) {
+		EXPECT_EQ(0, REACH_ALL(opencl_large_targets, 220));
+	}
 }
 
 static void add_single_ops(struct scenario *scenario, enum place place, unsigned int count)

@@ -147,8 +147,8 @@ static void start_afresh(struct rig *rig)
 {
 	struct atomicq_buffer *buffer;
 
-	/* CUDA itself does not survive a fork, so auto must pass it over. */
-	if (rig->path == PATH_CUDA) {
+	/* CUDA and OpenCL themselves do not survive a fork, so auto must pass them over. */
+	if (rig->path == PATH_CUDA || rig->path == PATH_OPENCL) {
 		MUST(atomicq_device_open(NULL, &rig->device));
 		REQUIRE(atomicq_device_backend(rig->device) != ATOMICQ_BACKEND_CUDA);
 	} else {

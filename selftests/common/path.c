@@ -24,6 +24,7 @@ static const struct {
 } paths[NR_PATHS] = {
 	{ "cpu", ATOMICQ_BACKEND_CPU, ATOMICQ_ENGINE_AUTO, ATOMICQ_ENGINE_CPU },
 	{ "cuda", ATOMICQ_BACKEND_CUDA, ATOMICQ_ENGINE_CUDA, ATOMICQ_ENGINE_CUDA },
+	{ "opencl", ATOMICQ_BACKEND_OPENCL, ATOMICQ_ENGINE_OPENCL, ATOMICQ_ENGINE_OPENCL },
 	{ "kernel_cpu", ATOMICQ_BACKEND_KERNEL, ATOMICQ_ENGINE_CPU, ATOMICQ_ENGINE_CPU },
 	{ "kernel_ring", ATOMICQ_BACKEND_KERNEL, ATOMICQ_ENGINE_RING, ATOMICQ_ENGINE_RING },
 };
@@ -60,6 +61,7 @@ bool rig_start_engine(uint64_t size)
 
 bool rig_open(struct rig *rig, enum test_path path)
 {
+	uint64_t features;
 	int error;
 
 	*rig = (struct rig){ .path = path, .engine = paths[path].engine };
@@ -74,6 +76,8 @@ bool rig_open(struct rig *rig, enum test_path path)
 		return lacks(rig, -EPERM, "no engine is attached, and starting one needs root");
 
 	REQUIRE(atomicq_device_backend(rig->device) == paths[path].backend);
+	MUST(atomicq_device_query(rig->device, ATOMICQ_PARAM_FEATURES, &features));
+	rig->on_gpu = features & ATOMICQ_FEATURE_GPU && !rig_is_kernel(rig);
 	MUST(atomicq_queue_create(rig->device, &rig->queue));
 	return true;
 }

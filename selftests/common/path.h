@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The four ways that a job can travel, and a device and a queue opened on one. */
+/* The ways that a job can travel, and a device and a queue opened on one. */
 #ifndef SELFTESTS_PATH_H
 #define SELFTESTS_PATH_H
 
@@ -10,6 +10,7 @@
 enum test_path {
 	PATH_CPU,
 	PATH_CUDA, /* with the GPU demanded */
+	PATH_OPENCL, /* likewise, with whatever device comes first */
 	PATH_KERNEL_CPU, /* the module, with its own engine demanded */
 	PATH_KERNEL_RING, /* the module, with the ring demanded */
 	NR_PATHS
@@ -18,6 +19,7 @@ enum test_path {
 struct rig {
 	enum test_path path;
 	enum atomicq_engine engine; /* where this path's jobs run */
+	bool on_gpu; /* of this process */
 	struct atomicq_device *device;
 	struct atomicq_queue *queue;
 	char why[512]; /* what the machine lacks, if rig_open() failed */
@@ -68,7 +70,8 @@ int path_main(int argc, char **argv, int (*run)(int argc, char **argv));
 
 #define PATH_VARIANTS_IN_PROCESS(name)						\
 	FIXTURE_VARIANT_ADD(name, cpu) { PATH_CPU };				\
-	FIXTURE_VARIANT_ADD(name, cuda) { PATH_CUDA }
+	FIXTURE_VARIANT_ADD(name, cuda) { PATH_CUDA };				\
+	FIXTURE_VARIANT_ADD(name, opencl) { PATH_OPENCL }
 
 #define PATH_VARIANTS_KERNEL(name)						\
 	FIXTURE_VARIANT_ADD(name, kernel_cpu) { PATH_KERNEL_CPU };		\

@@ -32,7 +32,33 @@ mismatches() {
 	exits 1 aq conform wrong.vec && cmp -s expected out
 }
 
+nans() {
+	cat >nans.vec <<-'EOF'
+		add.f16 7c01 0 7e00
+		mul.f64 7ff0000000000000 0 fff8000000000000
+		add.f16 3c00 3c00 7e00
+		add.f16 7c01 0 7c00
+		add.u16 7c01 0 7e00
+	EOF
+	cat >expected <<-'EOF'
+		add.u16: 0 passed, 1 failed
+		add.f16: 1 passed, 2 failed
+		mul.f64: 1 passed, 0 failed
+		2 passed, 3 failed
+	EOF
+	exits 1 aq conform --any-nan --summary nans.vec && cmp -s expected out &&
+		exits 1 aq conform nans.vec && grep -qx '0 passed, 5 failed' out
+}
+
+printed() {
+	atomicq conform --print --random 3 >all.vec && exits 0 aq conform --random 3 &&
+		grep -qx "$(wc -l <all.vec) passed, 0 failed" out && prints "$(cat out)" aq conform all.vec
+}
+
 check 'the vectors recorded on an H200' recorded
 check 'generated vectors, for every op and type' generated
 check 'each mismatch is listed, in order' mismatches
+check '--any-nan and --summary' nans
+only_with_cpu_backend
+check '--print gives the generated cases as a file' printed
 finish

@@ -12,7 +12,7 @@ available() {
 
 # Whatever is missing here, each backend either works or has a problem to tell.
 explained() {
-	exits 0 atomicq info --json && [ "$(grep -c '"available": ' out)" = 3 ] &&
+	exits 0 atomicq info --json && [ "$(grep -c '"available": \|"to_check": ' out)" = 4 ] &&
 		[ "$(grep -c '"available": false' out)" = "$(grep -c '^    "problem": "..*"' out)" ]
 }
 

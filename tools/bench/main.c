@@ -13,7 +13,8 @@
 static const char help[] =
 	"Usage: atomicq bench [OPTION]...\n"
 	"Time a backend beside a peer, on the same data, and check a sample of each result.\n"
-	"The peer is plain CUDA for cuda, a plain C loop for cpu, the cpu backend for kernel.\n"
+	"The peer is plain CUDA for cuda, plain OpenCL for opencl, a plain C loop for cpu,\n"
+	"and the cpu backend for kernel.\n"
 	"\n" CLI_DEVICE_HELP
 	"  --suite LIST    copy, scatter, rows, sizes, floor, mixed, latency, oneshot,\n"
 	"                  idle; or '*' (default: all but sizes and floor)\n"

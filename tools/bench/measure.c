@@ -32,6 +32,11 @@ double measure_job(struct site *site, struct atomicq_cmdbuf *cmdbuf, struct atom
 	return cli_now() - start;
 }
 
+static void *handle_of(const struct block *block)
+{
+	return block->cl_mem ?: block->pointer;
+}
+
 /* Returns a negative time if there is no such peer. */
 static double run_plain(const struct trial *trial)
 {
@@ -43,14 +48,16 @@ static double run_plain(const struct trial *trial)
 		.index_size = site->index_size,
 		.row = work->row,
 		.count = trial->indices->count,
-		.target = site->table.pointer,
-		.index = trial->indices->index.pointer,
-		.operand = { site->operand[0].pointer, site->operand[1].pointer },
-		.old = work->old ? site->old.pointer : NULL,
+		.target = handle_of(&site->table),
+		.index = handle_of(&trial->indices->index),
+		.operand = { handle_of(&site->operand[0]), handle_of(&site->operand[1]) },
+		.old = work->old ? handle_of(&site->old) : NULL,
 	};
 	double start = cli_now();
 
-	if (site->cuda ? site_check(site, site->cuda->scatter(&scatter)) : peer_loop(&scatter))
+	if (site->cuda	 ? site_check(site, site->cuda->scatter(&scatter)) :
+	    site->opencl ? site_check(site, site->opencl->scatter(&scatter)) :
+			   peer_loop(&scatter))
 		return -1;
 	return cli_now() - start;
 }
@@ -203,6 +210,8 @@ static void measure_peer(struct bench *bench, const struct measurement *measurem
 		trial.plain = false;
 	} else if (bench->site.cuda && mode == ATOMICQ_MODE_UNORDERED) {
 		name = "plain CUDA";
+	} else if (bench->site.opencl && bench->site.gpu && mode == ATOMICQ_MODE_UNORDERED) {
+		name = "plain OpenCL";
 	} else if (bench->site.backend == ATOMICQ_BACKEND_CPU && mode != ATOMICQ_MODE_EXACT) {
 		name = "plain C";
 	} else {

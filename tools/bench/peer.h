@@ -12,6 +12,7 @@
 #include <atomicq/enums.h>
 
 #define PEER_LIBRARY "libatomicq-bench.so"
+#define PEER_OPENCL_LIBRARY "libatomicq-bench-opencl.so"
 #define PEER_SYMBOL "atomicq_bench_peer"
 
 /* Tight arrays, and no index out of range. python/benchmark/peer.py has a copy. */
@@ -40,6 +41,15 @@ struct peer_cuda {
 	int (*synchronize_device)(void);
 	/* As increment(), but on the default stream, and it alone does not wait. */
 	int (*launch_increment)(uint32_t *counter);
+};
+
+/* Likewise, in PEER_OPENCL_LIBRARY. Its pointers to memory are cl_mems. */
+struct peer_opencl {
+	int (*scatter)(const struct peer_scatter *scatter);
+	const char *(*error)(void);
+	int (*open)(void *cl_device_id, void **cl_context);
+	int (*alloc)(void **memory, size_t size);
+	int (*free)(void *memory);
 };
 
 /* A plain loop that is not atomic. Returns 1 if there is none for that op and type. */

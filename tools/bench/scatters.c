@@ -20,6 +20,8 @@
 /* As multiples of plain CUDA, for each main pattern. */
 static const double combining[] = { 100, 20, 5, 1, 1.8 };
 static const double level[] = { 1, 1, 1, 1, 1 };
+/* Of plain OpenCL. */
+static const double opencl_combining[] = { 20, 20, 3, 0.9, 0 };
 
 static const struct entry {
 	struct work work;
@@ -34,6 +36,7 @@ static const struct entry {
 	{ WORK(ADD, F16, UNORDERED, false), combining },
 	{ WORK(ADD, BF16, UNORDERED, false), combining },
 	{ WORK(MAX, I32, UNORDERED, false), combining },
+	{ WORK(MAX, F32, UNORDERED, false) },
 	{ WORK(MAXIMUM, F32, UNORDERED, false) },
 	{ WORK(MAXIMUM, BF16, UNORDERED, false) },
 	{ WORK(EXCHANGE, U32, UNORDERED, true), level },
@@ -85,6 +88,8 @@ void suite_scatter(struct bench *bench)
 				measurement.target_ratio = entry->gpu_ratios[pattern];
 			if (on_cuda(bench))
 				measurement.target_rate = entry->gpu_rate;
+			if (bench->site.opencl && pattern < NR_MAIN_PATTERNS)
+				measurement.target_ratio = opencl_combining[pattern];
 			if (bench->site.backend == ATOMICQ_BACKEND_CPU)
 				measurement.target_ratio = entry->cpu_ratio;
 			if (wanted(bench, pattern))

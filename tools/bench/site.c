@@ -15,16 +15,36 @@ static const struct peer_cuda *load_cuda_peer(void)
 	return peer;
 }
 
+/* The device has to share the peer's context. */
+static void open_opencl_peer(struct site *site, struct atomicq_device_desc desc)
+{
+	void *library = dlopen(PEER_OPENCL_LIBRARY, RTLD_NOW), *device;
+
+	site->opencl = library ? dlsym(library, PEER_SYMBOL) : NULL;
+	if (!site->opencl) {
+		cli_warn("no plain OpenCL to compare with: %s", dlerror());
+		return;
+	}
+	cli_check(atomicq_opencl_device(desc.opencl_device, &device, NULL, 0));
+	site_check(site, site->opencl->open(device, &desc.opencl_context));
+	desc.opencl_device = 0;
+	atomicq_device_close(site->device);
+	site->device = cli_open(&desc, false);
+}
+
 void site_open(struct site *site, const struct atomicq_device_desc *desc, unsigned int index_size)
 {
 	uint64_t features;
 
 	*site = (struct site){ .device = cli_open(desc, false), .index_size = index_size };
+	if (atomicq_device_backend(site->device) == ATOMICQ_BACKEND_OPENCL)
+		open_opencl_peer(site, *desc);
 	cli_check(atomicq_queue_create(site->device, &site->queue));
 	cli_check(atomicq_cmdbuf_create(site->device, &site->cmdbuf));
 	cli_check(atomicq_device_query(site->device, ATOMICQ_PARAM_FEATURES, &features));
 	site->backend = atomicq_device_backend(site->device);
-	site->gpu = features & ATOMICQ_FEATURE_GPU && desc->engine != ATOMICQ_ENGINE_CPU;
+	site->gpu = (features & ATOMICQ_FEATURE_GPU || site->opencl) &&
+		    desc->engine != ATOMICQ_ENGINE_CPU;
 	if (site->backend == ATOMICQ_BACKEND_CUDA)
 		site->cuda = load_cuda_peer();
 }
@@ -52,6 +72,8 @@ void site_close(struct site *site)
 
 int site_check(const struct site *site, int ret)
 {
+	if (ret < 0 && site->opencl)
+		cli_die("plain OpenCL: %s", site->opencl->error());
 	if (ret < 0)
 		cli_die("plain CUDA: %s", site->cuda->error());
 	return ret;
@@ -62,6 +84,8 @@ void site_release(struct site *site, struct block *block)
 	atomicq_buffer_destroy(block->buffer);
 	if (block->from_cuda)
 		site_check(site, site->cuda->free(block->pointer));
+	if (block->cl_mem)
+		site_check(site, site->opencl->free(block->cl_mem));
 	*block = (struct block){};
 }
 
@@ -79,6 +103,9 @@ static void reserve(struct site *site, struct block *block, uint64_t size, bool 
 		block->from_cuda = true;
 		site_check(site, site->cuda->alloc(&block->pointer, size));
 		cli_check(atomicq_buffer_wrap(site->device, block->pointer, size, &block->buffer));
+	} else if (site->opencl) {
+		site_check(site, site->opencl->alloc(&block->cl_mem, size));
+		cli_check(atomicq_buffer_wrap_opencl(site->device, block->cl_mem, &block->buffer));
 	} else {
 		cli_check(atomicq_buffer_create(site->device, ATOMICQ_MEMORY_DEVICE, size,
 						&block->buffer));

@@ -11,6 +11,7 @@ struct block {
 	void *pointer; /* host or CUDA memory; NULL if only commands can reach it */
 	uint64_t size;
 	bool from_cuda;
+	void *cl_mem; /* on opencl */
 };
 
 /* A pattern at one count, on the device. */
@@ -30,6 +31,7 @@ struct site {
 	enum atomicq_backend backend;
 	bool gpu; /* jobs reach one, in process or through the ring */
 	const struct peer_cuda *cuda; /* or NULL */
+	const struct peer_opencl *opencl; /* or NULL */
 	unsigned int index_size;
 
 	/* Kept from one measurement to the next, since making them takes longer than using them. */
@@ -41,7 +43,7 @@ struct site {
 
 void site_open(struct site *site, const struct atomicq_device_desc *desc, unsigned int index_size);
 void site_close(struct site *site);
-/* Dies with the CUDA peer's message if @ret is an error, and returns it otherwise. */
+/* Dies with the peer's message if @ret is an error, and returns it otherwise. */
 int site_check(const struct site *site, int ret);
 
 /* Gives @block at least @size bytes of the engine's memory. Its contents may be lost. */

@@ -28,6 +28,10 @@ struct vectors {
 
 /* Returns -1 with the cause in text->error. */
 int vectors_read(struct vectors *vectors, struct text *text);
+/* As a line of a file. */
+void vector_print(const struct vector *vector);
+/* The value of --random. Dies if it is too large. */
+uint64_t vectors_random_count(const char *text);
 /* Every pair of edge values, and @random more cases, answered by atomicq_compute(). */
 void vectors_generate(struct vectors *vectors, enum atomicq_op op, enum atomicq_type type,
 		      uint64_t random, uint64_t *seed);
@@ -36,7 +40,8 @@ void vectors_generate(struct vectors *vectors, enum atomicq_op op, enum atomicq_
 
 struct runner;
 
-struct runner *runner_create(struct atomicq_device *device);
+/* With @any_nan, a result that must be a NaN may be any NaN. */
+struct runner *runner_create(struct atomicq_device *device, bool any_nan);
 /* Runs each vector in every way, and marks those that fail. It keeps their order. */
 void runner_run(struct runner *runner, struct vectors *vectors);
 /* Says on standard error where the jobs ran, and why. */

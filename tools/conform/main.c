@@ -5,7 +5,8 @@
 #include "tools/conform/conform.h"
 #include "tools/value.h"
 
-#define MAX_RANDOM (1 << 24)
+#define MAX_OPS 64
+#define MAX_TYPES 32
 
 static const char help[] =
 	"Usage: atomicq conform [OPTION]... [FILE]\n"
@@ -17,6 +18,9 @@ static const char help[] =
 	"checked against atomicq_compute().\n"
 	"\n" CLI_DEVICE_HELP "  --random N      random cases for each op and type (default: 256)\n"
 	"  --seed N        of the random cases (default: 1)\n"
+	"  --summary       count the results of each op and type, and list no failures\n"
+	"  --any-nan       where a NaN is expected, accept any NaN\n"
+	"  --print         run nothing: print the generated cases, as a FILE\n"
 	"  --verbose       say on standard error where the jobs ran, and why\n"
 	"\n"
 	"Exit status: 0; 1 if a vector failed; 2 for a malformed line, or no vectors.\n"
@@ -27,6 +31,11 @@ static const char help[] =
 struct tally {
 	size_t passed;
 	size_t failed;
+};
+
+struct tallies {
+	struct tally all, each[MAX_OPS][MAX_TYPES];
+	bool summary;
 };
 
 static void put_hex(const char *label, enum atomicq_type type, struct atomicq_value value)
@@ -54,22 +63,46 @@ static void print_failure(const struct vector *vector, const char *file)
 
 /* Uses the vectors up. */
 static void check(struct runner *runner, struct vectors *vectors, const char *file,
-		  struct tally *tally)
+		  struct tallies *tallies)
 {
 	runner_run(runner, vectors);
 	for (size_t i = 0; i < vectors->count; i++) {
-		if (vectors->list[i].way) {
-			print_failure(&vectors->list[i], file);
-			tally->failed++;
-		} else {
-			tally->passed++;
-		}
+		const struct vector *vector = &vectors->list[i];
+		struct tally *own = &tallies->each[vector->op][vector->type];
+
+		++*(vector->way ? &own->failed : &own->passed);
+		++*(vector->way ? &tallies->all.failed : &tallies->all.passed);
+		if (vector->way && !tallies->summary)
+			print_failure(vector, file);
 	}
 	free(vectors->list);
 }
 
+static void print_summary(const struct tallies *tallies)
+{
+	for (int op = 0; op < MAX_OPS; op++) {
+		for (int type = 0; type < MAX_TYPES; type++) {
+			const struct tally *own = &tallies->each[op][type];
+
+			if (own->passed || own->failed)
+				printf("%s.%s: %zu passed, %zu failed\n",
+				       atomicq_name(ATOMICQ_NAMES_OP, op),
+				       atomicq_name(ATOMICQ_NAMES_TYPE, type), own->passed,
+				       own->failed);
+		}
+	}
+}
+
+static void print_all(struct vectors *vectors)
+{
+	for (size_t i = 0; i < vectors->count; i++)
+		vector_print(&vectors->list[i]);
+	free(vectors->list);
+}
+
+/* Without a @runner, it prints them. */
 static void check_generated(struct runner *runner, uint64_t random, uint64_t seed,
-			    struct tally *tally)
+			    struct tallies *tallies)
 {
 	for (int op = 0; atomicq_name(ATOMICQ_NAMES_OP, op); op++) {
 		for (int type = 0; atomicq_name(ATOMICQ_NAMES_TYPE, type); type++) {
@@ -78,7 +111,10 @@ static void check_generated(struct runner *runner, uint64_t random, uint64_t see
 			if (atomicq_op_operands(op, type) < 0)
 				continue;
 			vectors_generate(&vectors, op, type, random, &seed);
-			check(runner, &vectors, NULL, tally);
+			if (runner)
+				check(runner, &vectors, NULL, tallies);
+			else
+				print_all(&vectors);
 		}
 	}
 }
@@ -109,6 +145,9 @@ int conform_main(int argc, char **argv)
 		CLI_DEVICE_OPTIONS,
 		{ "random", required_argument, NULL, 'r' },
 		{ "seed", required_argument, NULL, 's' },
+		{ "summary", no_argument, NULL, 'm' },
+		{ "any-nan", no_argument, NULL, 'n' },
+		{ "print", no_argument, NULL, 'p' },
 		{ "verbose", no_argument, NULL, 'v' },
 		CLI_HELP_OPTION,
 		{},
@@ -117,23 +156,31 @@ int conform_main(int argc, char **argv)
 	uint64_t random = 256, seed = 1;
 	struct atomicq_device *device;
 	struct vectors vectors = {};
-	struct tally tally = {};
+	struct tallies tallies = {};
 	struct runner *runner;
-	bool verbose = false;
+	bool verbose = false, any_nan = false, print = false;
 	const char *file;
 	int option;
 
 	while ((option = cli_option(argc, argv, options, help, &desc)) >= 0) {
 		if (option == 'r')
-			random = cli_number("--random", optarg);
+			random = vectors_random_count(optarg);
 		else if (option == 's')
 			seed = cli_number("--seed", optarg);
+		else if (option == 'm')
+			tallies.summary = true;
+		else if (option == 'n')
+			any_nan = true;
+		else if (option == 'p')
+			print = true;
 		else
 			verbose = true;
 	}
-	if (random > MAX_RANDOM)
-		cli_die("--random can be at most %d", MAX_RANDOM);
-	file = cli_argument(argc, argv, 1);
+	file = cli_argument(argc, argv, !print);
+	if (print) {
+		check_generated(NULL, random, seed, NULL);
+		return EXIT_OK;
+	}
 	if (file) {
 		file = load(file, &vectors);
 		if (!file)
@@ -141,16 +188,18 @@ int conform_main(int argc, char **argv)
 	}
 
 	device = cli_open(&desc, verbose);
-	runner = runner_create(device);
+	runner = runner_create(device, any_nan);
 	if (file)
-		check(runner, &vectors, file, &tally);
+		check(runner, &vectors, file, &tallies);
 	else
-		check_generated(runner, random, seed, &tally);
+		check_generated(runner, random, seed, &tallies);
 	if (verbose)
 		runner_explain(runner);
 	runner_destroy(runner);
 	atomicq_device_close(device);
 
-	printf("%zu passed, %zu failed\n", tally.passed, tally.failed);
-	return tally.failed ? EXIT_FAILED : EXIT_OK;
+	if (tallies.summary)
+		print_summary(&tallies);
+	printf("%zu passed, %zu failed\n", tallies.all.passed, tallies.all.failed);
+	return tallies.all.failed ? EXIT_FAILED : EXIT_OK;
 }

@@ -43,6 +43,7 @@ struct runner {
 	struct atomicq_cmdbuf *cmdbuf;
 	struct atomicq_buffer *host, *local;
 	char *memory;
+	bool any_nan;
 	uint64_t jobs[MAX_ENGINES][MAX_REASONS];
 
 	struct vector **batch;
@@ -52,10 +53,11 @@ struct runner {
 	size_t width;
 };
 
-struct runner *runner_create(struct atomicq_device *device)
+struct runner *runner_create(struct atomicq_device *device, bool any_nan)
 {
 	struct runner *runner = cli_calloc(1, sizeof(*runner));
 
+	runner->any_nan = any_nan;
 	cli_check(atomicq_queue_create(device, &runner->queue));
 	cli_check(atomicq_cmdbuf_create(device, &runner->cmdbuf));
 	cli_check(atomicq_buffer_create(device, ATOMICQ_MEMORY_HOST, NR_COLUMNS * COLUMN_SIZE,
@@ -175,13 +177,21 @@ static void record_scatter(struct runner *runner, const struct way *way)
 					      runner->local, 0, size));
 }
 
+static bool is_nan(enum atomicq_type type, struct atomicq_value value)
+{
+	return atomicq_type_kind(type) == ATOMICQ_KIND_FLOAT &&
+	       (value.lo & value_mask(type) / 2) > value_infinity(type);
+}
+
 static void check_way(struct runner *runner, const struct way *way, struct atomicq_job *job)
 {
 	for (size_t i = 0; i < runner->count; i++) {
 		struct atomicq_value after = get(runner, table_column(way), slot(runner, i));
 		struct atomicq_value old = get(runner, table_column(way) + 1, i);
 		struct vector *vector = runner->batch[i];
-		bool right = value_equal(after, vector->after);
+		bool right = value_equal(after, vector->after) ||
+			     (runner->any_nan && is_nan(runner->type, after) &&
+			      is_nan(runner->type, vector->after));
 
 		if (way->single)
 			cli_check(atomicq_job_old(job, i, &old));

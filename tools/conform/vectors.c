@@ -5,6 +5,7 @@
 
 #define MAX_EDGES 32
 #define MAX_FIELDS 4
+#define MAX_RANDOM (1 << 24)
 
 static void append(struct vectors *vectors, const struct vector *vector)
 {
@@ -56,6 +57,27 @@ int vectors_read(struct vectors *vectors, struct text *text)
 		append(vectors, &vector);
 	}
 	return ret;
+}
+
+void vector_print(const struct vector *vector)
+{
+	enum atomicq_type type = vector->type;
+
+	printf("%s.%s %s", atomicq_name(ATOMICQ_NAMES_OP, vector->op),
+	       atomicq_name(ATOMICQ_NAMES_TYPE, type),
+	       value_format_hex(type, vector->before).chars + 2);
+	for (int i = 0; i < atomicq_op_operands(vector->op, type); i++)
+		printf(" %s", value_format_hex(type, vector->operand[i]).chars + 2);
+	printf(" %s\n", value_format_hex(type, vector->after).chars + 2);
+}
+
+uint64_t vectors_random_count(const char *text)
+{
+	uint64_t count = cli_number("--random", text);
+
+	if (count > MAX_RANDOM)
+		cli_die("--random can be at most %d", MAX_RANDOM);
+	return count;
 }
 
 static size_t float_edges(enum atomicq_type type, struct atomicq_value *edges)

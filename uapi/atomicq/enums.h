@@ -118,6 +118,7 @@ enum atomicq_engine {
 	ATOMICQ_ENGINE_CPU,
 	ATOMICQ_ENGINE_RING,	/* whatever serves the module's ring */
 	ATOMICQ_ENGINE_CUDA,	/* a GPU, in the caller's process */
+	ATOMICQ_ENGINE_OPENCL,	/* an OpenCL device, likewise */
 };
 
 /* Why a job ran where it did. */
@@ -172,6 +173,7 @@ enum atomicq_param {
 	ATOMICQ_PARAM_JOBS_CUDA,
 	ATOMICQ_PARAM_JOBS_FAILED,	/* finished without running */
 	ATOMICQ_PARAM_ENGINES_LOST,
+	ATOMICQ_PARAM_JOBS_OPENCL,	/* in process only */
 
 	ATOMICQ_PARAM_JOBS_BY_REASON = 0x300, /* plus an enum atomicq_reason */
 };

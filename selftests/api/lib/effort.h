@@ -29,7 +29,7 @@ static inline unsigned int effort(unsigned int rounds)
 /* Whether to spend time on sizes that only a GPU's strategies care about. */
 static inline bool effort_is_large(const struct rig *rig)
 {
-	return test_long() || rig->path == PATH_CUDA;
+	return test_long() || rig->on_gpu;
 }
 
 #endif /* SELFTESTS_API_EFFORT_H */

@@ -132,7 +132,7 @@ struct atomicq_cmdbuf *slow_count(struct atomicq_device *device, struct atomicq_
 
 uint64_t slow_enough(const struct rig *rig)
 {
-	return effort_is_cheap() && rig->path != PATH_CUDA ? 1 << 22 : 1 << 19;
+	return effort_is_cheap() && !rig->on_gpu ? 1 << 22 : 1 << 19;
 }
 
 void rig_allow_fallback(struct rig *rig)
