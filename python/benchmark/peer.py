@@ -32,6 +32,7 @@ class _PeerScatter(ctypes.Structure):
         ("row", ctypes.c_uint32),
         ("count", ctypes.c_uint64),
         *((name, ctypes.c_void_p) for name in ("target", "index", "v", "w", "old")),
+        ("packed", ctypes.c_bool),
     )
 
 

@@ -50,6 +50,17 @@ bench_json() {
 		[ "$(grep -c '"correct": true' out)" = 1 ] && grep -q '"peer": "plain C"' out
 }
 
+# A shape is the same however many are drawn, and differs with the seed.
+bench_shapes() {
+	shape() {
+		aq bench --json --suite random --count 8K --work 'max*' --pattern '*#2' "$@" |
+			grep '"shape"'
+	}
+	third=$(shape --shapes 3) && [ "$third" = "$(shape --shapes 9)" ] &&
+		other=$(shape --seed 2) && [ "$third" != "$other" ]
+}
+
 check 'bench --json, with filters' bench_json
+check 'bench draws shapes from a seed' bench_shapes
 check 'bench with nothing to do' says 2 'nothing matches' aq bench --work add.f33
 finish

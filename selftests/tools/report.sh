@@ -66,6 +66,8 @@ if [ "$backend" = kernel ]; then
 else
 	check 'bench: scatters' benches --suite scatter,rows,sizes --pattern 'one,bins256'
 	check 'bench: every op' benches --suite floor --pattern bins256 --work '*.?32/*'
+	check 'bench: shapes' benches --suite random --shapes 8
+	check 'bench: hard operands' benches --suite operands --work '*.f16/*'
 	check 'bench: jobs' benches --suite copy,mixed,latency,idle
 fi
 finish

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The suites that time something other than a scatter: copies, single ops, and doing nothing. */
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -84,15 +85,23 @@ static int count_names(enum atomicq_names names)
 	return count;
 }
 
-static void draw_atomics(struct atomicq_atomic *atomics, uint64_t size)
+/* What the single atomics of a job have in common. */
+enum likeness {
+	MIXED,
+	ONE_WORD,
+	ONE_COUNTER,
+	NR_LIKENESSES
+};
+
+static void draw_atomics(struct atomicq_atomic *atomics, uint64_t size, enum likeness likeness)
 {
 	int ops = count_names(ATOMICQ_NAMES_OP), types = count_names(ATOMICQ_NAMES_TYPE);
 	uint64_t seed = 1;
 
 	for (struct atomicq_atomic *a = atomics; a < atomics + MIXED_OPS; a++) {
 		do {
-			a->op = cli_random(&seed) % ops;
-			a->type = cli_random(&seed) % types;
+			a->op = likeness == ONE_COUNTER ? ATOMICQ_OP_ADD : cli_random(&seed) % ops;
+			a->type = likeness == MIXED ? cli_random(&seed) % types : ATOMICQ_U32;
 		} while (atomicq_op_operands(a->op, a->type) < 0);
 		a->offset = cli_random(&seed) % size & -(uint64_t)atomicq_type_size(a->type);
 		for (int n = 0; n < atomicq_op_operands(a->op, a->type); n++)
@@ -117,16 +126,17 @@ static bool check_mixed(const struct atomicq_atomic *atomics, char *shadow, stru
 	return right;
 }
 
-static double mixed_rate(struct bench *bench, struct site *site, struct result *result)
+static double mixed_rate(struct bench *bench, struct site *site, enum likeness likeness,
+			 struct result *result)
 {
 	struct atomicq_atomic *atomics = cli_calloc(MIXED_OPS, sizeof(*atomics));
-	uint64_t size = large_size(bench);
+	uint64_t size = likeness == MIXED ? large_size(bench) : sizeof(uint32_t);
 	char *shadow = cli_calloc(size, 1);
 	double seconds[MAX_REPEAT + 1];
 
 	site_reserve(site, &site->table, size);
 	site_fill(site, &site->table, size, ATOMICQ_U8, (struct atomicq_value){ 0 });
-	draw_atomics(atomics, size);
+	draw_atomics(atomics, size, likeness);
 	for (int i = 0; i < MIXED_OPS; i++) {
 		atomics[i].buffer = site->table.buffer;
 		cli_check(atomicq_cmdbuf_atomic(site->cmdbuf, &atomics[i]));
@@ -146,16 +156,21 @@ static double mixed_rate(struct bench *bench, struct site *site, struct result *
 
 void suite_mixed(struct bench *bench)
 {
-	struct result result = { "single ops", "mixed", "M/s", .count = MIXED_OPS };
+	static const char *const names[] = { "mixed", "one-word", "one-counter" };
 
-	result.value = mixed_rate(bench, &bench->site, &result);
-	if (bench->site.backend != ATOMICQ_BACKEND_CPU) {
-		result.peer = "cpu backend";
-		result.peer_count = MIXED_OPS;
-		result.peer_value = mixed_rate(bench, &bench->cpu, &result);
-		result.target_ratio = bench->site.backend == ATOMICQ_BACKEND_CUDA;
+	for (enum likeness likeness = 0; likeness < NR_LIKENESSES; likeness++) {
+		struct result result = { "single ops", .unit = "M/s", .count = MIXED_OPS };
+
+		snprintf(result.variant, sizeof(result.variant), "%s", names[likeness]);
+		result.value = mixed_rate(bench, &bench->site, likeness, &result);
+		if (bench->site.backend != ATOMICQ_BACKEND_CPU) {
+			result.peer = "cpu backend";
+			result.peer_count = MIXED_OPS;
+			result.peer_value = mixed_rate(bench, &bench->cpu, likeness, &result);
+			result.target_ratio = bench->site.backend == ATOMICQ_BACKEND_CUDA;
+		}
+		results_add(bench, &result);
 	}
-	results_add(bench, &result);
 }
 
 /* A counter that one small job after another increments. */
@@ -253,7 +268,7 @@ void suite_latency(struct bench *bench)
 {
 	static const char *const names[] = { "p50", "p99", "max", "after-pause" };
 	size_t jobs = bench->count && bench->count < SMALL_JOBS ? bench->count : SMALL_JOBS;
-	struct result result = { "small job", NULL, "us", true };
+	struct result result = { "small job", "", "us", true };
 	double ours[NR_LATENCIES], peers[NR_LATENCIES] = {};
 
 	result.wrong = measure_latencies(&bench->site, false, jobs, ours);
@@ -265,7 +280,7 @@ void suite_latency(struct bench *bench)
 		result.wrong |= measure_latencies(&bench->cpu, false, jobs, peers);
 	}
 	for (int i = 0; i < NR_LATENCIES; i++) {
-		result.variant = names[i];
+		snprintf(result.variant, sizeof(result.variant), "%s", names[i]);
 		result.count = result.peer_count = i == AFTER_PAUSE ? PAUSES : jobs;
 		result.value = ours[i];
 		result.peer_value = peers[i];

@@ -7,20 +7,24 @@
 
 #include "tools/bench/bench.h"
 
-#define MIN_COUNT 1024
 #define MAX_COUNT (1 << 28)
+#define MAX_SHAPES 100000
 
 static const char help[] =
 	"Usage: atomicq bench [OPTION]...\n"
-	"Time a backend beside a peer, on the same data, and check a sample of each result.\n"
+	"Time a backend beside a peer, on the same data, and check each result.\n"
 	"The peer is plain CUDA for cuda, plain OpenCL for opencl, a plain C loop for cpu,\n"
 	"and the cpu backend for kernel.\n"
 	"\n" CLI_DEVICE_HELP
-	"  --suite LIST    copy, scatter, rows, sizes, floor, mixed, latency, oneshot,\n"
-	"                  idle; or '*' (default: all but sizes and floor)\n"
+	"  --suite LIST    copy, random, uniform, operands, scatter, rows, sizes, floor,\n"
+	"                  mixed, latency, oneshot, idle; or '*' (default: copy, scatter,\n"
+	"                  rows, and the last four)\n"
 	"  --work LIST     only these scatters: OP.TYPE/MODE, with +old for old values\n"
 	"  --pattern LIST  one, bins256, zipf1M, uniform1M, uniform256M, sorted, latehot,\n"
-	"                  halfhot (default: all; uniform256M only on cuda)\n"
+	"                  halfhot (default: all; uniform256M only on cuda); or a case of\n"
+	"                  random, uniform or operands, such as '*#7', 8000 or wide\n"
+	"  --seed N        which shapes the random suite draws (default: 1)\n"
+	"  --shapes N      and how many (default: 100 on cuda, else 20)\n"
 	"  --count N       elements in a scatter (default: 64M on cuda, else 4M; floor: 1M)\n"
 	"  --repeat N      timed runs, whose median counts (default: 5)\n"
 	"  --limit S       use fewer elements where a run would take over S seconds\n"
@@ -40,10 +44,17 @@ static const struct suite {
 	bool brief;
 } suites[] = {
 	{ "copy", suite_copy }, /* first, since the scatters are measured against it */
-	{ "scatter", suite_scatter }, { "rows", suite_rows },
-	{ "sizes", suite_sizes },     { "floor", suite_floor, .brief = true },
-	{ "mixed", suite_mixed },     { "latency", suite_latency },
-	{ "oneshot", suite_oneshot }, { "idle", suite_idle },
+	{ "random", suite_random },
+	{ "uniform", suite_uniform },
+	{ "operands", suite_operands },
+	{ "scatter", suite_scatter },
+	{ "rows", suite_rows },
+	{ "sizes", suite_sizes },
+	{ "floor", suite_floor, .brief = true },
+	{ "mixed", suite_mixed },
+	{ "latency", suite_latency },
+	{ "oneshot", suite_oneshot },
+	{ "idle", suite_idle },
 };
 
 bool bench_selects(const char *globs, const char *name)
@@ -61,6 +72,13 @@ bool bench_selects(const char *globs, const char *name)
 		globs += length + (globs[length] == ',');
 	}
 	return false;
+}
+
+uint64_t bench_elements(const struct bench *bench)
+{
+	if (bench->count)
+		return bench->count;
+	return bench->site.backend == ATOMICQ_BACKEND_CUDA ? 1 << 26 : 1 << 22;
 }
 
 static int compare_doubles(const void *a, const void *b)
@@ -111,6 +129,8 @@ int bench_main(int argc, char **argv)
 		{ "work", required_argument, NULL, 'w' },
 		{ "pattern", required_argument, NULL, 'p' },
 		{ "count", required_argument, NULL, 'c' },
+		{ "seed", required_argument, NULL, 'S' },
+		{ "shapes", required_argument, NULL, 'n' },
 		{ "repeat", required_argument, NULL, 'r' },
 		{ "limit", required_argument, NULL, 'l' },
 		{ "wide", no_argument, NULL, 'W' },
@@ -119,7 +139,7 @@ int bench_main(int argc, char **argv)
 		{},
 	};
 	const struct atomicq_device_desc cpu = { .backend = ATOMICQ_BACKEND_CPU };
-	struct bench bench = { .repeat = 5, .limit = 0.5 };
+	struct bench bench = { .seed = 1, .repeat = 5, .limit = 0.5 };
 	struct atomicq_device_desc desc = {};
 	unsigned int index_size = 4;
 	const char *chosen = NULL;
@@ -134,6 +154,10 @@ int bench_main(int argc, char **argv)
 			bench.patterns = optarg;
 		else if (option == 'c')
 			bench.count = bounded("--count", MIN_COUNT, MAX_COUNT);
+		else if (option == 'S')
+			bench.seed = cli_number("--seed", optarg);
+		else if (option == 'n')
+			bench.shapes = bounded("--shapes", 1, MAX_SHAPES);
 		else if (option == 'r')
 			bench.repeat = bounded("--repeat", 1, MAX_REPEAT);
 		else if (option == 'l')
@@ -147,6 +171,8 @@ int bench_main(int argc, char **argv)
 
 	site_open(&bench.site, &desc, index_size);
 	site_open(&bench.cpu, &cpu, index_size);
+	if (!bench.shapes)
+		bench.shapes = bench.site.backend == ATOMICQ_BACKEND_CUDA ? 100 : 20;
 	run_suites(&bench, chosen);
 	site_close(&bench.cpu);
 	site_close(&bench.site);

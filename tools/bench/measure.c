@@ -18,8 +18,7 @@ struct trial {
 	struct site *site;
 	bool plain;
 	const struct indices *indices;
-	char *strategy;
-	size_t strategy_size;
+	char strategy[STRATEGY_SIZE];
 };
 
 double measure_job(struct site *site, struct atomicq_cmdbuf *cmdbuf, struct atomicq_job **job)
@@ -37,24 +36,34 @@ static void *handle_of(const struct block *block)
 	return block->cl_mem ?: block->pointer;
 }
 
-/* Returns a negative time if there is no such peer. */
-static double run_plain(const struct trial *trial)
+const char *measure_plain_name(const struct site *site)
 {
-	const struct work *work = &trial->measurement->work;
-	const struct site *site = trial->site;
+	if (site->cuda)
+		return "plain CUDA";
+	if (site->opencl && site->gpu)
+		return "plain OpenCL";
+	return site->backend == ATOMICQ_BACKEND_CPU ? "plain C" : NULL;
+}
+
+double measure_plain(const struct site *site, const struct run *run, bool packed)
+{
+	const struct work *work = &run->work;
 	const struct peer_scatter scatter = {
 		.op = work->op,
 		.type = work->type,
 		.index_size = site->index_size,
 		.row = work->row,
-		.count = trial->indices->count,
+		.count = run->count,
 		.target = handle_of(&site->table),
-		.index = handle_of(&trial->indices->index),
+		.index = handle_of(run->index),
 		.operand = { handle_of(&site->operand[0]), handle_of(&site->operand[1]) },
 		.old = work->old ? handle_of(&site->old) : NULL,
+		.packed = packed,
 	};
 	double start = cli_now();
 
+	if (packed && !site->cuda)
+		return -1;
 	if (site->cuda	 ? site_check(site, site->cuda->scatter(&scatter)) :
 	    site->opencl ? site_check(site, site->opencl->scatter(&scatter)) :
 			   peer_loop(&scatter))
@@ -62,33 +71,32 @@ static double run_plain(const struct trial *trial)
 	return cli_now() - start;
 }
 
-static void name_strategies(const struct trial *trial, struct atomicq_job *job)
+static void name_strategies(char *strategy, struct atomicq_job *job)
 {
 	size_t length = 0;
 	const char *name;
 
-	for (unsigned int n = 0; length < trial->strategy_size; n++) {
+	for (unsigned int n = 0; length < STRATEGY_SIZE; n++) {
 		name = atomicq_job_strategy(job, n);
 		if (!name)
 			break;
-		length += snprintf(trial->strategy + length, trial->strategy_size - length, "%s%s",
-				   n ? "," : "", name);
+		length += snprintf(strategy + length, STRATEGY_SIZE - length, "%s%s", n ? "," : "",
+				   name);
 	}
 }
 
-static double run_library(const struct trial *trial)
+double measure_library(struct site *site, const struct run *run, char *strategy)
 {
-	const struct work *work = &trial->measurement->work;
-	struct site *site = trial->site;
+	const struct work *work = &run->work;
 	struct atomicq_scatter scatter = {
 		.op = work->op,
 		.type = work->type,
 		.mode = work->mode,
-		.count = trial->indices->count,
+		.count = run->count,
 		.row = work->row,
 		.target = { site->table.buffer },
-		.rows = trial->indices->pattern->slots,
-		.index = { { trial->indices->index.buffer } },
+		.rows = run->rows,
+		.index = { { run->index->buffer } },
 		.index_type = { site->index_size == 8 ? ATOMICQ_INDEX_I64 : ATOMICQ_INDEX_U32 },
 		.old = { work->old ? site->old.buffer : NULL },
 	};
@@ -99,7 +107,7 @@ static double run_library(const struct trial *trial)
 		scatter.operand[n].buffer = site->operand[n].buffer;
 	cli_check(atomicq_cmdbuf_scatter(site->cmdbuf, &scatter));
 	seconds = measure_job(site, site->cmdbuf, &job);
-	name_strategies(trial, job);
+	name_strategies(strategy, job);
 	atomicq_job_destroy(job);
 	atomicq_cmdbuf_reset(site->cmdbuf);
 	return seconds;
@@ -111,13 +119,16 @@ static uint64_t table_size(const struct measurement *measurement)
 	       atomicq_type_size(measurement->work.type);
 }
 
-static double run(const struct trial *trial)
+static double run(struct trial *trial)
 {
 	const struct work *work = &trial->measurement->work;
+	const struct indices *indices = trial->indices;
+	const struct run run = { *work, &indices->index, indices->count, indices->pattern->slots };
 
 	site_fill(trial->site, &trial->site->table, table_size(trial->measurement), work->type,
 		  work_initial(work));
-	return trial->plain ? run_plain(trial) : run_library(trial);
+	return trial->plain ? measure_plain(trial->site, &run, false) :
+			      measure_library(trial->site, &run, trial->strategy);
 }
 
 static void prepare(const struct trial *trial)
@@ -200,23 +211,21 @@ static double rate(struct bench *bench, struct trial *trial, uint64_t *elements)
 static void measure_peer(struct bench *bench, const struct measurement *measurement,
 			 struct result *result)
 {
-	struct trial trial = { .measurement = measurement, .site = &bench->site, .plain = true };
-	enum atomicq_mode mode = measurement->work.mode;
-	const char *name;
+	struct measurement own = *measurement;
+	struct trial trial = { .measurement = &own, .site = &bench->site, .plain = true };
+	const char *name = measure_plain_name(&bench->site);
 
 	if (bench->site.backend == ATOMICQ_BACKEND_KERNEL) {
 		name = "cpu backend";
 		trial.site = &bench->cpu;
 		trial.plain = false;
-	} else if (bench->site.cuda && mode == ATOMICQ_MODE_UNORDERED) {
-		name = "plain CUDA";
-	} else if (bench->site.opencl && bench->site.gpu && mode == ATOMICQ_MODE_UNORDERED) {
-		name = "plain OpenCL";
-	} else if (bench->site.backend == ATOMICQ_BACKEND_CPU && mode != ATOMICQ_MODE_EXACT) {
-		name = "plain C";
-	} else {
+	} else if (!name || (bench->site.backend != ATOMICQ_BACKEND_CPU &&
+			     measurement->work.mode != ATOMICQ_MODE_UNORDERED)) {
 		return;
 	}
+	/* The plain loop's sums are ordered ones, and are checked as such. */
+	if (trial.plain && measurement->work.mode == ATOMICQ_MODE_EXACT)
+		own.work.mode = ATOMICQ_MODE_ORDERED;
 	result->peer_value = rate(bench, &trial, &result->peer_count);
 	if (result->peer_value) {
 		result->peer = name;
@@ -236,7 +245,6 @@ void measure_scatter(struct bench *bench, const struct measurement *measurement)
 	const struct work *work = &measurement->work;
 	struct trial trial = { .measurement = measurement, .site = &bench->site };
 	struct result named = {
-		.variant = measurement->pattern->name,
 		.unit = "G/s",
 		.target_value = measurement->target_rate,
 	};
@@ -246,14 +254,14 @@ void measure_scatter(struct bench *bench, const struct measurement *measurement)
 		 atomicq_name(ATOMICQ_NAMES_OP, work->op),
 		 atomicq_name(ATOMICQ_NAMES_TYPE, work->type),
 		 atomicq_name(ATOMICQ_NAMES_MODE, work->mode), work->old ? "+old" : "");
+	snprintf(named.variant, sizeof(named.variant), "%s", measurement->pattern->name);
 	if (!bench_selects(bench->works, named.work) ||
 	    !bench_selects(bench->patterns, named.variant))
 		return;
 
 	result = results_add(bench, &named);
-	trial.strategy = result->strategy;
-	trial.strategy_size = sizeof(result->strategy);
 	result->value = rate(bench, &trial, &result->count);
+	memcpy(result->strategy, trial.strategy, sizeof(result->strategy));
 	if (bench->bandwidth)
 		result->bandwidth_share = result->value * 1e9 *
 					  bytes_each(work, bench->site.index_size) /

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* What a small atomicq_scatter_raw() costs its caller. */
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -70,12 +71,13 @@ static double time_round(struct small_call *call, bool bare)
 
 static void measure(struct bench *bench, const char *variant)
 {
-	struct result result = { "one-shot", variant, "us", true, ELEMENTS };
+	struct result result = { "one-shot", "", "us", true, ELEMENTS };
 	double ours[ROUNDS], bare[ROUNDS];
 	struct site *site = &bench->site;
 	uint32_t sums[ELEMENTS];
 	struct small_call call;
 
+	snprintf(result.variant, sizeof(result.variant), "%s", variant);
 	prepare(&call, site);
 	for (int i = 0; i < ROUNDS; i++) {
 		ours[i] = time_round(&call, false);

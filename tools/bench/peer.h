@@ -6,6 +6,7 @@
 #ifndef TOOLS_BENCH_PEER_H
 #define TOOLS_BENCH_PEER_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -26,11 +27,14 @@ struct peer_scatter {
 	const void *index;
 	const void *operand[2];
 	void *old; /* or NULL */
+	bool packed; /* CUDA alone: add 16-bit floats as pairs, with -0 for the neighbour */
 };
+
+struct pass;
 
 /* Each returns once its work is done: 0, or -1 with a message from error(). */
 struct peer_cuda {
-	/* Returns 1 if the hardware has no instruction for it. */
+	/* Returns 1 if it has no kernel for that. */
 	int (*scatter)(const struct peer_scatter *scatter);
 	const char *(*error)(void);
 	int (*alloc)(void **memory, size_t size);
@@ -41,6 +45,8 @@ struct peer_cuda {
 	int (*synchronize_device)(void);
 	/* As increment(), but on the default stream, and it alone does not wait. */
 	int (*launch_increment)(uint32_t *counter);
+	/* Takes every step of it. */
+	int (*pass)(const struct pass *pass);
 };
 
 /* Likewise, in PEER_OPENCL_LIBRARY. Its pointers to memory are cl_mems. */

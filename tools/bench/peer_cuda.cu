@@ -4,6 +4,7 @@
 #include <cuda_fp16.h>
 
 #include "tools/bench/peer.h"
+#include "tools/bench/tally.h"
 
 namespace {
 
@@ -19,11 +20,54 @@ struct add {
 	}
 };
 
-struct greater {
+/* As PyTorch does it: the packed atomic is an instruction, where the single one may be a loop. */
+template <typename Pair>
+struct add_packed {
 	template <typename T>
 	__device__ static T apply(T *to, T v, const T *w)
 	{
-		return atomicMax(to, v);
+		const bool second = (uintptr_t)to % sizeof(Pair);
+		const T zero = T(-0.0f);
+
+		atomicAdd((Pair *)(to - second), second ? Pair(zero, v) : Pair(v, zero));
+		return v;
+	}
+};
+
+template <bool Greater>
+struct pick {
+	__device__ static int apply(int *to, int v, const int *w)
+	{
+		return Greater ? atomicMax(to, v) : atomicMin(to, v);
+	}
+
+	/* Floats that are not negative compare as ints do, and the others the opposite way. */
+	__device__ static float apply(float *to, float v, const float *w)
+	{
+		if (__float_as_int(v) >= 0)
+			apply((int *)to, __float_as_int(v), nullptr);
+		else if (Greater)
+			atomicMin((unsigned int *)to, __float_as_uint(v));
+		else
+			atomicMax((unsigned int *)to, __float_as_uint(v));
+		return v;
+	}
+
+	/* A 16-bit float. The loop ends at once if the operand would change nothing. */
+	template <typename T>
+	__device__ static T apply(T *to, T v, const T *w)
+	{
+		unsigned short seen = *(unsigned short *)to, expected, bits;
+		T m;
+
+		memcpy(&bits, &v, sizeof(bits));
+		do {
+			expected = seen;
+			memcpy((void *)&m, &seen, sizeof(seen));
+			if (Greater ? (float)v > (float)m : (float)v < (float)m)
+				seen = atomicCAS((unsigned short *)to, expected, bits);
+		} while (seen != expected);
+		return m;
 	}
 };
 
@@ -65,6 +109,14 @@ __global__ void scatter_kernel(peer_scatter s)
 __global__ void increment_kernel(uint32_t *counter)
 {
 	atomicAdd(counter, 1);
+}
+
+__global__ void pass_kernel(const __grid_constant__ struct pass pass)
+{
+	uint64_t n = (uint64_t)blockIdx.x * THREADS + threadIdx.x;
+
+	if (n < pass.steps)
+		pass_step(&pass, n);
 }
 
 int check(cudaError_t error)
@@ -127,13 +179,45 @@ int launch_add(const peer_scatter *s)
 	}
 }
 
+int launch_packed(const peer_scatter *s)
+{
+	if (s->op != ATOMICQ_OP_ADD || s->old)
+		return 1;
+	if (s->type == ATOMICQ_F16)
+		return launch<add_packed<__half2>, __half>(s);
+	return s->type == ATOMICQ_BF16 ? launch<add_packed<__nv_bfloat162>, __nv_bfloat16>(s) : 1;
+}
+
+template <typename Op>
+int launch_pick(const peer_scatter *s)
+{
+	if (s->old && s->type != ATOMICQ_I32)
+		return 1;
+	switch (s->type) {
+	case ATOMICQ_I32:
+		return launch<Op, int>(s);
+	case ATOMICQ_F16:
+		return launch<Op, __half>(s);
+	case ATOMICQ_BF16:
+		return launch<Op, __nv_bfloat16>(s);
+	case ATOMICQ_F32:
+		return launch<Op, float>(s);
+	default:
+		return 1;
+	}
+}
+
 int scatter(const peer_scatter *s)
 {
+	if (s->packed)
+		return launch_packed(s);
 	switch (s->op) {
 	case ATOMICQ_OP_ADD:
 		return launch_add(s);
 	case ATOMICQ_OP_MAX:
-		return s->type == ATOMICQ_I32 ? launch<greater, int>(s) : 1;
+		return launch_pick<pick<true>>(s);
+	case ATOMICQ_OP_MIN:
+		return launch_pick<pick<false>>(s);
 	case ATOMICQ_OP_EXCHANGE:
 		return launch_bits<exchange>(s);
 	case ATOMICQ_OP_CMPSWAP:
@@ -181,8 +265,16 @@ int launch_increment(uint32_t *counter)
 	return check(cudaGetLastError());
 }
 
+int run_pass(const struct pass *pass)
+{
+	pass_kernel<<<(pass->steps + THREADS - 1) / THREADS, THREADS, 0, cudaStreamPerThread>>>(
+		*pass);
+	return finish();
+}
+
 } // namespace
 
 extern "C" const peer_cuda atomicq_bench_peer = {
-	scatter, error, alloc, release, copy, increment, synchronize_device, launch_increment,
+	scatter,	  error,    alloc, release, copy, increment, synchronize_device,
+	launch_increment, run_pass,
 };

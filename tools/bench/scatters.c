@@ -19,7 +19,7 @@
 
 /* As multiples of plain CUDA, for each main pattern. */
 static const double combining[] = { 100, 20, 5, 1, 1.8 };
-static const double level[] = { 1, 1, 1, 1, 1 };
+static const double swapping[] = { 10, 3, 2, 1, 1 };
 /* Of plain OpenCL. */
 static const double opencl_combining[] = { 20, 20, 3, 0.9, 0 };
 
@@ -39,17 +39,17 @@ static const struct entry {
 	{ WORK(MAX, F32, UNORDERED, false) },
 	{ WORK(MAXIMUM, F32, UNORDERED, false) },
 	{ WORK(MAXIMUM, BF16, UNORDERED, false) },
-	{ WORK(EXCHANGE, U32, UNORDERED, true), level },
-	{ WORK(EXCHANGE, U64, UNORDERED, true), level },
-	{ WORK(CMPSWAP, U32, UNORDERED, true), level },
-	{ WORK(CMPSWAP, U64, UNORDERED, true), level },
+	{ WORK(EXCHANGE, U32, UNORDERED, true), swapping },
+	{ WORK(EXCHANGE, U64, UNORDERED, true), swapping },
+	{ WORK(CMPSWAP, U32, UNORDERED, true), swapping },
+	{ WORK(CMPSWAP, U64, UNORDERED, true), swapping },
 	{ WORK(ADD, I8, UNORDERED, false) },
 	{ WORK(MUL, F32, UNORDERED, false) },
 	{ WORK(ADD, I32, UNORDERED, true), .gpu_rate = 15 },
 	{ WORK(ADD, I32, ORDERED, true), .gpu_rate = 5 },
 	{ WORK(ADD, I32, ORDERED, false), .cpu_ratio = CPU_RATIO },
 	{ WORK(ADD, F32, ORDERED, false), .cpu_ratio = CPU_RATIO },
-	{ WORK(ADD, F32, EXACT, false) },
+	{ WORK(ADD, F32, EXACT, false), .cpu_ratio = CPU_EXACT_RATIO },
 	{ WORK(ADD, BF16, ORDERED, false) },
 	{ WORK(ADD, BF16, EXACT, false) },
 };
@@ -64,9 +64,7 @@ static struct measurement plan(const struct bench *bench, struct work work, int 
 	return (struct measurement){
 		.work = work,
 		.pattern = &patterns[pattern],
-		.elements = bench->count	   ?:
-				    on_cuda(bench) ? 1 << 26 :
-						     1 << 22,
+		.elements = bench_elements(bench),
 		.repeat = bench->repeat,
 		.with_peer = true,
 	};
@@ -101,9 +99,8 @@ void suite_scatter(struct bench *bench)
 void suite_rows(struct bench *bench)
 {
 	static const struct work works[] = {
-		WORK(ADD, F32, UNORDERED, false),
-		WORK(ADD, F32, ORDERED, false),
-		WORK(ADD, BF16, UNORDERED, false),
+		WORK(ADD, F32, UNORDERED, false), WORK(ADD, F32, ORDERED, false),
+		WORK(ADD, F32, EXACT, false),	  WORK(ADD, BF16, UNORDERED, false),
 		WORK(ADD, BF16, ORDERED, false),
 	};
 
@@ -112,6 +109,9 @@ void suite_rows(struct bench *bench)
 			struct measurement measurement = plan(bench, works[i], pattern);
 
 			measurement.work.row = ROW;
+			if (bench->site.backend == ATOMICQ_BACKEND_CPU &&
+			    works[i].mode == ATOMICQ_MODE_EXACT)
+				measurement.target_ratio = CPU_EXACT_RATIO;
 			measure_scatter(bench, &measurement);
 		}
 	}
