@@ -86,12 +86,16 @@ static inline bool edges_is_name(const char *field, size_t length, const char *c
 	return false;
 }
 
-/* Looks for the names of columns, such as "to,from". They may stand in a comment. */
-static inline void edges_parse_names(struct edges *edges, const char *line)
+/*
+ * Looks for the names of columns, such as "to,from". They may stand in a comment.
+ * Returns whether the first two are known as names of node ids.
+ */
+static inline bool edges_parse_names(struct edges *edges, const char *line)
 {
 	static const char *const heads[] = { "to", "target", "dst", "dest", "destination", NULL };
 	static const char *const tails[] = { "from", "source", "src", NULL };
-	int fields = 0, head = -1, tail = -1;
+	static const char *const ends[] = { "u", "v", "node1", "node2", "id1", "id2", NULL };
+	int fields = 0, head = -1, tail = -1, ids = 0;
 
 	for (; *(line += strspn(line, "#%" EDGES_SEPARATORS)); fields++) {
 		size_t length = strcspn(line, EDGES_SEPARATORS);
@@ -100,12 +104,16 @@ static inline void edges_parse_names(struct edges *edges, const char *line)
 			head = fields;
 		if (tail < 0 && edges_is_name(line, length, tails))
 			tail = fields;
+		if (fields < 2)
+			ids += head == fields || tail == fields ||
+			       edges_is_name(line, length, ends);
 		line += length;
 	}
 	if (head == 0 && tail == 1)
 		edges->backwards = true;
 	else if (head >= 0 && tail >= 0 && head + tail > 1)
 		edges->misplaced = fields;
+	return ids == 2;
 }
 
 static inline const char *edges_parse_banner(struct edges *edges, const char *line)
@@ -143,6 +151,7 @@ struct edges_fields {
 static inline struct edges_fields edges_split(const char *line)
 {
 	struct edges_fields fields = { 0 };
+	bool group = false; /* the second or the third field could be a number's thousands */
 	char previous = 0;
 
 	for (;; fields.count++) {
@@ -168,12 +177,14 @@ static inline struct edges_fields edges_split(const char *line)
 		if (fields.count < 3 && fields.numbers == fields.count &&
 		    isdigit((unsigned char)*line) && end == line + length && !errno)
 			fields.number[fields.numbers++] = number;
+		group |= fields.count && length == 3 && end == line + 3;
+		fields.ragged |= fields.count == 1 && group && *line == '0';
 		line += length;
 		if (fields.count < 2) {
 			fields.empty |= commas > 1;
 			fields.ragged |= quoted != (*line == '"');
 		} else if (fields.count == 2) {
-			fields.ragged |= separator != previous;
+			fields.ragged |= group && separator != previous;
 		}
 		previous = separator;
 	}
@@ -188,7 +199,7 @@ static inline const char *edges_check_columns(struct edges *edges,
 	if (edges->format != EDGES_PLAIN)
 		return NULL;
 	if (fields->count > 2 && fields->ragged)
-		return "the separators are mixed; write node ids with no thousands separators";
+		return "a node id seems to be split; write them with no thousands separators";
 	if (fields->count != edges->fields && edges->header <= 2)
 		return "the number of fields changes, as in an adjacency list; give one edge a line";
 	return NULL;
@@ -202,7 +213,7 @@ static inline const char *edges_take_sizes(struct edges *edges, const struct edg
 	edges->missing = fields->number[2];
 	edges->bipartite = edges->sizes[0] != edges->sizes[1];
 	edges->format = EDGES_MATRIX;
-	return NULL;
+	return edges->bipartite && edges->symmetric ? "a symmetric matrix must be square" : NULL;
 }
 
 static inline const char *edges_take_edge(struct edges *edges, uint64_t from, uint64_t to)
@@ -227,7 +238,7 @@ static inline const char *edges_parse_line(struct edges *edges, char *line)
 					      "#NUM!", "#NAME?",  NULL };
 	struct edges_fields fields;
 	const char *problem = NULL;
-	bool spoilt;
+	bool spoilt, named = false;
 	char *end;
 
 	/* A byte-order mark and a no-break space count as blanks. */
@@ -236,11 +247,12 @@ static inline const char *edges_parse_line(struct edges *edges, char *line)
 			memset(end, ' ', strlen(invisible[i]));
 
 	if (!edges->seen && edges->format == EDGES_PLAIN) {
-		edges_parse_names(edges, line);
+		named = edges_parse_names(edges, line);
 		problem = edges_parse_banner(edges, line);
 	}
 	/* networkx writes an edge's attributes in braces. */
-	end = line + strcspn(line, isdigit((unsigned char)*line) ? "#%{" : "#%");
+	end = line +
+	      strcspn(line, isdigit((unsigned char)line[strspn(line, " \t")]) ? "#%{" : "#%");
 	spoilt = edges_starts_with(end, errors);
 	*end = '\0';
 	fields = edges_split(line);
@@ -255,6 +267,8 @@ static inline const char *edges_parse_line(struct edges *edges, char *line)
 		return edges_take_sizes(edges, &fields);
 	if (fields.words == fields.count && !edges->seen && !edges->header) {
 		edges->header = fields.count;
+		if (fields.count > 2 && !named && !edges->misplaced && edges->format == EDGES_PLAIN)
+			return "which columns hold the node ids? Put them first, named from and to";
 		return NULL;
 	}
 	if (fields.count == edges->misplaced && !edges->seen && edges->format == EDGES_PLAIN)

@@ -20,8 +20,8 @@ static const char help[] =
 	"too. In a symmetric one, a line is an edge each way. In a bipartite or rectangular\n"
 	"one, the second column's nodes are apart from the first's, and print as r1, r2...\n"
 	"\n"
-	"  --backend B   auto, cpu, cuda or kernel\n"
-	"  --engine E    where jobs must run: auto, cpu, ring or cuda\n"
+	"  --backend B   auto, cpu, cuda, opencl or kernel\n"
+	"  --engine E    where jobs must run: auto, cpu, ring, cuda or opencl\n"
 	"  --device      keep the graph in device buffers, not host buffers\n"
 	"  --rounds N    of PageRank (default: 50)\n"
 	"  --verbose     say where the jobs ran, even if none fell back\n";
