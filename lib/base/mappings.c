@@ -12,6 +12,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "core/bits.h"
 #include "lib/base/mappings.h"
 
 /* The most that is faulted in: to save reading the map, and where it cannot be opened. */
@@ -87,7 +88,7 @@ static u64 page_of(u64 address)
 	return address - address % sysconf(_SC_PAGESIZE);
 }
 
-/* False says nothing: it also fails on a file that is cut short, and before Linux 5.14. */
+/* False says little: it also fails on a file that is cut short, and before Linux 5.14. */
 static bool populate(u64 start, u64 end, bool writable, u64 limit)
 {
 	return end - start <= limit &&
@@ -98,11 +99,20 @@ static bool populate(u64 start, u64 end, bool writable, u64 limit)
 /* @cause is why the map could not be opened. */
 static int check_without_map(u64 start, u64 end, bool writable, int cause, struct aq_error *error)
 {
+	const bool passing = cause == EMFILE || cause == ENFILE || cause == ENOMEM;
+	const u64 most = passing && end - start <= POPULATE_OF_NEED ? end - start :
+								      POPULATE_FOR_SPEED;
+	const u64 part = start + aq_min(end - start, most);
+
 	if (msync(aq_pointer(page_of(start)), end - page_of(start), MS_ASYNC) && errno == ENOMEM)
 		return refuse(error, start, "is not all mapped");
+
+	const bool allowed = populate(start, part, writable, most);
+
+	if (!allowed && writable && populate(start, part, false, most))
+		return refuse(error, start, "is read-only, or partly so");
 	/* A shortage passes, but a process without /proc could never wrap large memory. */
-	if ((cause != EMFILE && cause != ENFILE && cause != ENOMEM) ||
-	    populate(start, end, writable, POPULATE_OF_NEED))
+	if (!passing || (allowed && part == end))
 		return 0;
 	return aq_error_set(error, -cause, "cannot tell whether the memory at %#llx can be %s: %s",
 			    start, writable ? "written" : "read", strerrordesc_np(cause));

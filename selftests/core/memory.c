@@ -39,13 +39,12 @@ static bool refused(const void *memory, u64 size, const char *cause)
 	       strstr(error.text, cause);
 }
 
-/* Makes ioctl() fail as it does on the map before Linux 6.11. */
-static bool forbid_ioctls(void)
+static bool fail_call(int number, int err)
 {
 	struct sock_filter filter[] = {
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_ioctl, 0, 1),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOTTY),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | err),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
 	};
 
@@ -56,11 +55,12 @@ static bool forbid_ioctls(void)
 
 /* clang-format off */
 FIXTURE(ranges) {};
+/* Before Linux 6.11, an ioctl on the map fails with ENOTTY. */
 FIXTURE_VARIANT(ranges) { bool old_kernel; size_t pages; };
 FIXTURE_VARIANT_ADD(ranges, as_it_is) { false, 1 };
 FIXTURE_VARIANT_ADD(ranges, small_on_an_old_kernel) { true, 1 };
 FIXTURE_VARIANT_ADD(ranges, large_on_an_old_kernel) { true, 1024 };
-FIXTURE_SETUP(ranges) { ASSERT_TRUE(!variant->old_kernel || forbid_ioctls()); }
+FIXTURE_SETUP(ranges) { ASSERT_TRUE(!variant->old_kernel || fail_call(SYS_ioctl, ENOTTY)); }
 FIXTURE_TEARDOWN(ranges) {}
 /* clang-format on */
 
@@ -103,10 +103,25 @@ TEST(with_no_descriptor_nothing_is_taken_on_trust)
 	ASSERT_EQ(0, setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 0, limit.rlim_max }));
 	EXPECT_EQ(0, aq_mappings_check(pages, page, true, &error));
 	EXPECT_EQ(0, aq_mappings_check(pages, 3 * page, false, &error));
-	EXPECT_EQ(-EMFILE, aq_mappings_check(pages, 3 * page, true, &error));
-	EXPECT_EQ(-EMFILE, aq_mappings_check(pages, size, true, &error));
+	EXPECT_EQ(-EINVAL, aq_mappings_check(pages, 3 * page, true, &error));
+	EXPECT_EQ(-EMFILE, aq_mappings_check(pages + 2 * page, size / 2, true, &error));
 	EXPECT_NE(NULL, strstr(error.text, "open files"));
 	ASSERT_EQ(0, setrlimit(RLIMIT_NOFILE, &limit));
+}
+
+TEST(without_proc_read_only_memory_is_still_refused)
+{
+	const size_t page = sysconf(_SC_PAGESIZE);
+	u8 *pages =
+		mmap(NULL, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	struct aq_error error;
+
+	ASSERT_EQ(0, mprotect(pages + page, page, PROT_READ));
+	ASSERT_TRUE(fail_call(SYS_openat, ENOENT));
+	ASSERT_EQ(NULL, fopen("/proc/thread-self/maps", "re"));
+	EXPECT_EQ(0, aq_mappings_check(pages, page, true, &error));
+	EXPECT_EQ(0, aq_mappings_check(pages, 2 * page, false, &error));
+	EXPECT_EQ(-EINVAL, aq_mappings_check(pages, 2 * page, true, &error));
 }
 
 TEST_HARNESS_MAIN
