@@ -210,7 +210,13 @@ static int cpu_run_raw(struct aq_raw_call *call, struct aq_error *error)
 		return aq_error_set(error, -EOPNOTSUPP, "%s", lacking);
 	aq_exec_init(&exec, job, call->scratch, NULL);
 	aq_exec_fetch(&exec);
-	call->needed = aq_exec_scratch_size(job) ?: aq_cpu_scratch_wanted(&exec.command, threads);
+	call->needed = aq_exec_scratch_size(job);
+	if (!call->needed) {
+		/* This only buys speed, and how much is wanted depends on the thread's CPUs. */
+		const u64 wanted = aq_cpu_scratch_wanted(&exec.command, threads);
+
+		call->needed = !call->scratch || wanted <= call->scratch_size ? wanted : 0;
+	}
 	if (!call->scratch || call->scratch_size < call->needed)
 		return 0;
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The one-shot scatter on the CPU, and what it refuses anywhere. cuda/raw.c has the GPU's side. */
 #include <errno.h>
+#include <sched.h>
 
 #include <kselftest_harness.h>
 
@@ -93,6 +94,33 @@ TEST_F(raw, runs_only_with_enough_scratch)
 	scatter.mode = ATOMICQ_MODE_ORDERED;
 	MUST(host_run(&host, &scatter, NULL, &needed));
 	EXPECT_EQ(1, needed);
+}
+
+TEST_F(raw, a_size_learnt_on_one_cpu_serves_on_all)
+{
+	static const uint32_t zeros[1 << 21];
+	static uint32_t table[4096];
+	const struct atomicq_raw_scatter scatter = {
+		.op = ATOMICQ_OP_ADD,
+		.type = ATOMICQ_U32,
+		.count = ARRAY_SIZE(zeros),
+		.target = { table },
+		.rows = ARRAY_SIZE(table),
+		.index = { { zeros } },
+		.constant = { { 1 } },
+	};
+	cpu_set_t all, one = {};
+	size_t size;
+
+	ASSERT_EQ(0, sched_getaffinity(0, sizeof(all), &all));
+	if (CPU_COUNT(&all) < 2)
+		SKIP(return, "this needs two CPUs");
+	CPU_SET(sched_getcpu(), &one);
+	ASSERT_EQ(0, sched_setaffinity(0, sizeof(one), &one));
+	MUST(host_run(&host, &scatter, NULL, &size));
+	ASSERT_EQ(0, sched_setaffinity(0, sizeof(all), &all));
+	MUST(host_run(&host, &scatter, host_alloc(size), &size));
+	EXPECT_EQ(ARRAY_SIZE(zeros), table[0]);
 }
 
 TEST_F(raw, bad_indices_add_up_over_calls)
