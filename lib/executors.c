@@ -7,10 +7,12 @@
 static const struct aq_executor_entry entries[] = {
 	[ATOMICQ_BACKEND_CPU] = {
 		.engine = ATOMICQ_ENGINE_CPU,
+		.counter = ATOMICQ_PARAM_JOBS_CPU,
 		.builtin = &aq_cpu_executor,
 	},
 	[ATOMICQ_BACKEND_CUDA] = {
 		.engine = ATOMICQ_ENGINE_CUDA,
+		.counter = ATOMICQ_PARAM_JOBS_CUDA,
 		.features = ATOMICQ_FEATURE_GPU | ATOMICQ_FEATURE_STREAMS,
 		.title = "CUDA",
 		.file = "libatomicq-cuda.so",
@@ -19,6 +21,7 @@ static const struct aq_executor_entry entries[] = {
 	},
 	[ATOMICQ_BACKEND_OPENCL] = {
 		.engine = ATOMICQ_ENGINE_OPENCL,
+		.counter = ATOMICQ_PARAM_JOBS_OPENCL,
 		.features = ATOMICQ_FEATURE_GPU,
 		.title = "OpenCL",
 		.file = "libatomicq-opencl.so",
@@ -30,6 +33,15 @@ static const struct aq_executor_entry entries[] = {
 const struct aq_executor_entry *aq_executor_entry(enum atomicq_backend backend)
 {
 	return backend < AQ_COUNT(entries) && entries[backend].engine ? &entries[backend] : NULL;
+}
+
+bool aq_is_executor_counter(enum atomicq_param param)
+{
+	for (size_t i = 0; i < AQ_COUNT(entries); i++) {
+		if (entries[i].engine && entries[i].counter == param)
+			return true;
+	}
+	return false;
 }
 
 static int load(const struct aq_executor_entry *entry, const struct aq_executor_ops **ops)

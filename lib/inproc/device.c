@@ -53,16 +53,15 @@ static int device_open(const struct atomicq_device_desc *desc, struct atomicq_de
 static int query_counter(struct inproc_device *device, enum atomicq_param param, u64 *value)
 {
 	u32 reason = param - ATOMICQ_PARAM_JOBS_BY_REASON;
-	bool is_opencl = device->base.desc.backend == ATOMICQ_BACKEND_OPENCL;
 	static const u64 none;
 	const u64 *counter;
 
 	if (param == ATOMICQ_PARAM_JOBS_CPU)
 		counter = &device->jobs_on_cpu;
-	else if (param == ATOMICQ_PARAM_JOBS_CUDA)
-		counter = is_opencl ? &none : &device->jobs_on_gpu;
-	else if (param == ATOMICQ_PARAM_JOBS_OPENCL)
-		counter = is_opencl ? &device->jobs_on_gpu : &none;
+	else if (param == aq_executor_entry(device->base.desc.backend)->counter)
+		counter = &device->jobs_on_gpu;
+	else if (aq_is_executor_counter(param))
+		counter = &none;
 	else if (param == ATOMICQ_PARAM_JOBS_FAILED)
 		counter = &device->jobs_failed;
 	else if (reason < AQ_COUNT(device->jobs_by_reason))
