@@ -140,7 +140,7 @@ static int comm_init(struct atomicq_mpi_comm *comm, struct atomicq_device *devic
 	if (ret)
 		return aq_mpi_check(ret);
 	comm->device = device;
-	comm->cuda_context = aq_mpi_cuda_context(device);
+	comm->cuda_context = aq_mpi_cuda_context(comm);
 	comm->gpu_send.on_gpu = true;
 	comm->gpu_receive.on_gpu = true;
 	return allocate_arrays(comm);

@@ -7,7 +7,6 @@
 #include <string.h>
 
 #include "mpi/cuda.h"
-#include "mpi/error.h"
 
 /* An extension of Open MPI's and MPICH's, which another MPI may lack. */
 int MPIX_Query_cuda_support(void) __attribute__((weak));
@@ -91,8 +90,11 @@ static bool switched_off(void)
 	return known && !value;
 }
 
-/* A device refuses to wrap the memory of any context but its own. */
-static bool works_in(struct atomicq_device *device, void *context)
+/*
+ * A device refuses to wrap the memory of any context but its own. One that keeps its jobs on the
+ * CPU wraps it, but refuses the job.
+ */
+static bool works_in(struct atomicq_mpi_comm *comm, void *context)
 {
 	struct atomicq_buffer *buffer = NULL;
 	bool works = false;
@@ -101,7 +103,11 @@ static bool works_in(struct atomicq_device *device, void *context)
 	if (aq_mpi_cuda_enter(context))
 		return false;
 	if (!aq_mpi_cuda_alloc(1, &memory)) {
-		works = !atomicq_buffer_wrap(device, memory, 1, &buffer);
+		if (!atomicq_buffer_wrap(comm->device, memory, 1, &buffer)) {
+			atomicq_cmdbuf_fill(comm->cmdbuf, buffer, 0, 1, ATOMICQ_U8,
+					    (struct atomicq_value){ 0 });
+			works = !aq_mpi_run(comm, ATOMICQ_ENGINE_AUTO, NULL);
+		}
 		atomicq_buffer_destroy(buffer);
 		aq_mpi_cuda_free(memory);
 	}
@@ -109,14 +115,14 @@ static bool works_in(struct atomicq_device *device, void *context)
 	return works;
 }
 
-void *aq_mpi_cuda_context(struct atomicq_device *device)
+void *aq_mpi_cuda_context(struct atomicq_mpi_comm *comm)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	const char *direct = getenv("ATOMICQ_MPI_DIRECT");
 	void *context, *current = NULL;
 	int gpu;
 
-	if (atomicq_device_backend(device) != ATOMICQ_BACKEND_CUDA ||
+	if (atomicq_device_backend(comm->device) != ATOMICQ_BACKEND_CUDA ||
 	    (direct && !strcmp(direct, "0")) || !MPIX_Query_cuda_support ||
 	    MPIX_Query_cuda_support() != 1 || switched_off())
 		return NULL;
@@ -124,7 +130,7 @@ void *aq_mpi_cuda_context(struct atomicq_device *device)
 	if (!driver.loaded)
 		return NULL;
 
-	if (!driver.cuCtxGetCurrent(&current) && current && works_in(device, current))
+	if (!driver.cuCtxGetCurrent(&current) && current && works_in(comm, current))
 		return current;
 	for (int ordinal = 0; !driver.cuDeviceGet(&gpu, ordinal); ordinal++) {
 		unsigned int flags;
@@ -134,7 +140,7 @@ void *aq_mpi_cuda_context(struct atomicq_device *device)
 		if (driver.cuDevicePrimaryCtxGetState(gpu, &flags, &active) || !active ||
 		    driver.cuDevicePrimaryCtxRetain(&context, gpu))
 			continue;
-		works = works_in(device, context);
+		works = works_in(comm, context);
 		/* If it is the device's, that keeps it retained. */
 		driver.cuDevicePrimaryCtxRelease_v2(gpu);
 		/* MPI_Finalize() needs a context too, so a thread that had none is left in this. */

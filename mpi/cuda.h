@@ -3,10 +3,10 @@
 #ifndef AQ_MPI_CUDA_H
 #define AQ_MPI_CUDA_H
 
-#include <atomicq.h>
+#include "mpi/comm.h"
 
-/* The device's CUcontext; or NULL if it has none, or MPI does not take GPU memory. */
-void *aq_mpi_cuda_context(struct atomicq_device *device);
+/* The device's CUcontext; or NULL if its jobs or MPI cannot use GPU memory. */
+void *aq_mpi_cuda_context(struct atomicq_mpi_comm *comm);
 
 /* MPI needs the context to be current, and so do the next two. */
 int aq_mpi_cuda_enter(void *context);

@@ -146,6 +146,30 @@ static void test_earlier_job(void)
 	atomicq_mpi_comm_destroy(comm);
 }
 
+/* A device whose jobs must run on the CPU cannot work in the GPU memory that MPI would take. */
+static void test_cpu_engine(void)
+{
+	const struct atomicq_device_desc desc = { atomicq_device_backend(device),
+						  .engine = ATOMICQ_ENGINE_CPU };
+	struct atomicq_scatter add = { ATOMICQ_OP_ADD, ATOMICQ_U32, .count = 1 };
+	struct atomicq_mpi_status status;
+	struct atomicq_mpi_comm *comm;
+	struct atomicq_device *on_cpu;
+	uint32_t value = 1;
+
+	REQUIRE(!atomicq_device_open(&desc, &on_cpu));
+	REQUIRE(!atomicq_mpi_comm_create(on_cpu, MPI_COMM_WORLD, NULL, &comm));
+	add.target.buffer = new_buffer(on_cpu, ATOMICQ_MEMORY_DEVICE, sizeof(value), NULL);
+	add.operand[0].buffer = new_buffer(on_cpu, ATOMICQ_MEMORY_DEVICE, sizeof(value), &value);
+	REQUIRE(!atomicq_mpi_scatter(comm, &add, &status) && !status.direct);
+	REQUIRE(!atomicq_buffer_read(add.target.buffer, 0, &value, sizeof(value)));
+	REQUIRE(value == (rank ? 0 : ranks));
+
+	destroy_arrays(&add);
+	atomicq_mpi_comm_destroy(comm);
+	atomicq_device_close(on_cpu);
+}
+
 /* The launcher must end the ranks that wait for the dead one. */
 static void test_death(void)
 {
@@ -164,9 +188,9 @@ int main(int argc, char **argv)
 		const char *name;
 		void (*run)(void);
 	} tests[] = {
-		{ "table", test_table },	 { "out-of-memory", test_out_of_memory },
-		{ "long-keys", test_long_keys }, { "earlier-job", test_earlier_job },
-		{ "death", test_death },
+		{ "table", test_table },	   { "out-of-memory", test_out_of_memory },
+		{ "long-keys", test_long_keys },   { "earlier-job", test_earlier_job },
+		{ "cpu-engine", test_cpu_engine }, { "death", test_death },
 	};
 	int ran = 0;
 

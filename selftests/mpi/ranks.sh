@@ -18,7 +18,8 @@ cases=260
 [ "${ATOMICQ_TEST_LONG:-0}" = 0 ] || cases=3000
 
 random_scatters() {
-	exits 0 on "$1" "$programs/random" "$cases" && grep -q "^$cases cases; in rounds: [1-9]" out
+	exits 0 on "$1" "$programs/random" "$cases" &&
+		grep -Eq "^$cases cases; in rounds: ([1-9][0-9]* [a-z]+[,;] ){3}" out
 }
 
 # like_graph RANKS ARGUMENT...
@@ -36,6 +37,7 @@ printf '%% bip\n1 1\n2 1\n' >tiny
 check 'graph-mpi with more ranks than edges or nodes' like_graph 4 --rounds 2 tiny
 check 'graph-mpi on device buffers' like_graph 3 --rounds 3 --device
 check 'errors are collective' exits 0 on 3 "$programs/errors"
+check 'a device that keeps its jobs on the CPU' exits 0 on 2 "$programs/corners" cpu-engine
 
 over_tcp() {
 	exits 0 "$programs/lib/two-networks.sh" 4 "$programs/random" 260 &&
