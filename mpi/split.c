@@ -44,11 +44,10 @@ int aq_mpi_split_init(struct aq_mpi_call *call)
 	const uint64_t limit = aq_mpi_share(call->comm, AQ_MPI_CHUNK_SHARE);
 	int ret;
 
-	call->chunk = MIN(call->scatter->count, limit / CHUNK_BYTES);
+	/* A job's work counts masked positions too, and the capacity allows for max_work. */
+	call->chunk = MIN(MIN(call->scatter->count, limit / CHUNK_BYTES), call->capacity);
 	if (call->engine == ATOMICQ_ENGINE_CPU)
 		call->chunk = MIN(call->chunk, HOST_CHUNK);
-	else
-		call->chunk = MIN(call->chunk, call->capacity);
 	ret = aq_mpi_reserve(call->comm, &call->comm->chunk, call->chunk * CHUNK_BYTES, limit);
 	return ret ?: aq_mpi_side_reserve(call, &call->send, call->scatter->count);
 }
