@@ -5,7 +5,7 @@
  * An item is an index that is neither masked nor bad, with its operands. It goes to the rank
  * that owns its row, with a key: the row's number there. A sender sorts a window of its batch
  * by owner, stably, into the slots of its send area. In each round every owner takes as many
- * items as it has room for, and runs one ordinary scatter on them.
+ * items as it has room for, and runs one ordinary job on them.
  *
  * Batches that are too large for one window may go in several passes, each of which takes only
  * some classes of rows. So all the items of a row go in the same pass.

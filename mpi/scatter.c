@@ -19,16 +19,21 @@ struct rounds {
 	int error; /* this rank's, which the others may not know of yet */
 };
 
-/* Runs the caller's op on the first @items that have arrived. */
-static int apply(struct aq_mpi_call *call, uint64_t items, struct atomicq_status *status)
+/* Records the caller's op on @items of @side, from slot @first on. */
+static void record_op(struct aq_mpi_call *call, const struct aq_mpi_side *side, uint64_t first,
+		      uint64_t items)
 {
 	const struct atomicq_scatter *from = call->scatter;
 	struct atomicq_array values[AQ_MPI_NR_VALUES] = { 0 };
 
-	for (int i = 0; i < AQ_MPI_NR_VALUES; i++)
-		if (call->travels[i])
-			values[i] = (struct atomicq_array){ call->receive.values->buffer,
-							    call->receive.offset[i] };
+	if (!items)
+		return;
+	for (int i = 0; i < AQ_MPI_NR_VALUES; i++) {
+		if (!call->travels[i])
+			continue;
+		values[i].buffer = side->values->buffer;
+		values[i].offset = side->offset[i] + first * call->row_bytes;
+	}
 
 	const struct atomicq_scatter scatter = {
 		.op = from->op,
@@ -41,7 +46,7 @@ static int apply(struct aq_mpi_call *call, uint64_t items, struct atomicq_status
 		.row = call->row,
 		.target = from->target,
 		.rows = from->rows,
-		.index = { { call->receive.keys->buffer } },
+		.index = { { side->keys->buffer, first * call->key_bytes } },
 		.index_type = { call->key_bytes == 4 ? ATOMICQ_INDEX_U32 : ATOMICQ_INDEX_U64 },
 		.operand = { values[AQ_MPI_OPERAND_0], values[AQ_MPI_OPERAND_1] },
 		.constant = { call->constant[0], call->constant[1] },
@@ -49,13 +54,39 @@ static int apply(struct aq_mpi_call *call, uint64_t items, struct atomicq_status
 	};
 
 	atomicq_cmdbuf_scatter(call->comm->cmdbuf, &scatter);
-	return aq_mpi_run(call->comm, ATOMICQ_ENGINE_AUTO, status);
+}
+
+/*
+ * Whether the op runs without scratch or an engine, and may be cut into several commands. A
+ * rank's items for itself then stay in its send area, and leave a gap among those that arrive.
+ */
+static bool is_light(const struct aq_mpi_call *call)
+{
+	return atomicq_device_backend(call->comm->device) == ATOMICQ_BACKEND_CPU &&
+	       call->scatter->mode != ATOMICQ_MODE_EXACT;
+}
+
+/* Runs the op on the @items that were granted, in their senders' order. */
+static int apply(struct aq_mpi_call *call, uint64_t items, struct atomicq_status *status)
+{
+	struct atomicq_mpi_comm *comm = call->comm;
+	uint64_t before = 0, own = 0;
+
+	if (is_light(call)) {
+		for (int sender = 0; sender < comm->rank; sender++)
+			before += comm->grants[sender].items;
+		own = comm->grants[comm->rank].items;
+	}
+	record_op(call, &call->receive, 0, before);
+	record_op(call, &call->send, comm->next[comm->rank], own);
+	record_op(call, &call->receive, before + own, items - before - own);
+	return aq_mpi_run(comm, ATOMICQ_ENGINE_AUTO, status);
 }
 
 /*
  * Gets all that this rank will need as an owner, while no rank has yet changed anything. A job
  * can fail for lack of scratch or of an engine, so the largest is rehearsed with every key out
- * of range. The cpu backend needs neither, but for exact sums.
+ * of range. A light one needs only one key, to show that the target can be written.
  */
 static int prepare_owner(struct aq_mpi_call *call)
 {
@@ -69,13 +100,12 @@ static int prepare_owner(struct aq_mpi_call *call)
 		more |= comm->offers[sender].more;
 	}
 	ret = aq_mpi_side_reserve(call, &call->receive, more ? call->total_count : items);
-	items = call->receive.capacity;
-	if (ret || !items ||
-	    (atomicq_device_backend(comm->device) == ATOMICQ_BACKEND_CPU &&
-	     call->scatter->mode != ATOMICQ_MODE_EXACT))
+	if (ret || !call->receive.capacity)
 		return ret;
+	items = is_light(call) ? 1 : call->receive.capacity;
 	memset(call->receive.keys->memory, 0xff, items * call->key_bytes);
-	return apply(call, items, NULL);
+	record_op(call, &call->receive, 0, items);
+	return aq_mpi_run(comm, ATOMICQ_ENGINE_AUTO, NULL);
 }
 
 /* Sends each rank a note. Returns the error of the first rank that has failed. */
@@ -184,6 +214,10 @@ static int exchange(struct aq_mpi_call *call, int which)
 		sender.start[rank] = sender.size[rank] ? comm->next[rank] * size : 0;
 		owner.size[rank] = comm->grants[rank].items * size;
 		owner.start[rank] = rank ? owner.start[rank - 1] + owner.size[rank - 1] : 0;
+	}
+	if (is_light(call)) {
+		sender.size[comm->rank] = 0;
+		owner.size[comm->rank] = 0;
 	}
 
 	copy_runs(from->bounce, from->memory, from, comm->ranks);

@@ -30,6 +30,28 @@ int atomicq_buffer_create(struct atomicq_device *owner, enum atomicq_memory memo
 	return fails_now() ? -ENOMEM : real(owner, memory, size, buffer);
 }
 
+/* The kernel backend limits a job's elements. Unless this is 0, so does every backend. */
+static uint64_t max_work, work;
+
+int atomicq_device_query(struct atomicq_device *owner, enum atomicq_param param, uint64_t *value)
+{
+	typeof(atomicq_device_query) *real = dlsym(RTLD_NEXT, __func__);
+	int ret = real(owner, param, value);
+
+	if (param == ATOMICQ_PARAM_MAX_WORK && max_work)
+		*value = max_work;
+	return ret;
+}
+
+int atomicq_cmdbuf_scatter(struct atomicq_cmdbuf *cmdbuf, const struct atomicq_scatter *scatter)
+{
+	typeof(atomicq_cmdbuf_scatter) *real = dlsym(RTLD_NEXT, __func__);
+
+	work = (atomicq_cmdbuf_length(cmdbuf) ? work : 0) + scatter->count * (scatter->row ?: 1);
+	REQUIRE(!max_work || work <= max_work);
+	return real(cmdbuf, scatter);
+}
+
 int atomicq_queue_submit(struct atomicq_queue *queue, const struct atomicq_cmdbuf *cmdbuf,
 			 const struct atomicq_submit *submit, struct atomicq_job **job)
 {
@@ -104,6 +126,7 @@ static void test_arguments(void)
 {
 	struct atomicq_buffer *local = new_buffer(device, ATOMICQ_MEMORY_LOCAL, 8 * COUNT, NULL);
 	const struct atomicq_image line = { ATOMICQ_DIM_1D, { ROWS } };
+	struct atomicq_buffer *read_only;
 
 	REFUSED(s.op = ATOMICQ_OP_SUB, -EINVAL, "its op differs");
 	REFUSED(s.type = ATOMICQ_U64, -EINVAL, "its type differs");
@@ -123,6 +146,12 @@ static void test_arguments(void)
 	REFUSED(s.target.buffer = local, -EINVAL, "a local buffer");
 	REFUSED(s.operand[0].buffer = local, -EINVAL, "a local buffer");
 	REFUSED(s.index[0].buffer = local, -EINVAL, "a local buffer");
+	/* With no batch of its own, a rank still has to write its rows. */
+	if (atomicq_device_backend(device) != ATOMICQ_BACKEND_KERNEL) {
+		REQUIRE(!atomicq_buffer_wrap_const(device, table, 8 * ROWS, &read_only));
+		REFUSED((s.target.buffer = read_only, s.count = 0), -EINVAL, "is read-only");
+		atomicq_buffer_destroy(read_only);
+	}
 	refused(rank == CULPRIT ? NULL : &good, -EINVAL, "rank 1: scatter is NULL");
 	require_working();
 	atomicq_buffer_destroy(local);
@@ -140,6 +169,25 @@ static void test_limits(void)
 	wide.row = COUNT;
 	refused(&wide, -E2BIG, "too much for a max_memory of 4096");
 	require_working();
+}
+
+/* A window of masked positions is long, and packing two operands is twice its work. */
+static void test_max_work(void)
+{
+	struct atomicq_scatter mad = good;
+	struct atomicq_mpi_comm *limited;
+
+	snprintf(context, sizeof(context), "max_work");
+	mad.op = ATOMICQ_OP_MAD;
+	mad.operand[1] = mad.operand[0];
+	new_array(&mad.mask, COUNT);
+	mad.mode = ATOMICQ_MODE_UNORDERED;
+	max_work = COUNT;
+	limited = new_comm(0);
+	REQUIRE(!atomicq_mpi_scatter(limited, &mad, NULL));
+	max_work = 0;
+	atomicq_mpi_comm_destroy(limited);
+	atomicq_buffer_destroy(mad.mask.buffer);
 }
 
 static void test_create(void)
@@ -217,6 +265,7 @@ int main(void)
 
 	test_arguments();
 	test_limits();
+	test_max_work();
 	test_create();
 	test_failures(&good);
 	test_failures(&exact);
