@@ -76,6 +76,12 @@ def _step(shape: tuple[int, ...], strides: tuple[int, ...], what: str) -> int | 
     return step
 
 
+def _index_type(index: View, what: str) -> int:
+    if index.type not in _INDEX_TYPES:
+        raise TypeError(f"{what} must hold 32- or 64-bit integers, not {index.type}")
+    return _INDEX_TYPES.index(index.type)
+
+
 class Command:
     """A scatter on the memory that some arrays have now. It does not keep them alive."""
 
@@ -86,6 +92,7 @@ class Command:
         operands: Sequence[object],
         old: View | None,
         mask: View | None,
+        source: View | None,
         *,
         op: str,
         mode: str,
@@ -110,6 +117,8 @@ class Command:
 
         shape = self._set_target(target, indices)
         self._set_indices(indices, mask, shape[0])
+        if source:
+            self._set_source(source, operands, shape)
         self._set_values(target, operands, old, shape)
         if math.prod(shape):
             check(lib.atomicq_cmdbuf_scatter(self.handle, ctypes.byref(self._scatter)))
@@ -169,14 +178,21 @@ class Command:
 
     def _set_indices(self, indices: Sequence[View], mask: View | None, count: int) -> None:
         for axis, index in enumerate(indices):
-            if index.type not in _INDEX_TYPES:
-                raise TypeError(f"an index must hold 32- or 64-bit integers, not {index.type}")
+            self._scatter.index_type[axis] = _index_type(index, "an index")
             self._scatter.index[axis] = self._array(index, (count,), "an index")
-            self._scatter.index_type[axis] = _INDEX_TYPES.index(index.type)
         if mask:
             if mask.width != 1:
                 raise TypeError(f"the mask must hold bools or bytes, not {mask.type}")
             self._scatter.mask = self._array(mask, (count,), "the mask")
+
+    def _set_source(self, source: View, operands: Sequence[object], shape: tuple[int, ...]) -> None:
+        if not operands or not isinstance(operands[0], View):
+            raise TypeError("a source needs an array as the first operand")
+        if len(operands[0].shape) != len(shape):
+            raise ValueError(f"with a source, the first operand needs {len(shape)} axes")
+        self._scatter.source_type = _index_type(source, "the source")
+        self._scatter.source = self._array(source, shape[:1], "the source")
+        self._scatter.source_rows = operands[0].shape[0] or ZERO
 
     def _set_values(
         self, target: View, operands: Sequence[object], old: View | None, shape: tuple[int, ...]
@@ -186,7 +202,8 @@ class Command:
                 raise TypeError(f"the target holds {target.type}, but an array has {view.type}")
         for n, operand in enumerate(operands):
             if isinstance(operand, View):
-                self._scatter.operand[n] = self._array(operand, shape, "an operand")
+                rows = operand.shape[0] if n == 0 and self._scatter.source.buffer else shape[0]
+                self._scatter.operand[n] = self._array(operand, (rows, *shape[1:]), "an operand")
             else:
                 self._scatter.constant[n][0] = _constant_bits(operand, target)
         if old:

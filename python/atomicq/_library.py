@@ -69,7 +69,10 @@ class Scatter(Structure):
         ("constant", c_uint64 * 2 * 2),
         ("old", Array),
         ("mask", Array),
-        ("reserved", c_uint64 * 8),
+        ("source", Array),
+        ("source_rows", c_uint64),
+        ("source_type", c_int),
+        ("unused", c_uint32 * 5),
     )
 
 

@@ -78,6 +78,7 @@ def scatter(
     mode: Literal["ordered", "unordered", "exact"] = "ordered",
     old: SupportsDLPack | None = None,
     mask: SupportsDLPack | None = None,
+    source: SupportsDLPack | None = None,
     bounds: Literal["error", "drop"] = "error",
 ) -> None:
     """For each i, in place: target[index[i]] = op(target[index[i]], *operands[i]).
@@ -88,11 +89,12 @@ def scatter(
             or None for 0, 1, 2 and so on.
         operands: As many as the op takes: numbers, or arrays of the target's type that
             broadcast to a row for each index.
-        op: Such as "add", "mul", "maximum", "exchange", "cmpswap" or "load".
+        op: Such as "add", "mad", "maximum", "exchange", "cmpswap" or "load".
         mode: "ordered" gives the bits of a plain loop. "unordered" allows any order, and
             regrouped float sums. "exact" rounds each float sum only once.
         old: Receives the value that each element of the scatter found.
         mask: A bool for each index. Where it is false, the index is left out.
+        source: Indices of the first operand's rows: position i takes operands[0][source[i]].
         bounds: A negative or too large index is skipped. With "error", IndexError is raised
             once the rest have run, so the call waits for the GPU. With "drop" it is not, and
             a call on PyTorch's CUDA tensors only queues work on the current stream.
@@ -104,11 +106,12 @@ def scatter(
     if (
         old is None
         and mask is None
+        and source is None
         and len(operands) == 1
         and type(target) is type(index) is type(operands[0]) is tensor
     ):
         facts = _identify_three(target, index, operands[0])
-    facts = facts or _identify((target, old, mask, *indices, *operands), torch)
+    facts = facts or _identify((target, old, mask, source, *indices, *operands), torch)
     key = (op, mode, bounds, len(indices), facts)
 
     command = _commands.get(key)
@@ -119,6 +122,7 @@ def scatter(
             [view_of(each) if hasattr(each, "__dlpack__") else each for each in operands],
             None if old is None else view_of(old),
             None if mask is None else view_of(mask),
+            None if source is None else view_of(source),
             op=op,
             mode=mode,
             bounds=bounds,

@@ -37,6 +37,23 @@ def test_ordered_is_numpys_loop(rng: np.random.Generator, dtype: str) -> None:
             assert target.tobytes() == expected.tobytes()
 
 
+def test_mad_with_a_source_is_a_sparse_product(rng: np.random.Generator) -> None:
+    index, source = rng.integers(0, 50, 2000), rng.integers(0, 7, 2000).astype("i4")
+    dense, weights = rng.random((7, 19), "f"), rng.random((2000, 1), "f")
+    target, expected = np.ones((50, 19), "f"), np.ones((50, 19), "f")
+    atomicq.scatter(target, index, dense, weights, op="mad", source=source)
+    np.add.at(expected, index, dense[source] * weights)
+    assert target.tobytes() == expected.tobytes()
+
+    for rows in (6, 0):
+        with pytest.raises(IndexError):
+            atomicq.scatter(target, index, dense[:rows], source=source)
+    with pytest.raises(TypeError, match="an array as the first operand"):
+        atomicq.scatter(target, index, 1, source=source)
+    with pytest.raises(ValueError, match="needs 2 axes"):
+        atomicq.scatter(target, index, dense[0], source=source)
+
+
 def test_exact_rounds_once(rng: np.random.Generator) -> None:
     values = rng.standard_normal(1000) * 10.0 ** rng.integers(-20, 20, 1000)
     target = np.zeros(1)
