@@ -32,6 +32,14 @@ DTYPES = {
     "f32": torch.float32,
     "f64": torch.float64,
 }
+REDUCTIONS = {
+    "add": "sum",
+    "mul": "prod",
+    "max": "amax",
+    "maximum": "amax",
+    "min": "amin",
+    "minimum": "amin",
+}
 
 
 @dataclass(frozen=True)

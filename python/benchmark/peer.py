@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""The contestants. Each call returns once its scatter has ended."""
+"""The contestants. Each prepares a call, which returns once its scatter has ended."""
 
 import ctypes
 import functools
@@ -14,11 +14,11 @@ import torch
 import atomicq
 from atomicq._library import Names, lookup
 
-from .data import Work
+from .data import REDUCTIONS, Work
 
-Contestant = Callable[[Work, torch.Tensor, torch.Tensor, torch.Tensor], None]
+Call = Callable[[], object]
+Contestant = Callable[[Work, torch.Tensor, torch.Tensor, torch.Tensor], Call]
 
-_REDUCTIONS = {"add": "sum", "mul": "prod", "max": "amax", "maximum": "amax"}
 _HAS_AN_INSTRUCTION = {"add.i32", "add.i64", "add.f16", "add.bf16", "add.f32", "add.f64", "max.i32"}
 
 
@@ -50,7 +50,7 @@ def _plain_cuda_scatter() -> Any:
     return ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p)(address)
 
 
-def plain_cuda(work: Work, target: torch.Tensor, index: torch.Tensor, values: torch.Tensor) -> None:
+def plain_cuda(work: Work, target: torch.Tensor, index: torch.Tensor, values: torch.Tensor) -> Call:
     scatter = _PeerScatter(
         lookup(Names.OP, work.op),
         lookup(Names.TYPE, work.type),
@@ -61,38 +61,61 @@ def plain_cuda(work: Work, target: torch.Tensor, index: torch.Tensor, values: to
         index.data_ptr(),
         values.data_ptr(),
     )
-    if _plain_cuda_scatter()(ctypes.byref(scatter)):
-        raise RuntimeError(f"the plain CUDA kernel failed on {work}")
+
+    def call() -> None:
+        if _plain_cuda_scatter()(ctypes.byref(scatter)):
+            raise RuntimeError(f"the plain CUDA kernel failed on {work}")
+
+    return call
 
 
-@functools.cache
-def _stream() -> Any:
-    """Waiting on it is some microseconds quicker than torch.cuda.synchronize()."""
-    return torch.cuda.current_stream()
+def awaited(target: torch.Tensor, function: Callable[..., object], *arguments: object) -> Call:
+    """Waiting on the stream is some microseconds quicker than torch.cuda.synchronize()."""
+    wait = torch.cuda.current_stream().synchronize if target.is_cuda else lambda: None
+    return lambda: (function(*arguments), wait())
 
 
-def pytorch(work: Work, target: torch.Tensor, index: torch.Tensor, values: torch.Tensor) -> None:
-    if work.row > 1:
-        target.index_add_(0, index, values)
-    else:
-        target.scatter_reduce_(0, index, values, _REDUCTIONS[work.op])
-    if target.is_cuda:
-        _stream().synchronize()
+def _expanded(index: torch.Tensor, values: torch.Tensor) -> torch.Tensor:
+    return index[:, None].expand_as(values) if values.ndim > 1 else index
 
 
-def numpy(work: Work, target: torch.Tensor, index: torch.Tensor, values: torch.Tensor) -> None:
-    np.add.at(target.numpy(), index.numpy(), values.numpy())
+def scatter_reduce(
+    work: Work, target: torch.Tensor, index: torch.Tensor, values: torch.Tensor
+) -> Call:
+    index = _expanded(index, values)
+    return awaited(target, target.scatter_reduce_, 0, index, values, REDUCTIONS[work.op])
 
 
-def ours(work: Work, target: torch.Tensor, index: torch.Tensor, values: torch.Tensor) -> None:
+def scatter_add(
+    work: Work, target: torch.Tensor, index: torch.Tensor, values: torch.Tensor
+) -> Call:
+    return awaited(target, target.scatter_add_, 0, _expanded(index, values), values)
+
+
+def index_add(work: Work, target: torch.Tensor, index: torch.Tensor, values: torch.Tensor) -> Call:
+    return awaited(target, target.index_add_, 0, index, values)
+
+
+def numpy(work: Work, target: torch.Tensor, index: torch.Tensor, values: torch.Tensor) -> Call:
+    return lambda: np.add.at(target.numpy(), index.numpy(), values.numpy())
+
+
+def ours(work: Work, target: torch.Tensor, index: torch.Tensor, values: torch.Tensor) -> Call:
     mode: Any = work.mode
-    atomicq.scatter(target, index, values, op=work.op, mode=mode)
+    return lambda: atomicq.scatter(target, index, values, op=work.op, mode=mode)
+
+
+def pytorch_peers(op: str) -> dict[str, Contestant]:
+    sums = {"index_add_": index_add, "scatter_add_": scatter_add} if op == "add" else {}
+    return {"scatter_reduce_": scatter_reduce, **sums}
 
 
 def peers_of(work: Work, suite: str, device: str) -> dict[str, Contestant]:
-    if device == "cpu":
-        return {"NumPy": numpy} if work.type in ("i32", "f32") else {"PyTorch": pytorch}
-    peers: dict[str, Contestant] = {"PyTorch": pytorch}
+    if device == "cpu" and work.type in ("i32", "f32"):
+        return {"NumPy": numpy}
+    if suite == "rows":
+        return {"index_add_": index_add, "scatter_add_": scatter_add}
+    peers: dict[str, Contestant] = {"scatter_reduce_": scatter_reduce}
     has_instruction = work.mode == "unordered" and f"{work.op}.{work.type}" in _HAS_AN_INSTRUCTION
     if suite == "scatter" and has_instruction and _plain_cuda_scatter():
         peers["plain CUDA"] = plain_cuda
