@@ -228,10 +228,32 @@ AQ_FOLD u64 aq_op_term(unsigned int op, unsigned int t, u64 v, u64 w)
 	return 0;
 }
 
+/* Whether terms may be combined in any order and grouping. @rounds: no rounding may change. */
+AQ_FOLD bool aq_combine_regroups(enum aq_combine combine, bool rounds)
+{
+	switch (combine) {
+	case AQ_COMBINE_NONE:
+	case AQ_COMBINE_OVERWRITE:
+		break;
+	case AQ_COMBINE_ADD:
+	case AQ_COMBINE_MUL:
+		return !rounds;
+	case AQ_COMBINE_MIN:
+	case AQ_COMBINE_MAX:
+	case AQ_COMBINE_MINIMUM:
+	case AQ_COMBINE_MAXIMUM:
+	case AQ_COMBINE_AND:
+	case AQ_COMBINE_OR:
+	case AQ_COMBINE_XOR:
+		return true;
+	}
+	return false;
+}
+
 /* Terms may be combined in any order and grouping, if a float's roundings may change. */
 AQ_FOLD bool aq_op_regroups(unsigned int op)
 {
-	return aq_op_combine(op) != AQ_COMBINE_NONE && aq_op_combine(op) != AQ_COMBINE_OVERWRITE;
+	return aq_combine_regroups(aq_op_combine(op), false);
 }
 
 AQ_FOLD bool aq_op_has_exact_mode(unsigned int op, unsigned int type)
@@ -242,9 +264,8 @@ AQ_FOLD bool aq_op_has_exact_mode(unsigned int op, unsigned int type)
 /* Without old values, the order of a scatter's elements cannot show. */
 AQ_FOLD bool aq_op_commutes(unsigned int op, unsigned int type)
 {
-	bool rounds = aq_op_combine(op) == AQ_COMBINE_ADD || aq_op_combine(op) == AQ_COMBINE_MUL;
-
-	return aq_op_supports(op, type) && aq_op_regroups(op) && !(rounds && aq_type_is_float(type));
+	return aq_op_supports(op, type) &&
+	       aq_combine_regroups(aq_op_combine(op), aq_type_is_float(type));
 }
 
 /* What memory that held @m holds afterwards. @op supports the type @t, which is not b128. */

@@ -101,6 +101,8 @@ AQ_DEVICE void aq_join_natively(const aq_table &table, u32 key, T value)
 			AQ_RED("min", ".s32", ".s64");
 		else
 			AQ_RED("min", ".u32", ".u64");
+	} else {
+		static_assert(M::kind == AQ_MUL || M::kind == AQ_FMUL, "only these have no atomic");
 	}
 }
 
