@@ -47,10 +47,11 @@ static void device_close(struct atomicq_device *base)
 	free(device);
 }
 
-/* An older module has routed no job for a reason that it does not know, and so on. */
+/* A module has run no job on an engine, or for a reason, that it does not know; and so on. */
 static bool is_zero_if_unknown(enum atomicq_param param)
 {
 	return param == ATOMICQ_PARAM_RING_FLAGS || param == ATOMICQ_PARAM_NODE ||
+	       param == ATOMICQ_PARAM_JOBS_OPENCL ||
 	       param - ATOMICQ_PARAM_JOBS_BY_REASON < AQ_NR_REASONS;
 }
 

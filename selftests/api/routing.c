@@ -56,6 +56,14 @@ static bool runs_on(const struct rig *rig, const struct atomicq_cmdbuf *cmdbuf,
 #define CPU ATOMICQ_ENGINE_CPU
 #define RING ATOMICQ_ENGINE_RING
 
+TEST_F(routing, every_backend_has_every_counter)
+{
+	uint64_t jobs;
+
+	for (int param = ATOMICQ_PARAM_JOBS_CPU; param <= ATOMICQ_PARAM_JOBS_OPENCL; param++)
+		EXPECT_EQ(0, atomicq_device_query(self->rig.device, param, &jobs));
+}
+
 static struct atomicq_cmdbuf *system_add(struct atomicq_device *device,
 					 struct atomicq_buffer *buffer)
 {
