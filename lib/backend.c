@@ -88,24 +88,24 @@ void aq_buffer_put(struct atomicq_buffer *buffer)
 	}
 }
 
-void aq_program_empty(struct aq_program *program)
+void aq_cmdlist_empty(struct aq_cmdlist *cmdlist)
 {
-	for (u32 i = 0; i < program->job.nr_slots; i++)
-		aq_buffer_put(program->buffers[i]);
-	program->job.nr_slots = 0;
-	program->job.packet_bytes = 0;
-	program->job.summary = (struct aq_summary){};
+	for (u32 i = 0; i < cmdlist->job.nr_slots; i++)
+		aq_buffer_put(cmdlist->buffers[i]);
+	cmdlist->job.nr_slots = 0;
+	cmdlist->job.packet_bytes = 0;
+	cmdlist->job.summary = (struct aq_summary){};
 }
 
-void aq_program_put(struct aq_program *program)
+void aq_cmdlist_put(struct aq_cmdlist *cmdlist)
 {
-	if (!aq_ref_put(&program->refs))
+	if (!aq_ref_put(&cmdlist->refs))
 		return;
-	aq_program_empty(program);
-	free((void *)program->job.packets);
-	free(program->job.slots);
-	free(program->buffers);
-	free(program);
+	aq_cmdlist_empty(cmdlist);
+	free((void *)cmdlist->job.packets);
+	free(cmdlist->job.slots);
+	free(cmdlist->buffers);
+	free(cmdlist);
 }
 
 void aq_queue_put(struct atomicq_queue *queue)
@@ -121,13 +121,13 @@ void aq_queue_put(struct atomicq_queue *queue)
 }
 
 void aq_job_init(struct atomicq_job *job, struct atomicq_queue *queue,
-		 const struct aq_program *program)
+		 const struct aq_cmdlist *cmdlist)
 {
 	atomic_init(&job->refs, 1);
 	atomic_init(&job->ran, false);
 	aq_ref_get(&queue->refs);
 	job->queue = queue;
-	job->nr_atomics = program->job.summary.nr_atomics;
+	job->nr_atomics = cmdlist->job.summary.nr_atomics;
 }
 
 void aq_job_put(struct atomicq_job *job)

@@ -55,7 +55,7 @@ struct atomicq_buffer {
  * The commands of a command buffer, checked. Jobs share it, and it does not
  * change while they do. It holds a reference to the buffer in each slot.
  */
-struct aq_program {
+struct aq_cmdlist {
 	atomic_uint refs;
 	struct aq_job job;
 	struct atomicq_buffer **buffers;
@@ -114,12 +114,12 @@ struct aq_backend {
 	int (*queue_create)(struct atomicq_device *device, void *const *stream,
 			    struct atomicq_queue **queue);
 	int (*queue_reserve)(struct atomicq_queue *queue,
-			     const struct aq_program *program); /* optional */
+			     const struct aq_cmdlist *cmdlist); /* optional */
 	void (*queue_finish)(struct atomicq_queue *queue);
 	void (*queue_free)(struct atomicq_queue *queue);
 
 	/* ATOMICQ_SUBMIT_WAIT is a hint here: @job is then given, and gets waited for. */
-	int (*submit)(struct atomicq_queue *queue, struct aq_program *program,
+	int (*submit)(struct atomicq_queue *queue, struct aq_cmdlist *cmdlist,
 		      const struct atomicq_submit *submit, struct atomicq_job **job);
 	/*
 	 * Fails only if the job has not ended. @end starts zeroed. This alone is called
@@ -149,13 +149,13 @@ void aq_buffer_get(struct atomicq_buffer *buffer);
 void aq_buffer_put(struct atomicq_buffer *buffer);
 
 /* Lets go of its buffers and its commands. */
-void aq_program_empty(struct aq_program *program);
-void aq_program_put(struct aq_program *program);
+void aq_cmdlist_empty(struct aq_cmdlist *cmdlist);
+void aq_cmdlist_put(struct aq_cmdlist *cmdlist);
 
 void aq_queue_put(struct atomicq_queue *queue);
 
 void aq_job_init(struct atomicq_job *job, struct atomicq_queue *queue,
-		 const struct aq_program *program);
+		 const struct aq_cmdlist *cmdlist);
 void aq_job_put(struct atomicq_job *job);
 
 #endif /* AQ_BACKEND_H */

@@ -26,8 +26,8 @@ void aq_encode_scatter(struct atomicq_pkt_sourced_scatter *packet,
 /* As aq_packet_check(), with the refusal as the thread's message. */
 int aq_check_packet(struct aq_job *job, const struct atomicq_pkt_header *packet, u64 max_work);
 
-/* The program to submit on @device, or the error that spoiled the command buffer. */
-int aq_cmdbuf_program(const struct atomicq_cmdbuf *cmdbuf, const struct atomicq_device *device,
-		      struct aq_program **program);
+/* The command list to submit on @device, or the error that spoiled the command buffer. */
+int aq_cmdbuf_cmdlist(const struct atomicq_cmdbuf *cmdbuf, const struct atomicq_device *device,
+		      struct aq_cmdlist **cmdlist);
 
 #endif /* AQ_API_API_H */

@@ -1,72 +1,72 @@
 // SPDX-License-Identifier: MIT
-/* A command buffer's storage: a program that jobs share, and that is copied on write. */
+/* A command buffer's storage: a command list that jobs share, and that is copied on write. */
 
 #include <stdlib.h>
 
 #include "lib/api/cmdbuf.h"
 
-static struct aq_program *program_new(void)
+static struct aq_cmdlist *cmdlist_new(void)
 {
-	struct aq_program *program = calloc(1, sizeof(*program));
+	struct aq_cmdlist *cmdlist = calloc(1, sizeof(*cmdlist));
 
-	if (program)
-		atomic_init(&program->refs, 1);
-	return program;
+	if (cmdlist)
+		atomic_init(&cmdlist->refs, 1);
+	return cmdlist;
 }
 
-static bool program_shared(struct aq_program *program)
+static bool cmdlist_shared(struct aq_cmdlist *cmdlist)
 {
-	return atomic_load_explicit(&program->refs, memory_order_acquire) > 1;
+	return atomic_load_explicit(&cmdlist->refs, memory_order_acquire) > 1;
 }
 
-static int append_packets(struct aq_program *program, const void *packets, size_t bytes)
+static int append_packets(struct aq_cmdlist *cmdlist, const void *packets, size_t bytes)
 {
-	struct aq_job *job = &program->job;
+	struct aq_job *job = &cmdlist->job;
 	size_t total = job->packet_bytes + bytes;
 
 	if (!bytes)
 		return 0;
-	if (total > program->packet_room) {
+	if (total > cmdlist->packet_room) {
 		void *larger = realloc((void *)job->packets, 2 * total);
 
 		if (!larger)
 			return aq_fail_memory();
 		job->packets = larger;
-		program->packet_room = 2 * total;
+		cmdlist->packet_room = 2 * total;
 	}
 	memcpy((char *)job->packets + job->packet_bytes, packets, bytes);
 	job->packet_bytes = total;
 	return 0;
 }
 
-static int append_slot(struct aq_program *program, struct atomicq_buffer *buffer,
+static int append_slot(struct aq_cmdlist *cmdlist, struct atomicq_buffer *buffer,
 		       const struct aq_slot *slot)
 {
-	struct aq_job *job = &program->job;
+	struct aq_job *job = &cmdlist->job;
 
-	if (job->nr_slots == program->slot_room) {
-		u32 room = 2 * program->slot_room + 8;
+	if (job->nr_slots == cmdlist->slot_room) {
+		u32 room = 2 * cmdlist->slot_room + 8;
 		void *larger = reallocarray(job->slots, room, sizeof(*job->slots));
 
 		if (!larger)
 			return aq_fail_memory();
 		job->slots = larger;
-		larger = reallocarray(program->buffers, room, sizeof(struct atomicq_buffer *));
+		larger = reallocarray(cmdlist->buffers, room, sizeof(struct atomicq_buffer *));
 		if (!larger)
 			return aq_fail_memory();
-		program->buffers = larger;
-		program->slot_room = room;
+		cmdlist->buffers = larger;
+		cmdlist->slot_room = room;
 	}
 	aq_buffer_get(buffer);
-	program->buffers[job->nr_slots] = buffer;
+	cmdlist->buffers[job->nr_slots] = buffer;
 	job->slots[job->nr_slots++] = *slot;
 	return 0;
 }
 
-/* Leaves the program to the jobs that share it, and goes on with a copy, or with a blank. */
-static int fork_program(struct atomicq_cmdbuf *cmdbuf, bool copy)
+/* Leaves the command list to the jobs that share it, and goes on with a copy, or with a blank. */
+static int fork_cmdlist(struct atomicq_cmdbuf *cmdbuf, bool copy)
 {
-	struct aq_program *from = cmdbuf->program, *to = program_new();
+	struct aq_cmdlist *from = cmdbuf->cmdlist, *to = cmdlist_new();
 	int ret = 0;
 
 	if (!to)
@@ -78,8 +78,8 @@ static int fork_program(struct atomicq_cmdbuf *cmdbuf, bool copy)
 			ret = append_slot(to, from->buffers[i], &from->job.slots[i]);
 	}
 	if (!ret)
-		cmdbuf->program = to;
-	aq_program_put(ret ? to : from);
+		cmdbuf->cmdlist = to;
+	aq_cmdlist_put(ret ? to : from);
 	return ret;
 }
 
@@ -97,8 +97,8 @@ int atomicq_cmdbuf_create(struct atomicq_device *device, struct atomicq_cmdbuf *
 	fresh = calloc(1, sizeof(*fresh));
 	if (!fresh)
 		return aq_fail_memory();
-	fresh->program = program_new();
-	if (!fresh->program) {
+	fresh->cmdlist = cmdlist_new();
+	if (!fresh->cmdlist) {
 		free(fresh);
 		return aq_fail_memory();
 	}
@@ -112,7 +112,7 @@ void atomicq_cmdbuf_destroy(struct atomicq_cmdbuf *cmdbuf)
 {
 	if (!cmdbuf || aq_device_inherited(cmdbuf->device))
 		return;
-	aq_program_put(cmdbuf->program);
+	aq_cmdlist_put(cmdbuf->cmdlist);
 	aq_device_put(cmdbuf->device);
 	free(cmdbuf);
 }
@@ -122,15 +122,15 @@ void atomicq_cmdbuf_reset(struct atomicq_cmdbuf *cmdbuf)
 	if (!cmdbuf || aq_device_inherited(cmdbuf->device))
 		return;
 	cmdbuf->error = 0;
-	if (!program_shared(cmdbuf->program))
-		aq_program_empty(cmdbuf->program);
-	else if (fork_program(cmdbuf, false))
+	if (!cmdlist_shared(cmdbuf->cmdlist))
+		aq_cmdlist_empty(cmdbuf->cmdlist);
+	else if (fork_cmdlist(cmdbuf, false))
 		aq_cmdbuf_spoil(cmdbuf, -ENOMEM);
 }
 
 uint32_t atomicq_cmdbuf_length(const struct atomicq_cmdbuf *cmdbuf)
 {
-	return cmdbuf ? cmdbuf->program->job.summary.nr_commands : 0;
+	return cmdbuf ? cmdbuf->cmdlist->job.summary.nr_commands : 0;
 }
 
 static int recall_error(const struct atomicq_cmdbuf *cmdbuf)
@@ -154,36 +154,36 @@ int aq_cmdbuf_begin(struct atomicq_cmdbuf *cmdbuf)
 
 	if (ret)
 		return ret;
-	if (!cmdbuf->error && program_shared(cmdbuf->program) && fork_program(cmdbuf, true))
+	if (!cmdbuf->error && cmdlist_shared(cmdbuf->cmdlist) && fork_cmdlist(cmdbuf, true))
 		return aq_cmdbuf_spoil(cmdbuf, -ENOMEM);
 	return recall_error(cmdbuf);
 }
 
 u32 aq_cmdbuf_slot(struct atomicq_cmdbuf *cmdbuf, struct atomicq_buffer *buffer)
 {
-	struct aq_program *program = cmdbuf->program;
+	struct aq_cmdlist *cmdlist = cmdbuf->cmdlist;
 	int ret;
 
 	if (!buffer)
 		return 0;
-	for (u32 slot = program->job.nr_slots; slot; slot--) {
-		if (program->buffers[slot - 1] == buffer)
+	for (u32 slot = cmdlist->job.nr_slots; slot; slot--) {
+		if (cmdlist->buffers[slot - 1] == buffer)
 			return slot;
 	}
 
 	if (buffer->device != cmdbuf->device)
 		ret = aq_fail(-EINVAL, "a buffer belongs to another device");
-	else if (program->job.nr_slots >= cmdbuf->device->max_slots)
+	else if (cmdlist->job.nr_slots >= cmdbuf->device->max_slots)
 		ret = aq_fail(-E2BIG, "past the limit of %llu buffers in a job",
 			      cmdbuf->device->max_slots);
 	else
-		ret = append_slot(program, buffer,
+		ret = append_slot(cmdlist, buffer,
 				  &(struct aq_slot){ .base = buffer->address,
 						     .size = buffer->size,
 						     .memory = buffer->kind,
 						     .read_only = buffer->read_only });
 	if (!ret)
-		return program->job.nr_slots;
+		return cmdlist->job.nr_slots;
 	aq_cmdbuf_spoil(cmdbuf, ret);
 	return 0;
 }
@@ -201,7 +201,7 @@ int aq_check_packet(struct aq_job *job, const struct atomicq_pkt_header *packet,
 static int check_packet(struct atomicq_cmdbuf *cmdbuf, const struct atomicq_pkt_header *packet)
 {
 	const struct atomicq_device *device = cmdbuf->device;
-	struct aq_job *job = &cmdbuf->program->job;
+	struct aq_job *job = &cmdbuf->cmdlist->job;
 	int ret;
 
 	if (job->packet_bytes > device->max_packet_bytes)
@@ -223,17 +223,17 @@ int aq_cmdbuf_end(struct atomicq_cmdbuf *cmdbuf, const struct atomicq_pkt_header
 	int ret = recall_error(cmdbuf);
 
 	/* A bad packet may stay where it is: nothing runs until a reset. */
-	ret = ret ?: append_packets(cmdbuf->program, packet, packet->size);
+	ret = ret ?: append_packets(cmdbuf->cmdlist, packet, packet->size);
 	ret = ret ?: check_packet(cmdbuf, packet);
 	return ret ? aq_cmdbuf_spoil(cmdbuf, ret) : 0;
 }
 
-int aq_cmdbuf_program(const struct atomicq_cmdbuf *cmdbuf, const struct atomicq_device *device,
-		      struct aq_program **program)
+int aq_cmdbuf_cmdlist(const struct atomicq_cmdbuf *cmdbuf, const struct atomicq_device *device,
+		      struct aq_cmdlist **cmdlist)
 {
 	if (!cmdbuf)
 		return aq_fail_null("cmdbuf");
-	*program = cmdbuf->program;
+	*cmdlist = cmdbuf->cmdlist;
 	if (cmdbuf->device != device)
 		return aq_fail(-EINVAL, "the command buffer belongs to another device");
 	return recall_error(cmdbuf);

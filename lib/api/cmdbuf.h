@@ -7,7 +7,7 @@
 
 struct atomicq_cmdbuf {
 	struct atomicq_device *device;
-	struct aq_program *program;
+	struct aq_cmdlist *cmdlist;
 	int error;
 	struct aq_error message;
 };

@@ -196,7 +196,7 @@ int atomicq_cmdbuf_atomic(struct atomicq_cmdbuf *cmdbuf, const struct atomicq_at
 		return aq_cmdbuf_spoil(cmdbuf, aq_fail(-EINVAL, "only an image has coordinates"));
 
 	ret = aq_cmdbuf_end(cmdbuf, &packet->header);
-	return ret ?: (int)cmdbuf->program->job.summary.nr_atomics - 1;
+	return ret ?: (int)cmdbuf->cmdlist->job.summary.nr_atomics - 1;
 }
 
 int atomicq_cmdbuf_scatter(struct atomicq_cmdbuf *cmdbuf, const struct atomicq_scatter *scatter)

@@ -60,13 +60,13 @@ void atomicq_queue_destroy(struct atomicq_queue *queue)
 int atomicq_queue_reserve(struct atomicq_queue *queue, const struct atomicq_cmdbuf *cmdbuf)
 {
 	AQ_DEFER_CANCEL;
-	struct aq_program *program;
+	struct aq_cmdlist *cmdlist;
 	int ret = AQ_CHECK(queue);
 
-	ret = ret ?: aq_cmdbuf_program(cmdbuf, queue->device, &program);
+	ret = ret ?: aq_cmdbuf_cmdlist(cmdbuf, queue->device, &cmdlist);
 	if (ret || !queue->device->backend->queue_reserve)
 		return ret;
-	return queue->device->backend->queue_reserve(queue, program);
+	return queue->device->backend->queue_reserve(queue, cmdlist);
 }
 
 static int check_submit(const struct atomicq_device *device, const struct atomicq_submit *submit)
@@ -92,16 +92,16 @@ static int check_submit(const struct atomicq_device *device, const struct atomic
 static int queue_submit(struct atomicq_queue *queue, const struct atomicq_cmdbuf *cmdbuf,
 			struct atomicq_submit submit, struct atomicq_job **job)
 {
-	struct aq_program *program;
+	struct aq_cmdlist *cmdlist;
 	int ret = AQ_CHECK(queue);
 
-	ret = ret ?: aq_cmdbuf_program(cmdbuf, queue->device, &program);
+	ret = ret ?: aq_cmdbuf_cmdlist(cmdbuf, queue->device, &cmdlist);
 	ret = ret ?: check_submit(queue->device, &submit);
 	if (ret)
 		return ret;
 	if (submit.engine == ATOMICQ_ENGINE_AUTO)
 		submit.engine = queue->device->desc.engine;
-	return queue->device->backend->submit(queue, program, &submit, job);
+	return queue->device->backend->submit(queue, cmdlist, &submit, job);
 }
 
 int atomicq_queue_submit(struct atomicq_queue *queue, const struct atomicq_cmdbuf *cmdbuf,

@@ -245,12 +245,12 @@ static void queue_finish(struct atomicq_queue *base)
 		aq_fifo_finish(queue);
 }
 
-static int submit(struct atomicq_queue *queue, struct aq_program *program,
+static int submit(struct atomicq_queue *queue, struct aq_cmdlist *cmdlist,
 		  const struct atomicq_submit *how, struct atomicq_job **job)
 {
 	if (to_inproc_queue(queue)->stream)
-		return aq_stream_submit(queue, program, how, job);
-	return aq_fifo_submit(queue, program, how, job);
+		return aq_stream_submit(queue, cmdlist, how, job);
+	return aq_fifo_submit(queue, cmdlist, how, job);
 }
 
 static int job_wait(struct atomicq_job *base, s64 timeout_ns, struct aq_job_end *end)

@@ -119,7 +119,7 @@ static bool may_run_here(const struct inproc_device *device, const struct inproc
 		return true;
 	/* Behind a caller's stream, even a short job can take any time. */
 	return device->head == device->tail && !job->nr_fences && !device->nr_streams &&
-	       job->program->job.summary.work <= SHORT_JOB_WORK;
+	       job->cmdlist->job.summary.work <= SHORT_JOB_WORK;
 }
 
 static int enter_locked(struct inproc_device *device, struct inproc_job *job, u32 flags)
@@ -155,7 +155,7 @@ static int enter_locked(struct inproc_device *device, struct inproc_job *job, u3
 	return 0;
 }
 
-int aq_fifo_submit(struct atomicq_queue *queue, struct aq_program *program,
+int aq_fifo_submit(struct atomicq_queue *queue, struct aq_cmdlist *cmdlist,
 		   const struct atomicq_submit *submit, struct atomicq_job **result)
 {
 	struct inproc_device *device = to_inproc_device(queue->device);
@@ -163,8 +163,8 @@ int aq_fifo_submit(struct atomicq_queue *queue, struct aq_program *program,
 	struct inproc_job *job;
 	int ret;
 
-	ret = aq_inproc_route(device, program, submit->engine, &route);
-	ret = ret ?: aq_inproc_job_create(queue, program, submit, &route, &job);
+	ret = aq_inproc_route(device, cmdlist, submit->engine, &route);
+	ret = ret ?: aq_inproc_job_create(queue, cmdlist, submit, &route, &job);
 	if (ret)
 		return ret;
 

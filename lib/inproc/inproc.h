@@ -14,7 +14,7 @@
 
 struct inproc_job {
 	struct atomicq_job base;
-	struct aq_program *program; /* until it has run */
+	struct aq_cmdlist *cmdlist; /* until it has run */
 	enum atomicq_engine demand;
 	struct aq_route route;
 	struct aq_stream_job *on_stream; /* or NULL */
@@ -76,9 +76,9 @@ static inline struct inproc_job *to_inproc_job(struct atomicq_job *job)
 
 /* job.c */
 /* Sets the thread's error message. */
-int aq_inproc_route(const struct inproc_device *device, const struct aq_program *program,
+int aq_inproc_route(const struct inproc_device *device, const struct aq_cmdlist *cmdlist,
 		    enum atomicq_engine demand, struct aq_route *route);
-int aq_inproc_job_create(struct atomicq_queue *queue, struct aq_program *program,
+int aq_inproc_job_create(struct atomicq_queue *queue, struct aq_cmdlist *cmdlist,
 			 const struct atomicq_submit *submit, const struct aq_route *route,
 			 struct inproc_job **job);
 void aq_inproc_job_run(struct inproc_job *job);
@@ -91,7 +91,7 @@ int aq_inproc_event_create(void);
 void aq_inproc_event_signal(int fd);
 
 /* fifo.c */
-int aq_fifo_submit(struct atomicq_queue *queue, struct aq_program *program,
+int aq_fifo_submit(struct atomicq_queue *queue, struct aq_cmdlist *cmdlist,
 		   const struct atomicq_submit *submit, struct atomicq_job **job);
 int aq_fifo_job_wait(struct inproc_job *job, s64 timeout_ns, struct aq_job_end *end);
 int aq_fifo_job_export(struct inproc_job *job);
@@ -102,8 +102,8 @@ void aq_fifo_enter(struct inproc_device *device);
 void aq_fifo_leave(struct inproc_device *device, const struct aq_route *route);
 
 /* stream.c */
-int aq_stream_reserve(struct atomicq_queue *queue, const struct aq_program *program);
-int aq_stream_submit(struct atomicq_queue *queue, struct aq_program *program,
+int aq_stream_reserve(struct atomicq_queue *queue, const struct aq_cmdlist *cmdlist);
+int aq_stream_submit(struct atomicq_queue *queue, struct aq_cmdlist *cmdlist,
 		     const struct atomicq_submit *submit, struct atomicq_job **job);
 int aq_stream_job_wait(struct inproc_job *job, s64 timeout_ns, struct aq_job_end *end);
 int aq_stream_job_export(struct inproc_job *job);

@@ -18,7 +18,7 @@ static int route_job(const struct inproc_device *device, const struct aq_job *jo
 	return aq_route(&job->summary, demand, &gpu, route);
 }
 
-int aq_inproc_route(const struct inproc_device *device, const struct aq_program *program,
+int aq_inproc_route(const struct inproc_device *device, const struct aq_cmdlist *cmdlist,
 		    enum atomicq_engine demand, struct aq_route *route)
 {
 	const char *lacking;
@@ -31,8 +31,8 @@ int aq_inproc_route(const struct inproc_device *device, const struct aq_program 
 		};
 		return 0;
 	}
-	lacking = aq_executor_lacks(device->gpu, &program->job);
-	ret = route_job(device, &program->job, demand,
+	lacking = aq_executor_lacks(device->gpu, &cmdlist->job);
+	ret = route_job(device, &cmdlist->job, demand,
 			(struct aq_accelerator){ .unsupported = lacking, .fits = true }, route);
 	if (ret && route->reason == ATOMICQ_REASON_UNSUPPORTED)
 		return aq_fail(ret, "%s: %s", route->cause, lacking);
@@ -70,21 +70,21 @@ static int keep_fences(struct inproc_job *job, const struct atomicq_submit *subm
 	return 0;
 }
 
-int aq_inproc_job_create(struct atomicq_queue *queue, struct aq_program *program,
+int aq_inproc_job_create(struct atomicq_queue *queue, struct aq_cmdlist *cmdlist,
 			 const struct atomicq_submit *submit, const struct aq_route *route,
 			 struct inproc_job **result)
 {
-	size_t olds = program->job.summary.nr_atomics * sizeof(struct atomicq_pkt_value);
+	size_t olds = cmdlist->job.summary.nr_atomics * sizeof(struct atomicq_pkt_value);
 	struct inproc_job *job = malloc(sizeof(*job) + olds);
 	int ret;
 
 	if (!job)
 		return aq_fail_memory();
 	memset(job, 0, sizeof(*job));
-	aq_job_init(&job->base, queue, program);
+	aq_job_init(&job->base, queue, cmdlist);
 	job->base.olds = job->olds;
-	aq_ref_get(&program->refs);
-	job->program = program;
+	aq_ref_get(&cmdlist->refs);
+	job->cmdlist = cmdlist;
 	job->demand = submit->engine;
 	job->route = *route;
 	job->event_fd = -1;
@@ -102,9 +102,9 @@ static void drop_inputs(struct inproc_job *job)
 {
 	while (job->nr_fences)
 		close(job->fences[--job->nr_fences]);
-	if (job->program)
-		aq_program_put(job->program);
-	job->program = NULL;
+	if (job->cmdlist)
+		aq_cmdlist_put(job->cmdlist);
+	job->cmdlist = NULL;
 }
 
 void aq_inproc_job_free(struct atomicq_job *base)
@@ -144,7 +144,7 @@ static int execute(struct inproc_device *device, struct inproc_job *job)
 		if (device->nr_streams)
 			ret = device->gpu->ops->drain(device->gpu, &job->cause);
 	}
-	ret = ret ?: executor->ops->run(executor, &job->program->job, &results, &job->cause);
+	ret = ret ?: executor->ops->run(executor, &job->cmdlist->job, &results, &job->cause);
 	if (!ret)
 		job->end = aq_inproc_job_end(job, executor, &results);
 	return ret;
@@ -164,7 +164,7 @@ void aq_inproc_job_run(struct inproc_job *job)
 
 	ret = execute(device, job);
 	if (ret == -ENOMEM && job->route.engine != ATOMICQ_ENGINE_CPU &&
-	    !route_job(device, &job->program->job, job->demand,
+	    !route_job(device, &job->cmdlist->job, job->demand,
 		       (struct aq_accelerator){ .fits = false }, &job->route))
 		ret = execute(device, job);
 	if (ret) {

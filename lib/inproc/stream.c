@@ -7,7 +7,7 @@
 
 #include "lib/inproc/inproc.h"
 
-int aq_stream_reserve(struct atomicq_queue *queue, const struct aq_program *program)
+int aq_stream_reserve(struct atomicq_queue *queue, const struct aq_cmdlist *cmdlist)
 {
 	struct inproc_device *device = to_inproc_device(queue->device);
 	struct aq_stream *stream = to_inproc_queue(queue)->stream;
@@ -16,12 +16,12 @@ int aq_stream_reserve(struct atomicq_queue *queue, const struct aq_program *prog
 	if (!stream)
 		return 0;
 	aq_fifo_enter(device);
-	ret = device->gpu->ops->stream_reserve(stream, &program->job, aq_thread_error());
+	ret = device->gpu->ops->stream_reserve(stream, &cmdlist->job, aq_thread_error());
 	aq_fifo_leave(device, NULL);
 	return ret;
 }
 
-int aq_stream_submit(struct atomicq_queue *queue, struct aq_program *program,
+int aq_stream_submit(struct atomicq_queue *queue, struct aq_cmdlist *cmdlist,
 		     const struct atomicq_submit *submit, struct atomicq_job **result)
 {
 	struct inproc_device *device = to_inproc_device(queue->device);
@@ -31,7 +31,7 @@ int aq_stream_submit(struct atomicq_queue *queue, struct aq_program *program,
 
 	if (submit->nr_fences)
 		return aq_fail(-EOPNOTSUPP, "a job on a stream cannot wait for a fence");
-	ret = aq_inproc_route(device, program, submit->engine, &route);
+	ret = aq_inproc_route(device, cmdlist, submit->engine, &route);
 	if (ret)
 		return ret;
 	if (route.engine == ATOMICQ_ENGINE_CPU)
@@ -39,13 +39,13 @@ int aq_stream_submit(struct atomicq_queue *queue, struct aq_program *program,
 			       "the job needs the CPU (%s), so it cannot run on a stream",
 			       atomicq_name(ATOMICQ_NAMES_REASON, route.reason));
 	if (result) {
-		ret = aq_inproc_job_create(queue, program, submit, &route, &job);
+		ret = aq_inproc_job_create(queue, cmdlist, submit, &route, &job);
 		if (ret)
 			return ret;
 	}
 
 	aq_fifo_enter(device);
-	ret = device->gpu->ops->stream_submit(to_inproc_queue(queue)->stream, &program->job,
+	ret = device->gpu->ops->stream_submit(to_inproc_queue(queue)->stream, &cmdlist->job,
 					      job ? &job->on_stream : NULL, aq_thread_error());
 	aq_fifo_leave(device, ret ? NULL : &route);
 

@@ -12,10 +12,10 @@ static struct atomicq_pkt_status *job_status(const struct kernel_job *job, size_
 			aq_kernel_status_offset(job->base.nr_atomics, part));
 }
 
-int aq_kernel_job_create(struct atomicq_queue *queue, const struct aq_program *program,
+int aq_kernel_job_create(struct atomicq_queue *queue, const struct aq_cmdlist *cmdlist,
 			 size_t nr_parts, struct kernel_job **result)
 {
-	size_t size = aq_kernel_status_offset(program->job.summary.nr_atomics, nr_parts);
+	size_t size = aq_kernel_status_offset(cmdlist->job.summary.nr_atomics, nr_parts);
 	struct kernel_job *job = calloc(1, sizeof(*job));
 	struct kernel_device *device = to_kernel_device(queue->device);
 	int ret;
@@ -28,7 +28,7 @@ int aq_kernel_job_create(struct atomicq_queue *queue, const struct aq_program *p
 		return ret;
 	}
 
-	aq_job_init(&job->base, queue, program);
+	aq_job_init(&job->base, queue, cmdlist);
 	job->base.olds = job->results->map;
 	/* Whatever happens, an earlier job's success is never taken for this one's. */
 	for (size_t part = 0; part < nr_parts; part++)

@@ -96,15 +96,15 @@ void aq_kernel_queue_finish(struct atomicq_queue *queue);
 void aq_kernel_queue_free(struct atomicq_queue *queue);
 
 /* split.c. For a job that was refused with -E2BIG, which it may confirm. Free @pieces. */
-int aq_kernel_split(struct atomicq_device *device, const struct aq_program *program,
+int aq_kernel_split(struct atomicq_device *device, const struct aq_cmdlist *cmdlist,
 		    struct atomicq_pkt_copy **pieces, size_t *count);
 
 /* submit.c */
-int aq_kernel_submit(struct atomicq_queue *queue, struct aq_program *program,
+int aq_kernel_submit(struct atomicq_queue *queue, struct aq_cmdlist *cmdlist,
 		     const struct atomicq_submit *submit, struct atomicq_job **job);
 
 /* job.c */
-int aq_kernel_job_create(struct atomicq_queue *queue, const struct aq_program *program,
+int aq_kernel_job_create(struct atomicq_queue *queue, const struct aq_cmdlist *cmdlist,
 			 size_t nr_parts, struct kernel_job **job);
 int aq_kernel_job_wait(struct atomicq_job *job, s64 timeout_ns, struct aq_job_end *end);
 int aq_kernel_job_export(struct atomicq_job *job, enum atomicq_fence kind);

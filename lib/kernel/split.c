@@ -12,15 +12,15 @@
 
 #include "lib/kernel/kernel.h"
 
-static bool may_split(const struct aq_program *program)
+static bool may_split(const struct aq_cmdlist *cmdlist)
 {
-	const struct aq_job *job = &program->job;
+	const struct aq_job *job = &cmdlist->job;
 
 	if (!(job->summary.memories & AQ_MEM_ENGINE) ||
 	    job->summary.memories & ~(AQ_MEM_ENGINE | AQ_MEM_HOST))
 		return false;
 	for (u32 i = 0; i < job->nr_slots; i++) {
-		if (program->buffers[i]->shared)
+		if (cmdlist->buffers[i]->shared)
 			return false;
 	}
 	for (const struct atomicq_pkt_header *packet = job->packets; aq_packet_within(job, packet);
@@ -50,15 +50,15 @@ static size_t cut(const struct aq_job *job, u64 most, struct atomicq_pkt_copy *p
 	return count;
 }
 
-int aq_kernel_split(struct atomicq_device *device, const struct aq_program *program,
+int aq_kernel_split(struct atomicq_device *device, const struct aq_cmdlist *cmdlist,
 		    struct atomicq_pkt_copy **pieces, size_t *count)
 {
 	u64 heap;
 	int ret;
 
-	if (!(program->job.summary.memories & AQ_MEM_ENGINE))
+	if (!(cmdlist->job.summary.memories & AQ_MEM_ENGINE))
 		return -E2BIG;
-	if (!may_split(program))
+	if (!may_split(cmdlist))
 		return aq_fail(-E2BIG,
 			       "%s; only a job of nothing but copies, on buffers that are not "
 			       "shared, is split to fit",
@@ -69,12 +69,12 @@ int aq_kernel_split(struct atomicq_device *device, const struct aq_program *prog
 	/* Both ends of a copy may be staged, and the rest of the job needs some room too. */
 	if (heap / 3 == 0)
 		return -E2BIG;
-	*count = cut(&program->job, heap / 3, NULL);
+	*count = cut(&cmdlist->job, heap / 3, NULL);
 	if (!*count)
 		return -E2BIG;
 	*pieces = calloc(*count, sizeof(**pieces));
 	if (!*pieces)
 		return aq_fail_memory();
-	cut(&program->job, heap / 3, *pieces);
+	cut(&cmdlist->job, heap / 3, *pieces);
 	return 0;
 }

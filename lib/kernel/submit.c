@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* From a program and its fences to the submit ioctl. */
+/* From a command list and its fences to the submit ioctl. */
 
 #include <stdlib.h>
 #include <xf86drm.h>
@@ -11,7 +11,7 @@
 
 struct submission {
 	int fd;
-	const struct aq_program *program;
+	const struct aq_cmdlist *cmdlist;
 	struct kernel_queue *queue;
 	struct kernel_tail *tail;
 	const struct atomicq_submit *how;
@@ -24,16 +24,16 @@ struct submission {
 
 static int list_slots(struct submission *s)
 {
-	const struct aq_program *program = s->program;
+	const struct aq_cmdlist *cmdlist = s->cmdlist;
 
-	s->nr_slots = program->job.nr_slots;
+	s->nr_slots = cmdlist->job.nr_slots;
 	if (!s->nr_slots)
 		return 0;
 	s->slots = calloc(s->nr_slots, sizeof(*s->slots));
 	if (!s->slots)
 		return aq_fail_memory();
 	for (u32 i = 0; i < s->nr_slots; i++) {
-		const struct atomicq_buffer *buffer = program->buffers[i];
+		const struct atomicq_buffer *buffer = cmdlist->buffers[i];
 
 		s->slots[i].handle = buffer->handle;
 		if (buffer->kind == AQ_MEM_LOCAL) {
@@ -119,7 +119,7 @@ static int submit_part(const struct submission *s, const void *packets, size_t b
 static int submit_parts(struct submission *s, const char *packets, size_t bytes, size_t count,
 			struct atomicq_job **job)
 {
-	int ret = job ? aq_kernel_job_create(&s->queue->base, s->program, count, &s->job) : 0;
+	int ret = job ? aq_kernel_job_create(&s->queue->base, s->cmdlist, count, &s->job) : 0;
 
 	if (ret)
 		return ret;
@@ -167,7 +167,7 @@ static int submit_whole_or_split(struct submission *s, struct atomicq_job **job)
 	ret = lock_order(s, &device->order_lock, false);
 	if (ret)
 		return ret;
-	ret = submit_parts(s, s->program->job.packets, s->program->job.packet_bytes, 1, job);
+	ret = submit_parts(s, s->cmdlist->job.packets, s->cmdlist->job.packet_bytes, 1, job);
 	pthread_rwlock_unlock(&device->order_lock);
 	if (ret != -E2BIG)
 		return ret;
@@ -175,19 +175,19 @@ static int submit_whole_or_split(struct submission *s, struct atomicq_job **job)
 	ret = lock_order(s, &device->order_lock, true);
 	if (ret)
 		return ret;
-	ret = aq_kernel_split(&device->base, s->program, &pieces, &count);
+	ret = aq_kernel_split(&device->base, s->cmdlist, &pieces, &count);
 	ret = ret ?: submit_parts(s, (const char *)pieces, sizeof(*pieces), count, job);
 	pthread_rwlock_unlock(&device->order_lock);
 	free(pieces);
 	return ret;
 }
 
-int aq_kernel_submit(struct atomicq_queue *queue, struct aq_program *program,
+int aq_kernel_submit(struct atomicq_queue *queue, struct aq_cmdlist *cmdlist,
 		     const struct atomicq_submit *submit, struct atomicq_job **job)
 {
 	struct submission s = {
 		.fd = to_kernel_device(queue->device)->fd,
-		.program = program,
+		.cmdlist = cmdlist,
 		.queue = to_kernel_queue(queue),
 		.how = submit,
 	};

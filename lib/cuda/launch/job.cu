@@ -52,11 +52,10 @@ struct launcher {
 		struct aq_report report = { .command = step.command };
 
 		if (counters) {
-			struct aq_findings *findings = &counters->findings;
+			struct aq_gpu_outcome *outcome = &counters->outcome;
 
-			report.bad =
-				aq_address(step.drop ? &findings->dropped : &findings->skipped);
-			report.strategies = aq_address(&findings->strategies);
+			report.bad = aq_address(step.drop ? &outcome->dropped : &outcome->skipped);
+			report.strategies = aq_address(&outcome->strategies);
 		}
 		/* That one reports from the GPU, once it knows which way it goes. */
 		if (step.scatter->strategy != AQ_STRATEGY_PARTITION)
@@ -127,8 +126,8 @@ cudaError_t aq_job_launch(struct aq_launch launch, struct aq_plan *plan,
 		status = aq_result_block_publish(&launch, block, counters, olds,
 						 summary.memories & ~AQ_MEM_ENGINE);
 	}
-	/* The job was cut short before its findings were published, and so cleared. */
+	/* The job was cut short before its outcome was published, and so cleared. */
 	if (status)
-		cudaMemsetAsync(&counters->findings, 0, sizeof(counters->findings), launch.stream);
+		cudaMemsetAsync(&counters->outcome, 0, sizeof(counters->outcome), launch.stream);
 	return status;
 }

@@ -28,14 +28,14 @@ static __global__ void __launch_bounds__(MAX_THREADS)
 	if (captured)
 		advance_version(block, counters);
 	if (!threadIdx.x) {
-		const struct aq_findings findings = counters->findings;
+		const struct aq_gpu_outcome outcome = counters->outcome;
 
 		/* The host has cleared the block, but does not do so before a replay. */
-		changed = captured || findings.skipped.count || findings.dropped.count ||
-			  findings.strategies;
+		changed = captured || outcome.skipped.count || outcome.dropped.count ||
+			  outcome.strategies;
 		if (changed) {
-			block->findings = findings;
-			counters->findings = {};
+			block->outcome = outcome;
+			counters->outcome = {};
 		}
 	}
 	for (u32 i = threadIdx.x; i < nr_olds; i += blockDim.x)
@@ -62,7 +62,7 @@ cudaError_t aq_result_block_publish(const struct aq_launch *launch, struct aq_re
 
 void aq_result_block_read(struct aq_result_block *block, struct aq_results *results)
 {
-	const struct aq_findings found = block->findings;
+	const struct aq_gpu_outcome found = block->outcome;
 	const u64 first = found.skipped.count ? ~found.skipped.first_complement : 0;
 
 	results->outcome = {

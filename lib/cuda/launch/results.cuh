@@ -8,22 +8,22 @@
 #include "lib/executor.h"
 
 /* What a job's kernels report. */
-struct aq_findings {
+struct aq_gpu_outcome {
 	struct atomicq_bad_indices skipped;
 	struct atomicq_bad_indices dropped;
 	u64 strategies;
 };
 
-/* A stream's, in device memory, and zero at first. Publishing clears the findings. */
+/* A stream's, in device memory, and zero at first. Publishing clears the outcome. */
 struct aq_counters {
-	struct aq_findings findings;
+	struct aq_gpu_outcome outcome;
 	u64 version;
 };
 
 /* The old values follow, and then the singles. */
 struct alignas(16) aq_result_block {
 	/* Written by the GPU. */
-	struct aq_findings findings;
+	struct aq_gpu_outcome outcome;
 	u64 version; /* if captured: 0 before the first replay, and odd while results arrive */
 	u32 arrived; /* if not: set last of all */
 
