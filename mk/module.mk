@@ -3,7 +3,7 @@
 
 KDIR ?= /lib/modules/$(shell uname -r)/build
 KBUILD_OPTIONS = $(JOBS) $(foreach name,ARCH CROSS_COMPILE,$(if $($(name)),$(name)='$($(name))')) \
-	$(KBUILD_ARGS)
+	$(if $(WERROR),,KCFLAGS=) $(KBUILD_ARGS)
 
 .PHONY: module load
 
