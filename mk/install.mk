@@ -45,7 +45,8 @@ check-install: deb
 check-rig:
 	@scripts/setup build test vm rig
 	@$(MAKE) $(JOBS) NVCC= rig-tests module-6.12
-	@export ATOMICQ_BUILD=$(O) NVCC=; set -e; selftests/rig/own-kernel; selftests/rig/systemd; \
+	@export ATOMICQ_BUILD=$(O) NVCC=; set -e; \
+		for test in warning own-kernel systemd; do selftests/rig/$$test; done; \
 		for version in '' 6.1 6.12; do selftests/rig/kselftest $$version; done
 
 check-fresh:
