@@ -107,10 +107,8 @@ static void describe(struct scatter *s, const struct aq_batch *batch, bool keyed
 			   batch->scatter.row == 1 && !batch->scatter.old.address,
 		.native = cl->native,
 	};
-	if (keyed) {
-		b->scatter.target = 1;
+	if (keyed)
 		memcpy(b->scatter.stride, batch->weight, sizeof(b->scatter.stride));
-	}
 
 	/* A target with no rows is in no extent, and so may have any address. */
 	s->mems[0] = batch->keys ? aq_cl_mem(cl, base) : NULL;

@@ -182,6 +182,43 @@ TEST_F_SLOW(exact, everything_cancels)
 	EXPECT_EQ(0, scenario_finish(scenario));
 }
 
+/* Each row has hundreds of terms of one sign and exponent, which overflow a 64-bit sum. */
+TEST_F_SLOW(exact, long_sums_carry)
+{
+	const uint64_t rows = effort_is_cheap() ? 1280 : 64, count = 600 * rows;
+	struct scenario *scenario = scenario_create(&self->rig, 4 * CAPACITY);
+
+	for_each_float_type(type) {
+		const struct float_format *f = float_format(type);
+		const unsigned int width = aq_type_size(type);
+		struct region target = scenario_alloc(scenario, PLACE_DEVICE, rows * width, width);
+		struct region index = scenario_alloc(scenario, PLACE_DEVICE, count * 4, 4);
+		struct region v = scenario_alloc(scenario, PLACE_DEVICE, count * width, width);
+
+		memset(region_before(target), 0, target.size);
+		for (uint64_t i = 0; i < count; i++) {
+			const uint64_t row = i % rows, exponent = f->bias - 15 + row % 32;
+			const uint64_t fraction =
+				rng_below(&scenario->rng, 1ULL << f->fraction_bits);
+
+			value_store(region_before(index) + i * 4, bits(row), 4);
+			value_store(region_before(v) + i * width,
+				    bits((row / 32 % 2 ? f->sign : 0) |
+					 exponent << f->fraction_bits | fraction),
+				    width);
+		}
+		scenario_scatter(scenario,
+				 &(struct atomicq_scatter){
+					 ATOMICQ_OP_ADD, type, ATOMICQ_MODE_EXACT, .count = count,
+					 .rows = rows, .target = region_array(target),
+					 .index = { region_array(index) },
+					 .operand = { region_array(v) } });
+		scenario_check(scenario);
+		scenario_clear(scenario);
+	}
+	EXPECT_EQ(0, scenario_finish(scenario));
+}
+
 ON_PROCESS_PATHS(exact_scratch);
 
 static uint64_t scratch_after_sum(const struct rig *rig, uint64_t rows)

@@ -51,7 +51,7 @@ struct aq_cl_singles {
  * arrive as offsets, each into its own cl_mem.
  */
 struct aq_cl_batch {
-	struct aq_scatter scatter; /* with keys: locating a position gives 1 more than its key */
+	struct aq_scatter scatter; /* with keys, its strides are their weights */
 	u64 base;
 	u64 unit;
 	u64 window;

@@ -39,9 +39,21 @@ AQ_FN u64 identity(enum aq_combine combine, u32 type)
 	return 0;
 }
 
+/* Not f64: which NaN its sum keeps depends on which value is the element's own. */
+AQ_FN bool exchanges(const struct aq_cl_batch *b)
+{
+	enum aq_combine how = aq_op_combine(b->op);
+
+	return aq_type_size(b->type) == 4 && (how == AQ_COMBINE_ADD || how == AQ_COMBINE_MUL);
+}
+
 /*
  * Defines @name(), which atomically combines a term with the element that lies @shift bits
  * up in a word of 4 or 8 bytes. OpenCL C 1.2 needs a copy for each address space.
+ *
+ * Of many compare-and-swaps on one word, only one wins each round. So after a loss, a sum or
+ * a product takes the element out, combines it and puts it back, until it displaces nothing.
+ * That lets the losers combine their terms with each other.
  */
 #define DEFINE_UPDATE(name, space)                                                           \
 	AQ_FN void name(const struct aq_cl_batch *b, space void *word, u32 shift, u64 term)  \
@@ -74,7 +86,14 @@ AQ_FN u64 identity(enum aq_combine combine, u32 type)
 					seen = atom_cmpxchg(wide, was, next);                \
 				else if (next != was)                                        \
 					seen = atomic_cmpxchg(narrow, (u32)was, (u32)next);  \
-			} while (seen != was);                                               \
+			} while (seen != was && !exchanges(b));                              \
+			if (seen == was)                                                     \
+				return;                                                      \
+			do {                                                                 \
+				u32 m = atomic_xchg(narrow, (u32)identity(how, b->type));    \
+                                                                                             \
+				term = atomic_xchg(narrow, (u32)combine_terms(b, m, term));  \
+			} while (term != identity(how, b->type));                            \
 		}                                                                            \
 	}
 

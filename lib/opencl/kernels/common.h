@@ -107,6 +107,30 @@ AQ_FN void report(const struct aq_cl_batch *b, __global u8 *record, struct misse
 	atomic_min(&bad->first, b->begin + misses.first);
 }
 
+AQ_FN bool step_along(const struct aq_scatter *scatter, u32 axis, u32 i, u64 *offset)
+{
+	u64 k;
+
+	if (axis >= scatter->axes)
+		return true;
+	k = aq_scatter_index(scatter, axis, i);
+	*offset += k * scatter->stride[axis];
+	return k < scatter->size[axis];
+}
+
+/*
+ * As aq_scatter_locate(), but from the target's start, and false for a bad index. With a
+ * loop over the axes, NVIDIA's compiler keeps the batch in memory and loses its constants.
+ */
+AQ_FN bool locate(const struct aq_scatter *scatter, u32 i, u64 *offset)
+{
+	static_assert(ATOMICQ_MAX_AXES == 4, "a step for each");
+	*offset = 0;
+	return !aq_scatter_bad_source(scatter, i) && step_along(scatter, 0, i, offset) &&
+	       step_along(scatter, 1, i, offset) && step_along(scatter, 2, i, offset) &&
+	       step_along(scatter, 3, i, offset);
+}
+
 /* NO_KEY if position @i is masked, out of range, or in another window. */
 AQ_FN u32 find_key(const struct aq_cl_batch *b, u32 i, u32 column, struct misses *misses)
 {
@@ -114,13 +138,12 @@ AQ_FN u32 find_key(const struct aq_cl_batch *b, u32 i, u32 column, struct misses
 
 	if (!aq_scatter_live(&b->scatter, i))
 		return NO_KEY;
-	key = aq_scatter_locate(&b->scatter, i);
-	if (!key) {
+	if (!locate(&b->scatter, i, &key)) {
 		if (!column)
 			miss(misses, i);
 		return NO_KEY;
 	}
-	key += column * b->column_weight - 1 - b->window;
+	key += column * b->column_weight - b->window;
 	return key < b->keys ? key : NO_KEY;
 }
 

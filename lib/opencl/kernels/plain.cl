@@ -51,10 +51,8 @@ KERNEL elementwise(BATCH_PARAMETERS)
 
 	if (item >= b.items || !aq_scatter_live(&b.scatter, i))
 		return;
-	b.scatter.target = b.base;
-	row = aq_scatter_locate(&b.scatter, i);
-	if (row)
-		old = update(&b, row + column * b.scatter.step, i, column);
+	if (locate(&b.scatter, i, &row))
+		old = update(&b, b.base + row + column * b.scatter.step, i, column);
 	else if (!column)
 		miss(&misses, i);
 	store_old(&b, i, column, old);
