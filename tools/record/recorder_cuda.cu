@@ -16,6 +16,10 @@
 #define ONE " %0, [%2], %4;"
 #define TWO " %0, [%2], %4, %5;"
 #define PAIR " {%0, %1}, [%2], {%4, %4};"
+/* It returns nothing, so m stands in for its old value. */
+#define RED(X, op, type, reg, bits, arch, what)			\
+	X(op, type, reg, global, arch, "red.global." what,	\
+	  "red.global." what " [%2], %4; mov.b" #bits " %0, %3;")
 #define WIDE(X, op, space, what, operands)						\
 	X(op, B128, l, space, 900, "atom." #space "." what,				\
 	  "{ .reg .b128 r, v, w; mov.b128 v, {%4, %6}; mov.b128 w, {%5, %7}; "		\
@@ -52,7 +56,9 @@
 	ATOM(X, DEC_WRAP, U32,  r, space, 0, "dec.u32", ONE)		\
 	ATOM(X, ADD,      F64,  l, space, 0, "add.f64", ONE)		\
 	ATOM(X, ADD,      F16,  h, space, 0, "add.noftz.f16", ONE)	\
-	ATOM(X, ADD,      BF16, h, space, 900, "add.noftz.bf16", ONE)
+	ATOM(X, ADD,      BF16, h, space, 900, "add.noftz.bf16", ONE)	\
+	ATOM(X, ADD,      F16,  r, space, 0, "add.noftz.f16x2", ONE)	\
+	ATOM(X, ADD,      BF16, r, space, 900, "add.noftz.bf16x2", ONE)
 
 #define HALF_PAIRS(X, type, name)					\
 	ATOM(X, ADD, type, h, global, 900, "add.noftz.v2." name, PAIR)	\
@@ -82,6 +88,11 @@
 	ATOM(X, ADD_FTZ, F32, r, global, 0, "add.f32", ONE)		\
 	ATOM(X, ADD_FTZ, F32, r, global, 900, "add.v2.f32", PAIR)	\
 	ATOM(X, ADD,     F32, r, shared, 0, "add.f32", ONE)		\
+	RED(X, ADD_FTZ, F32,  r, 32, 0, "add.f32")			\
+	RED(X, ADD,     F64,  l, 64, 0, "add.f64")			\
+	RED(X, ADD,     F16,  h, 16, 0, "add.noftz.f16")		\
+	RED(X, ADD,     BF16, h, 16, 900, "add.noftz.bf16")		\
+	ALU(X, ADD_FTZ, F32, r, 0, "add.rn.ftz.f32")			\
 	HALF_PAIRS(X, F16, "f16")					\
 	HALF_PAIRS(X, BF16, "bf16")					\
 	FLOATS(X, F16, h, 800, "f16")					\
