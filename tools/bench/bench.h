@@ -58,6 +58,7 @@ struct pending {
 struct bench {
 	struct site site;
 	struct site cpu; /* the cpu backend, as a peer */
+	struct site cuda; /* likewise, for opencl on a GPU that both reach; or with no device */
 	double bandwidth; /* of a copy, in bytes read and written a second; or 0 */
 
 	const char *works, *patterns; /* lists of globs, or NULL */
@@ -82,6 +83,8 @@ struct bench {
 
 /* Whether @name matches one of the comma-separated @globs. A NULL list matches all. */
 bool bench_selects(const char *globs, const char *name);
+/* Not through the module, and not OpenCL on a CPU. */
+bool bench_on_own_gpu(const struct bench *bench);
 /* How many elements a large scatter has. */
 uint64_t bench_elements(const struct bench *bench);
 /* Sorts the samples, and returns the one at @fraction of the way up. */

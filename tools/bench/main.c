@@ -14,7 +14,8 @@ static const char help[] =
 	"Usage: atomicq bench [OPTION]...\n"
 	"Time a backend beside a peer, on the same data, and check each result.\n"
 	"The peer is plain CUDA for cuda, plain OpenCL for opencl, a plain C loop for cpu,\n"
-	"and the cpu backend for kernel.\n"
+	"and the cpu backend for kernel. For opencl's ordered and exact scatters it is the\n"
+	"cuda backend, if that has a GPU of the same name.\n"
 	"\n" CLI_DEVICE_HELP
 	"  --suite LIST    copy, random, uniform, operands, scatter, rows, sizes, floor,\n"
 	"                  mixed, latency, oneshot, idle; or '*' (default: copy, scatter,\n"
@@ -25,7 +26,7 @@ static const char help[] =
 	"                  random, uniform or operands, such as '*#7', 8000 or wide\n"
 	"  --seed N        which shapes the random suite draws (default: 1)\n"
 	"  --shapes N      and how many (default: 100 on cuda, else 20)\n"
-	"  --count N       elements in a scatter (default: 64M on cuda, else 4M; floor: 1M)\n"
+	"  --count N       elements in a scatter (default: 64M on a GPU, else 4M; floor: 1M)\n"
 	"  --repeat N      timed runs, whose median counts (default: 5)\n"
 	"  --limit S       use fewer elements where a run would take over S seconds\n"
 	"                  (default: 0.5)\n"
@@ -74,11 +75,19 @@ bool bench_selects(const char *globs, const char *name)
 	return false;
 }
 
+bool bench_on_own_gpu(const struct bench *bench)
+{
+	uint64_t features;
+
+	cli_check(atomicq_device_query(bench->site.device, ATOMICQ_PARAM_FEATURES, &features));
+	return features & ATOMICQ_FEATURE_GPU && bench->site.backend != ATOMICQ_BACKEND_KERNEL;
+}
+
 uint64_t bench_elements(const struct bench *bench)
 {
 	if (bench->count)
 		return bench->count;
-	return bench->site.backend == ATOMICQ_BACKEND_CUDA ? 1 << 26 : 1 << 22;
+	return bench_on_own_gpu(bench) ? 1 << 26 : 1 << 22;
 }
 
 static int compare_doubles(const void *a, const void *b)
@@ -119,6 +128,24 @@ static void run_suites(struct bench *bench, const char *chosen)
 	results_end(bench);
 	if (!bench->nr_printed)
 		cli_die("nothing matches that --suite, --work and --pattern; try --help");
+}
+
+/* OpenCL's name for a GPU starts with CUDA's. */
+static void open_cuda_beside_opencl(struct bench *bench, struct atomicq_device_desc desc)
+{
+	struct atomicq_device *device;
+	const char *name;
+	bool same;
+
+	desc.backend = ATOMICQ_BACKEND_CUDA;
+	desc.engine = ATOMICQ_ENGINE_AUTO;
+	if (bench->site.backend != ATOMICQ_BACKEND_OPENCL || atomicq_device_open(&desc, &device))
+		return;
+	name = atomicq_device_name(device);
+	same = !strncmp(atomicq_device_name(bench->site.device), name, strlen(name));
+	atomicq_device_close(device);
+	if (same)
+		site_open(&bench->cuda, &desc, bench->site.index_size);
 }
 
 int bench_main(int argc, char **argv)
@@ -173,7 +200,10 @@ int bench_main(int argc, char **argv)
 	site_open(&bench.cpu, &cpu, index_size);
 	if (!bench.shapes)
 		bench.shapes = bench.site.backend == ATOMICQ_BACKEND_CUDA ? 100 : 20;
+	open_cuda_beside_opencl(&bench, desc);
 	run_suites(&bench, chosen);
+	if (bench.cuda.device)
+		site_close(&bench.cuda);
 	site_close(&bench.cpu);
 	site_close(&bench.site);
 	return bench.nr_wrong ? EXIT_FAILED : EXIT_OK;

@@ -219,6 +219,10 @@ static void measure_peer(struct bench *bench, const struct measurement *measurem
 		name = "cpu backend";
 		trial.site = &bench->cpu;
 		trial.plain = false;
+	} else if (bench->cuda.device && measurement->work.mode != ATOMICQ_MODE_UNORDERED) {
+		name = "cuda backend";
+		trial.site = &bench->cuda;
+		trial.plain = false;
 	} else if (!name || (bench->site.backend != ATOMICQ_BACKEND_CPU &&
 			     measurement->work.mode != ATOMICQ_MODE_UNORDERED)) {
 		return;

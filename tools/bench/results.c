@@ -214,11 +214,20 @@ static void print_line(const struct result *result)
 
 static void print_heading(const struct bench *bench, const char *suite, bool brief)
 {
-	const char *peer = NULL;
+	bool named = false;
 
-	for (size_t i = 0; i < bench->nr_results && !peer; i++)
-		peer = bench->results[i].peer;
-	printf("\n%s%s%s", suite, peer ? ", against " : "", peer ?: "");
+	printf("\n%s", suite);
+	for (size_t i = 0; i < bench->nr_results; i++) {
+		const char *peer = bench->results[i].peer;
+		size_t first = 0;
+
+		while (bench->results[first].peer != peer)
+			first++;
+		if (peer && first == i) {
+			printf("%s %s", named ? " and" : ", against", peer);
+			named = true;
+		}
+	}
 	if (brief)
 		printf(": the slowest of %zu", bench->nr_results);
 	printf("\n" COLUMNS "\n", "work", "case", "count", "atomicq", "", "peer", "ratio", "target",

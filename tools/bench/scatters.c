@@ -22,6 +22,8 @@ static const double combining[] = { 100, 20, 5, 1, 1.8 };
 static const double swapping[] = { 10, 3, 2, 1, 1 };
 /* Of plain OpenCL. */
 static const double opencl_combining[] = { 20, 20, 3, 0.9, 0 };
+/* Of the cuda backend, for opencl's ordered and exact f32 sums. */
+#define OPENCL_SUM_RATIO 0.25
 
 static const struct entry {
 	struct work work;
@@ -59,6 +61,13 @@ static bool on_cuda(const struct bench *bench)
 	return bench->site.backend == ATOMICQ_BACKEND_CUDA;
 }
 
+static double opencl_target(const struct work *work, int pattern)
+{
+	if (work->mode == ATOMICQ_MODE_UNORDERED)
+		return pattern < NR_MAIN_PATTERNS ? opencl_combining[pattern] : 0;
+	return work->type == ATOMICQ_F32 ? OPENCL_SUM_RATIO : 0;
+}
+
 static struct measurement plan(const struct bench *bench, struct work work, int pattern)
 {
 	return (struct measurement){
@@ -73,7 +82,7 @@ static struct measurement plan(const struct bench *bench, struct work work, int 
 /* Without a GPU, gigabytes of table take so long to reset that they must be asked for. */
 static bool wanted(const struct bench *bench, int pattern)
 {
-	return pattern != UNIFORM256M || on_cuda(bench) || bench->patterns;
+	return pattern != UNIFORM256M || bench_on_own_gpu(bench) || bench->patterns;
 }
 
 void suite_scatter(struct bench *bench)
@@ -86,8 +95,8 @@ void suite_scatter(struct bench *bench)
 				measurement.target_ratio = entry->gpu_ratios[pattern];
 			if (on_cuda(bench))
 				measurement.target_rate = entry->gpu_rate;
-			if (bench->site.opencl && pattern < NR_MAIN_PATTERNS)
-				measurement.target_ratio = opencl_combining[pattern];
+			if (bench->site.opencl && bench_on_own_gpu(bench))
+				measurement.target_ratio = opencl_target(&entry->work, pattern);
 			if (bench->site.backend == ATOMICQ_BACKEND_CPU)
 				measurement.target_ratio = entry->cpu_ratio;
 			if (wanted(bench, pattern))
