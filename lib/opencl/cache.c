@@ -61,6 +61,25 @@ void *aq_cl_cache_load(u64 key, size_t *size)
 	return binary;
 }
 
+/* Root, given a user's HOME, must not leave anything there that shuts the user out. */
+static bool make_folders(char *path)
+{
+	struct stat parent = {};
+
+	for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
+		int missing;
+
+		*slash = '\0';
+		if (!parent.st_uid || parent.st_uid == geteuid())
+			mkdir(path, 0700);
+		missing = stat(path, &parent);
+		*slash = '/';
+		if (missing)
+			return false;
+	}
+	return parent.st_uid == geteuid();
+}
+
 void aq_cl_cache_store(u64 key, const void *binary, size_t size)
 {
 	char path[PATH_MAX], draft[PATH_MAX];
@@ -68,13 +87,8 @@ void aq_cl_cache_store(u64 key, const void *binary, size_t size)
 	bool whole;
 	int fd;
 
-	if (!find_path(key, path, "") || !find_path(key, draft, ".XXXXXX"))
+	if (!find_path(key, path, "") || !find_path(key, draft, ".XXXXXX") || !make_folders(path))
 		return;
-	for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
-		*slash = '\0';
-		mkdir(path, 0700);
-		*slash = '/';
-	}
 	fd = mkostemp(draft, O_CLOEXEC);
 	if (fd < 0)
 		return;

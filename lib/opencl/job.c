@@ -124,11 +124,30 @@ static void launch_steps(struct aq_cl_launch *launch, const struct aq_plan *plan
 	aq_cl_stage_out(launch, &plan->extents);
 }
 
+/* One that has ended is forgotten, since its failure would spread to all that wait for it. */
+cl_event aq_cl_unfinished(struct aq_cl *cl)
+{
+	cl_event last;
+
+	pthread_mutex_lock(&cl->lock);
+	if (cl->last && AQ_CL_INFO(clGetEventInfo, cl->last, CL_EVENT_COMMAND_EXECUTION_STATUS,
+				   cl_int) <= CL_COMPLETE) {
+		clReleaseEvent(cl->last);
+		cl->last = NULL;
+	}
+	last = cl->last;
+	if (last)
+		clRetainEvent(last);
+	pthread_mutex_unlock(&cl->lock);
+	return last;
+}
+
 static int launch_plan(struct aq_cl *cl, cl_command_queue queue, struct aq_plan *plan,
 		       struct aq_stream_job *job, struct aq_error *error)
 {
 	struct aq_cl_launch launch = { cl, queue, .error = error };
 	cl_int status = CL_OUT_OF_HOST_MEMORY;
+	cl_event last;
 	void *record;
 
 	*job = (struct aq_stream_job){ cl, .nr_singles = plan->job->summary.nr_atomics,
@@ -146,9 +165,12 @@ static int launch_plan(struct aq_cl *cl, cl_command_queue queue, struct aq_plan 
 	}
 
 	launch.record = job->record;
-	if (cl->last)
-		aq_cl_note(&launch, clEnqueueBarrierWithWaitList(queue, 1, &cl->last, NULL),
+	last = aq_cl_unfinished(cl);
+	if (last) {
+		aq_cl_note(&launch, clEnqueueBarrierWithWaitList(queue, 1, &last, NULL),
 			   "ordering a job");
+		clReleaseEvent(last);
+	}
 	launch_steps(&launch, plan, job, record);
 	free(record);
 	status = clEnqueueMarkerWithWaitList(queue, 0, NULL, &job->ended);

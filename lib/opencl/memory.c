@@ -166,6 +166,8 @@ int aq_cl_adopt(struct aq_executor *executor, void *handle, struct aq_slot *slot
 		fault = "uses host memory that is not aligned to 16 bytes";
 	else if (MEM_INFO(whole, SIZE, size_t) >= MAX_SIZE)
 		fault = "is 1 TiB or larger";
+	else if (MEM_INFO(whole, SIZE, size_t) % 4 && !(flags & CL_MEM_READ_ONLY))
+		fault = "must be read-only or a multiple of 4 bytes, since atomics write whole words";
 	if (fault)
 		return aq_error_set(error, -EINVAL, "the cl_mem %s", fault);
 

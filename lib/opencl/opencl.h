@@ -131,6 +131,8 @@ struct aq_stream_job {
 	u64 strategies;
 };
 
+/* The end of the latest job on a stream, for the caller to release; or NULL if it is past. */
+cl_event aq_cl_unfinished(struct aq_cl *cl);
 /* With no @submitted, it only gets the scratch. On -ENOMEM, nothing has been launched. */
 int aq_cl_launch_job(struct aq_cl *cl, cl_command_queue queue, const struct aq_job *job,
 		     struct aq_stream_job *submitted, struct aq_error *error);

@@ -22,7 +22,7 @@ static const struct {
 struct aq_cl_built {
 	SLIST_ENTRY(aq_cl_built) link;
 	const char *source;
-	cl_program program;
+	cl_program program; /* NULL if the form does not compile */
 	cl_kernel kernels[AQ_CL_NR_KERNELS];
 	char form[];
 };
@@ -116,8 +116,9 @@ static int build(struct aq_cl *cl, struct aq_cl_built *built, struct aq_error *e
 		store(built->program, key);
 		return 0;
 	}
-	ret = explain(cl, built->program, error);
+	ret = *built->form ? 0 : explain(cl, built->program, error);
 	clReleaseProgram(built->program);
+	built->program = NULL;
 	return ret;
 }
 
@@ -158,6 +159,8 @@ void aq_cl_call(struct aq_cl_launch *launch, const struct aq_cl_call *call)
 	if (launch->ret || !all)
 		return;
 	built = find_built(launch, kernels[call->kernel].source, call->form ?: "");
+	if (built && !built->program)
+		built = find_built(launch, built->source, "");
 	if (!built)
 		return;
 	kernel = &built->kernels[call->kernel];
@@ -186,7 +189,8 @@ void aq_cl_free_programs(struct aq_cl *cl)
 			if (built->kernels[n])
 				clReleaseKernel(built->kernels[n]);
 		}
-		clReleaseProgram(built->program);
+		if (built->program)
+			clReleaseProgram(built->program);
 		free(built);
 	}
 }

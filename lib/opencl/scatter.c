@@ -103,8 +103,7 @@ static void describe(struct scatter *s, const struct aq_batch *batch, bool keyed
 		.items = batch->items,
 		.keys = batch->keys,
 		.share = share_of(&cl->gpu, elements_of(batch), CACHE_GROUPS_PER_UNIT),
-		.carried = aq_op_operands(batch->op) == 1 && batch->size <= sizeof(u32) &&
-			   batch->scatter.row == 1 && !batch->scatter.old.address,
+		.carried = aq_batch_carries_operands(batch),
 		.native = cl->native,
 	};
 	if (keyed)

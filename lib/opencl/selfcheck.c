@@ -48,6 +48,8 @@ static const struct trial {
 	{ { ATOMICQ_OP_LOAD, ATOMICQ_U16 }, 200, true },
 	{ { ATOMICQ_OP_ADD, ATOMICQ_U8 }, 5000 },
 	{ { ATOMICQ_OP_MAX, ATOMICQ_I32 }, 5000 },
+	{ { ATOMICQ_OP_MUL, ATOMICQ_I32 }, 5000 },
+	{ { ATOMICQ_OP_ADD, ATOMICQ_F32, ATOMICQ_MODE_UNORDERED }, 5000 },
 	{ { ATOMICQ_OP_ADD, ATOMICQ_I64 }, 3000 },
 	{ { ATOMICQ_OP_MIN, ATOMICQ_F64 }, 3000 },
 	{ { ATOMICQ_OP_ADD, ATOMICQ_F32, ATOMICQ_MODE_EXACT }, 400 },
@@ -81,6 +83,14 @@ static u64 draw_value(struct check *check, u32 type, bool extreme)
 	default:
 		return (bits & (~inf | 3 * unit)) | (inf >> 1 & (inf - 3 * unit));
 	}
+}
+
+/* A product must not reach 0, and an unordered f32 sum must not round, or any result might do. */
+static u64 draw_term(struct check *check, struct atomicq_pkt_op op, bool extreme)
+{
+	if (op.mode == ATOMICQ_MODE_UNORDERED)
+		return 0x3f800000 + (draw(check) % 8 << 22); /* 1, 1.5, 2, 3, 4, 6, 8 or 12 */
+	return draw_value(check, op.type, extreme) | (op.op == ATOMICQ_OP_MUL);
 }
 
 static int prepare(struct aq_job *job, struct aq_slot *slots, struct arrays *arrays)
@@ -170,12 +180,12 @@ static int try_scatter(struct aq_cl *cl, struct check *check, const struct trial
 		scatter.old = (struct atomicq_pkt_array){ OLD, .stride = size, .step = size };
 	for (u64 k = 0; k < trial->rows; k++)
 		aq_element_store(type, aq_address(arrays->target) + k * size,
-				 aq_value(draw_value(check, type, k), 0));
+				 aq_value(draw_term(check, trial->op, k), 0));
 	/* Half go to row 0, whose sum stays finite, and some are out of range. */
 	for (u64 i = 0; i < COUNT; i++) {
 		arrays->index[i] = i % 2 ? draw(check) % (trial->rows + 9) : 0;
 		aq_element_store(type, aq_address(arrays->operand) + i * size,
-				 aq_value(draw_value(check, type, arrays->index[i]), 0));
+				 aq_value(draw_term(check, trial->op, arrays->index[i]), 0));
 	}
 	return compare(cl, check, &scatter, sizeof(scatter), error);
 }

@@ -11,15 +11,9 @@ struct aq_stream {
 
 int aq_cl_drain(struct aq_executor *executor, struct aq_error *error)
 {
-	struct aq_cl *cl = to_cl(executor);
-	cl_event last;
+	cl_event last = aq_cl_unfinished(to_cl(executor));
 	cl_int status;
 
-	pthread_mutex_lock(&cl->lock);
-	last = cl->last;
-	if (last)
-		clRetainEvent(last);
-	pthread_mutex_unlock(&cl->lock);
 	if (!last)
 		return 0;
 	status = clWaitForEvents(1, &last);
@@ -77,7 +71,7 @@ int aq_cl_stream_submit(struct aq_stream *stream, const struct aq_job *job,
 {
 	struct aq_stream_job *fresh = malloc(sizeof(*fresh));
 	struct aq_cl *cl = stream->cl;
-	cl_event before = cl->last;
+	cl_event before;
 	int ret;
 
 	if (!fresh)
@@ -90,6 +84,7 @@ int aq_cl_stream_submit(struct aq_stream *stream, const struct aq_job *job,
 
 	clRetainEvent(fresh->ended);
 	pthread_mutex_lock(&cl->lock);
+	before = cl->last;
 	cl->last = fresh->ended;
 	pthread_mutex_unlock(&cl->lock);
 	if (before)

@@ -19,9 +19,11 @@ static struct {
 	bool no_subnormals;
 	const char *skipped_kernel;
 	const char *source; /* in place of any */
+	const char *edit[2]; /* replaces the first with the second, in any source */
 	bool refuses_binaries;
 	cl_ulong largest_buffer;
-	unsigned int compiled;
+	bool fails_events;
+	unsigned int compiled, edited;
 } driver;
 
 cl_int clGetDeviceInfo(cl_device_id device, cl_device_info name, size_t size, void *value,
@@ -43,10 +45,23 @@ cl_int clGetDeviceInfo(cl_device_id device, cl_device_info name, size_t size, vo
 cl_program clCreateProgramWithSource(cl_context context, cl_uint count, const char **parts,
 				     const size_t *sizes, cl_int *status)
 {
+	char *text, *whole, *found;
+	cl_program program;
+
 	driver.compiled++;
-	if (driver.source)
-		return REAL(clCreateProgramWithSource)(context, 1, &driver.source, NULL, status);
-	return REAL(clCreateProgramWithSource)(context, count, parts, sizes, status);
+	REQUIRE(count == 2 && !sizes);
+	REQUIRE(asprintf(&whole, "%s%s", parts[0], driver.source ?: parts[1]) > 0);
+	found = driver.edit[0] ? strstr(whole, driver.edit[0]) : NULL;
+	if (found) {
+		REQUIRE(asprintf(&text, "%.*s%s%s", (int)(found - whole), whole, driver.edit[1],
+				 found + strlen(driver.edit[0])) > 0);
+		free(whole);
+		whole = text;
+		driver.edited++;
+	}
+	program = REAL(clCreateProgramWithSource)(context, 1, (const char **)&whole, NULL, status);
+	free(whole);
+	return program;
 }
 
 cl_program clCreateProgramWithBinary(cl_context context, cl_uint count, const cl_device_id *devices,
@@ -70,6 +85,14 @@ cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint 
 		return CL_SUCCESS;
 	return REAL(clEnqueueNDRangeKernel)(queue, kernel, dimensions, offset, all, group,
 					    nr_events, events, event);
+}
+
+cl_int clEnqueueBarrierWithWaitList(cl_command_queue queue, cl_uint count, const cl_event *events,
+				    cl_event *event)
+{
+	if (driver.fails_events)
+		return CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
+	return REAL(clEnqueueBarrierWithWaitList)(queue, count, events, event);
 }
 
 static struct atomicq_device *opened;
@@ -186,6 +209,64 @@ TEST_F(devices, what_one_cannot_do_falls_back)
 	status = sum(ATOMICQ_F32, ATOMICQ_MODE_ORDERED, ATOMICQ_MEMORY_HOST, 1 << 20);
 	EXPECT_EQ(ATOMICQ_ENGINE_CPU, status.engine);
 	EXPECT_EQ(ATOMICQ_REASON_TOO_LARGE, status.reason);
+}
+
+static void edit_programs(const char *from, const char *to)
+{
+	setenv("XDG_CACHE_HOME", "/dev/null", 1);
+	driver.edit[0] = from;
+	driver.edit[1] = to;
+}
+
+/* A CPU's work-items take turns, so no compare-and-swap would lose there by itself. */
+TEST_F_SLOW(devices, a_lost_race_is_made_good_by_exchanges)
+{
+	edit_programs("u64 seen = is_wide ?", "u64 seen = exchanges(b) ? 0x12345 : is_wide ?");
+	MUST(OPEN(ATOMICQ_BACKEND_OPENCL));
+	EXPECT_EQ(1, driver.edited);
+
+	edit_programs("} while (seen != was && !exchanges(b));",
+		      "} while (seen != was && !exchanges(b)); seen += exchanges(b);");
+	EXPECT_FAILS(-EILSEQ, "mul.i32", OPEN(ATOMICQ_BACKEND_OPENCL));
+}
+
+TEST_F_SLOW(devices, the_general_program_stands_in_for_one_that_does_not_compile)
+{
+	MUST(OPEN(ATOMICQ_BACKEND_OPENCL));
+	edit_programs("#define AQ_SPECIALISE(b) b.op", "#error");
+	for (int run = 0; run < 2; run++)
+		MUST(sum(ATOMICQ_U32, ATOMICQ_MODE_UNORDERED, ATOMICQ_MEMORY_DEVICE, 1 << 21).error);
+	EXPECT_EQ(1, driver.edited);
+}
+
+/* PoCL aborts if a command fails, so this plays a driver that refuses to wait for a failed one. */
+TEST_F(devices, no_job_waits_for_one_that_has_ended)
+{
+	const struct own own = own_open();
+	struct atomicq_buffer *word = new_buffer(own.device, ATOMICQ_MEMORY_DEVICE, 8);
+	struct atomicq_cmdbuf *add = one_word_op(own.device, ATOMICQ_OP_ADD, word, 1);
+	struct atomicq_queue *queue;
+
+	MUST(atomicq_queue_create_on_opencl(own.device, own.queue, &queue));
+	MUST(atomicq_queue_run(queue, add, NULL));
+	driver.fails_events = true;
+	MUST(atomicq_queue_run(new_queue(own.device), add, NULL));
+	EXPECT_EQ(2, read_word(word, 0));
+}
+
+TEST_F_SLOW(devices, root_caches_nothing_in_a_users_home)
+{
+	char home[] = "/tmp/atomicq-home.XXXXXX";
+
+	if (geteuid())
+		TEST_SKIP(return, "it needs root");
+	MUST(OPEN(ATOMICQ_BACKEND_OPENCL));
+	ASSERT_NE(NULL, mkdtemp(home));
+	ASSERT_EQ(0, chown(home, 1234, 1234));
+	unsetenv("XDG_CACHE_HOME");
+	setenv("HOME", home, 1);
+	MUST(OPEN(ATOMICQ_BACKEND_OPENCL));
+	EXPECT_EQ(0, rmdir(home));
 }
 
 static unsigned int compiled_by_an_open(void)

@@ -102,6 +102,10 @@ TEST_F(interop, what_cannot_be_used_is_refused)
 	EXPECT_FAILS(-EINVAL, "write-only",
 		     atomicq_buffer_wrap_opencl(own.device, own_memory(&own, CL_MEM_WRITE_ONLY, 8),
 						&buffer));
+	EXPECT_FAILS(-EINVAL, "multiple of 4",
+		     atomicq_buffer_wrap_opencl(own.device, own_memory(&own, CL_MEM_READ_WRITE, 6),
+						&buffer));
+	EXPECT_EQ(5, atomicq_buffer_size(adopt(&own, own_memory(&own, CL_MEM_READ_ONLY, 5))));
 	EXPECT_FAILS(-EINVAL, "another context",
 		     atomicq_buffer_wrap_opencl(self->rig.device, memory, &buffer));
 	EXPECT_FAILS(-EINVAL, "NULL", atomicq_buffer_wrap_opencl(own.device, NULL, &buffer));
