@@ -22,7 +22,7 @@ static const char help[] =
 	"                  rows, and the last four)\n"
 	"  --work LIST     only these scatters: OP.TYPE/MODE, with +old for old values\n"
 	"  --pattern LIST  one, bins256, zipf1M, uniform1M, uniform256M, sorted, latehot,\n"
-	"                  halfhot (default: all; uniform256M only on cuda); or a case of\n"
+	"                  halfhot (default: all; uniform256M only on a GPU); or a case of\n"
 	"                  random, uniform or operands, such as '*#7', 8000 or wide\n"
 	"  --seed N        which shapes the random suite draws (default: 1)\n"
 	"  --shapes N      and how many (default: 100 on cuda, else 20)\n"
