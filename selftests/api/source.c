@@ -257,9 +257,13 @@ TEST_F_SLOW(many_elements, may_pass_two_to_the_31)
 	if (!effort_is_cheap())
 		TEST_SKIP(return, "it takes minutes under emulation or a sanitizer");
 	check_many(&self->rig, ATOMICQ_U8, ATOMICQ_MODE_ORDERED);
-	for (enum atomicq_mode mode = 0; effort_is_large(&self->rig) && mode <= ATOMICQ_MODE_EXACT;
-	     mode++)
-		check_many(&self->rig, ATOMICQ_F32, mode);
+	if (!effort_is_large(&self->rig))
+		return;
+	check_many(&self->rig, ATOMICQ_F32, ATOMICQ_MODE_ORDERED);
+	check_many(&self->rig, ATOMICQ_F32, ATOMICQ_MODE_UNORDERED);
+	/* OpenCL lacks exact sums of this size. */
+	if (variant->path != PATH_OPENCL)
+		check_many(&self->rig, ATOMICQ_F32, ATOMICQ_MODE_EXACT);
 }
 
 PATH_MAIN

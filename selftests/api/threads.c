@@ -150,7 +150,8 @@ static void start_afresh(struct rig *rig)
 	/* CUDA and OpenCL themselves do not survive a fork, so auto must pass them over. */
 	if (rig->path == PATH_CUDA || rig->path == PATH_OPENCL) {
 		MUST(atomicq_device_open(NULL, &rig->device));
-		REQUIRE(atomicq_device_backend(rig->device) != ATOMICQ_BACKEND_CUDA);
+		REQUIRE(atomicq_device_backend(rig->device) !=
+			(rig->path == PATH_CUDA ? ATOMICQ_BACKEND_CUDA : ATOMICQ_BACKEND_OPENCL));
 	} else {
 		rig->device = rig_open_device(rig);
 	}
