@@ -18,6 +18,11 @@ static int attribute(CUdevice device, cudaDeviceAttr which)
 	return value;
 }
 
+static bool lacks(const struct aq_gpu *gpu, enum aq_strategy strategy, const struct aq_batch *whole)
+{
+	return strategy == AQ_STRATEGY_ROWS && !static_cast<const aq_cuda_gpu *>(gpu)->sm90;
+}
+
 int aq_cuda_describe(struct aq_cuda_gpu *gpu, CUdevice device, struct aq_error *error)
 {
 	const char *portable = getenv("ATOMICQ_CUDA_PORTABLE");
@@ -35,7 +40,7 @@ int aq_cuda_describe(struct aq_cuda_gpu *gpu, CUdevice device, struct aq_error *
 	gpu->sm90 = code.ptxVersion >= 90 && !(portable && !strcmp(portable, "1"));
 	gpu->multiprocessors = attribute(device, cudaDevAttrMultiProcessorCount);
 	gpu->l2_bytes = attribute(device, cudaDevAttrL2CacheSize);
-	gpu->lacks = gpu->sm90 ? 0 : 1 << AQ_STRATEGY_ROWS;
+	gpu->lacks = lacks;
 	gpu->tuning = &aq_default_tuning;
 	gpu->scratch = aq_scatter_scratch;
 	return aq_cuda_check(error, cudaGetLastError(), "asking about the GPU");

@@ -158,7 +158,7 @@ void aq_plan_scatter(struct aq_scatter_plan *plan, const struct aq_gpu *gpu,
 	struct aq_batch first;
 
 	plan->keys = aq_batch_whole(&plan->whole, &command->op, scatter, scatter->row);
-	while (gpu->lacks >> id & 1 || !strategies[id].suits(gpu, &plan->whole))
+	while (!strategies[id].suits(gpu, &plan->whole) || gpu->lacks(gpu, id, &plan->whole))
 		id++;
 	strategy = &strategies[id];
 	if (strategy->keys == KEYS_ROWS && scatter->row > 1)

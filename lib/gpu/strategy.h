@@ -47,7 +47,7 @@ extern const char *const aq_strategy_names[];
  * struct aq_gpu - what planning needs to know of a GPU and its executor
  * @multiprocessors: how many it has
  * @l2_bytes: the size of its largest cache
- * @lacks: a bit for each strategy that it has no kernels for. Every GPU has
+ * @lacks: whether it has no kernels that run a scatter by a strategy. Every GPU has
  *	elementwise, exact and fold, which between them suit any scatter
  * @tuning: its thresholds
  * @scratch: the bytes that a strategy's kernels need for a batch. Never fewer for a
@@ -56,7 +56,8 @@ extern const char *const aq_strategy_names[];
 struct aq_gpu {
 	u32 multiprocessors;
 	u64 l2_bytes;
-	u32 lacks;
+	bool (*lacks)(const struct aq_gpu *gpu, enum aq_strategy strategy,
+		      const struct aq_batch *whole);
 	const struct aq_tuning *tuning;
 	u64 (*scratch)(const struct aq_gpu *gpu, enum aq_strategy strategy,
 		       const struct aq_batch *batch);

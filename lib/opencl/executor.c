@@ -4,10 +4,6 @@
 
 #include "lib/opencl/opencl.h"
 
-#define STRATEGIES                                                                             \
-	(1U << AQ_STRATEGY_ELEMENTWISE | 1U << AQ_STRATEGY_EXACT | 1U << AQ_STRATEGY_COMBINE | \
-	 1U << AQ_STRATEGY_FOLD)
-
 extern const struct aq_executor_ops aq_opencl_executor;
 
 static bool has_extension(cl_device_id device, const char *name)
@@ -49,7 +45,7 @@ static int describe(struct aq_cl *cl, const struct atomicq_device_desc *desc,
 	cl->gpu = (struct aq_gpu){
 		.multiprocessors = AQ_CL_DEVICE(cl->device, MAX_COMPUTE_UNITS, cl_uint) ?: 1,
 		.l2_bytes = AQ_CL_DEVICE(cl->device, GLOBAL_MEM_CACHE_SIZE, cl_ulong),
-		.lacks = ~STRATEGIES,
+		.lacks = aq_cl_scatter_lacks,
 		.tuning = &aq_default_tuning,
 		.scratch = aq_cl_scatter_scratch,
 	};

@@ -11,6 +11,7 @@
 #define FIRST_ADDRESS (AQ_NO_MEMORY / 2)
 #define MAX_MEMS (FIRST_ADDRESS >> AQ_CL_OFFSET_BITS)
 #define MAX_SIZE (1ULL << AQ_CL_OFFSET_BITS)
+#define FILL_PIECE (1 << 30)
 
 /* So that the scratch is not replaced for each job that is a little larger. */
 #define SCRATCH_UNIT (256 << 10)
@@ -29,7 +30,7 @@ cl_mem aq_cl_mem(struct aq_cl *cl, u64 address)
 {
 	cl_mem handle;
 
-	if (address < FIRST_ADDRESS)
+	if (address < FIRST_ADDRESS || address >= AQ_NO_MEMORY)
 		return NULL;
 	pthread_mutex_lock(&cl->lock);
 	handle = entry_of(cl, address)->handle;
@@ -75,11 +76,35 @@ static int enter(struct aq_cl *cl, cl_mem handle, bool may_be_known, u64 *addres
 	return entry ? 0 : aq_error_set(error, -ENOMEM, "out of memory for another buffer");
 }
 
+/* NVIDIA's driver faults on a fill that starts far into a buffer, so each GiB gets its own. */
+cl_int aq_cl_fill_mem(cl_command_queue queue, cl_mem memory, const struct aq_fill *fill)
+{
+	u64 start = AQ_CL_OFFSET(fill->dst), end = start + fill->size;
+	cl_int status = CL_SUCCESS;
+
+	while (start < end && !status) {
+		u64 origin = start / FILL_PIECE * FILL_PIECE,
+		    stop = aq_min(end, origin + FILL_PIECE);
+		cl_buffer_region region = { origin, stop - origin };
+		cl_mem piece = origin ? clCreateSubBuffer(memory, 0, CL_BUFFER_CREATE_TYPE_REGION,
+							  &region, &status) :
+					memory;
+
+		if (status)
+			break;
+		status = clEnqueueFillBuffer(queue, piece, &fill->value, fill->width,
+					     start - origin, stop - start, 0, NULL, NULL);
+		if (origin)
+			clReleaseMemObject(piece);
+		start = stop;
+	}
+	return status;
+}
+
 /* Drivers allocate on first use, so zeroing is also what finds out that there is no room. */
 static int alloc_device(struct aq_cl *cl, u64 size, u64 *address, struct aq_error *error)
 {
 	u64 most = aq_min(AQ_CL_DEVICE(cl->device, MAX_MEM_ALLOC_SIZE, cl_ulong), MAX_SIZE - 16);
-	static const u32 zero;
 	AQ_CL_DEFAULT_FENV;
 	cl_int status;
 	cl_mem handle;
@@ -91,9 +116,9 @@ static int alloc_device(struct aq_cl *cl, u64 size, u64 *address, struct aq_erro
 				    most);
 	size = aq_round_up(size ?: 1, 16);
 	handle = clCreateBuffer(cl->context, CL_MEM_READ_WRITE, size, NULL, &status);
-	status = status ?:
-			  clEnqueueFillBuffer(cl->side, handle, &zero, sizeof(zero), 0, size, 0,
-					      NULL, NULL);
+	status =
+		status ?:
+			 aq_cl_fill_mem(cl->side, handle, &(struct aq_fill){ 0, size, sizeof(u32) });
 	status = status ?: clFinish(cl->side);
 	if (status == CL_OUT_OF_RESOURCES)
 		status = CL_MEM_OBJECT_ALLOCATION_FAILURE;
@@ -166,8 +191,6 @@ int aq_cl_adopt(struct aq_executor *executor, void *handle, struct aq_slot *slot
 		fault = "uses host memory that is not aligned to 16 bytes";
 	else if (MEM_INFO(whole, SIZE, size_t) >= MAX_SIZE)
 		fault = "is 1 TiB or larger";
-	else if (MEM_INFO(whole, SIZE, size_t) % 4 && !(flags & CL_MEM_READ_ONLY))
-		fault = "must be read-only or a multiple of 4 bytes, since atomics write whole words";
 	if (fault)
 		return aq_error_set(error, -EINVAL, "the cl_mem %s", fault);
 

@@ -43,8 +43,10 @@ int aq_cl_wrap(struct aq_executor *executor, void *memory, struct aq_slot *slot,
 	       struct aq_error *error);
 int aq_cl_adopt(struct aq_executor *executor, void *handle, struct aq_slot *slot,
 		struct aq_error *error);
-/* NULL for the address of host memory, and for 0. */
+/* NULL for the address of host or local memory, and for 0. */
 cl_mem aq_cl_mem(struct aq_cl *cl, u64 address);
+/* Of the fill's address, only the offset counts. */
+cl_int aq_cl_fill_mem(cl_command_queue queue, cl_mem memory, const struct aq_fill *fill);
 /* Makes the scratch at least @size bytes, or with 0 gives it back. Its contents are lost. */
 int aq_cl_set_scratch(struct aq_cl *cl, u64 size, struct aq_error *error);
 
@@ -63,7 +65,8 @@ int aq_cl_set_scratch(struct aq_cl *cl, u64 size, struct aq_error *error);
 	X(FOLD_LONG,	fold,		fold_long_runs)		\
 	X(ACCUMULATE,	exact,		accumulate)		\
 	X(ROUND,	exact,		round_accumulators)	\
-	X(SUM,		exact,		sum_runs)
+	X(SUM,		exact,		sum_runs)		\
+	X(SUM_LONG,	exact,		sum_long_runs)
 
 #define AQ_CL_KERNEL_ID(id, file, name) AQ_CL_##id,
 enum aq_cl_kernel { AQ_CL_KERNELS(AQ_CL_KERNEL_ID) AQ_CL_NR_KERNELS };
@@ -108,6 +111,8 @@ void aq_cl_free_programs(struct aq_cl *cl);
 
 /* scatter.c: each strategy's launches. */
 
+bool aq_cl_scatter_lacks(const struct aq_gpu *gpu, enum aq_strategy strategy,
+			 const struct aq_batch *whole);
 u64 aq_cl_scatter_scratch(const struct aq_gpu *gpu, enum aq_strategy strategy,
 			  const struct aq_batch *batch);
 /* @work and @bad are as in struct aq_cl_batch. */

@@ -58,6 +58,24 @@ static u64 accumulators_size(const struct aq_batch *batch)
 	return cells <= accumulators_room(batch) / each ? cells * each : 0;
 }
 
+/* Atomics work on whole words, and a caller's cl_mem may end within one. */
+static bool ends_in_partial_word(struct aq_cl *cl, const struct aq_batch *whole)
+{
+	cl_mem memory = whole->end % 4 ? aq_cl_mem(cl, whole->end) : NULL;
+
+	return memory && aq_round_up(AQ_CL_OFFSET(whole->end), 4) >
+				 AQ_CL_INFO(clGetMemObjectInfo, memory, CL_MEM_SIZE, size_t);
+}
+
+bool aq_cl_scatter_lacks(const struct aq_gpu *gpu, enum aq_strategy strategy,
+			 const struct aq_batch *whole)
+{
+	if (strategy == AQ_STRATEGY_COMBINE)
+		return ends_in_partial_word(container_of(gpu, struct aq_cl, gpu), whole);
+	return strategy != AQ_STRATEGY_ELEMENTWISE && strategy != AQ_STRATEGY_EXACT &&
+	       strategy != AQ_STRATEGY_FOLD;
+}
+
 u64 aq_cl_scatter_scratch(const struct aq_gpu *gpu, enum aq_strategy strategy,
 			  const struct aq_batch *batch)
 {
@@ -184,6 +202,7 @@ static void sum_exactly(struct scatter *s, const struct aq_batch *batch)
 	} else {
 		sort(s);
 		call(s, AQ_CL_SUM, aq_div_up(elements_of(batch), AQ_CL_GROUP));
+		call(s, AQ_CL_SUM_LONG, batch->items / AQ_CL_BLOCK * batch->scatter.row);
 	}
 }
 

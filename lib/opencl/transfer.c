@@ -36,8 +36,7 @@ void aq_cl_fill(struct aq_cl_launch *launch, const struct aq_fill *fill)
 	if (launch->ret)
 		return;
 	if (to)
-		status = clEnqueueFillBuffer(launch->queue, to, &fill->value, fill->width,
-					     AQ_CL_OFFSET(fill->dst), fill->size, 0, NULL, NULL);
+		status = aq_cl_fill_mem(launch->queue, to, fill);
 	else
 		status = clFinish(launch->queue);
 	aq_cl_note(launch, status, "filling");

@@ -19,7 +19,20 @@ static u64 scratch_for_items(const struct aq_gpu *gpu, enum aq_strategy strategy
 	return batch->items;
 }
 
-static const struct aq_gpu h200 = { 132, 50 << 20, 0, &aq_default_tuning, scratch_for_items };
+static bool lacks_nothing(const struct aq_gpu *gpu, enum aq_strategy strategy,
+			  const struct aq_batch *whole)
+{
+	return false;
+}
+
+static bool lacks_most(const struct aq_gpu *gpu, enum aq_strategy strategy,
+		       const struct aq_batch *whole)
+{
+	return !(ESSENTIAL >> strategy & 1);
+}
+
+static const struct aq_gpu h200 = { 132, 50 << 20, lacks_nothing, &aq_default_tuning,
+				    scratch_for_items };
 
 static const struct {
 	u64 count, row, rows;
@@ -175,7 +188,7 @@ TEST(three_strategies_are_enough)
 {
 	struct aq_gpu poor = h200;
 
-	poor.lacks = ~ESSENTIAL;
+	poor.lacks = lacks_most;
 	EXPECT_EQ(ESSENTIAL, plan_everything(&poor));
 }
 

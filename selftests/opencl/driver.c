@@ -161,7 +161,7 @@ TEST_F_SLOW(devices, the_self_check_notices_any_kernel_that_does_nothing)
 	static const char *const kernels[] = {
 		"apply_singles",      "elementwise",	"combine",    "count_digits", "move_pairs",
 		"fold_runs",	      "fold_long_runs", "accumulate", "sum_runs",     "make_pairs",
-		"round_accumulators",
+		"round_accumulators", "sum_long_runs",
 	};
 
 	for (size_t n = 0; n < ARRAY_SIZE(kernels); n++) {
@@ -221,7 +221,7 @@ static void edit_programs(const char *from, const char *to)
 /* A CPU's work-items take turns, so no compare-and-swap would lose there by itself. */
 TEST_F_SLOW(devices, a_lost_race_is_made_good_by_exchanges)
 {
-	edit_programs("u64 seen = is_wide ?", "u64 seen = exchanges(b) ? 0x12345 : is_wide ?");
+	edit_programs("u64 was;", "u64 was; if (exchanges(b)) seen = 0x12345;");
 	MUST(OPEN(ATOMICQ_BACKEND_OPENCL));
 	EXPECT_EQ(1, driver.edited);
 

@@ -68,6 +68,31 @@ TEST_F(interop, a_sub_buffer_aliases_its_parent)
 	EXPECT_FAILS(-EINVAL, "overlap", atomicq_cmdbuf_copy(cmdbuf, whole, 4100, part, 0, 8));
 }
 
+TEST_F(interop, no_atomic_reaches_past_a_cl_mem)
+{
+	const struct own own = own_open();
+	struct atomicq_buffer *table = adopt(&own, own_memory(&own, CL_MEM_READ_WRITE, 5));
+	struct atomicq_buffer *index = new_buffer(own.device, ATOMICQ_MEMORY_DEVICE, 4);
+	struct atomicq_job *job;
+	uint8_t bytes[5];
+
+	for (uint32_t row = 3; row < 5; row++) {
+		struct atomicq_cmdbuf *cmdbuf = new_cmdbuf(own.device);
+
+		MUST(atomicq_buffer_write(index, 0, &row, sizeof(row)));
+		MUST(atomicq_cmdbuf_scatter(
+			cmdbuf, &(struct atomicq_scatter){ ATOMICQ_OP_ADD, ATOMICQ_U8, .count = 99,
+							   .rows = row + 1, .target = { table },
+							   .index = { { index, 0, ATOMICQ_ZERO } },
+							   .constant = { bits(1) } }));
+		job = new_job(new_queue(own.device), cmdbuf, NULL);
+		MUST(atomicq_job_wait(job, ATOMICQ_FOREVER, NULL));
+		EXPECT_STREQ(row == 3 ? "combine" : "fold", atomicq_job_strategy(job, 0));
+	}
+	MUST(atomicq_buffer_read(table, 0, bytes, sizeof(bytes)));
+	EXPECT_EQ(0, memcmp(bytes, (uint8_t[]){ 0, 0, 0, 99, 99 }, sizeof(bytes)));
+}
+
 /* More than one launch has arguments for. */
 TEST_F(interop, single_atomics_reach_many_buffers)
 {
@@ -102,10 +127,6 @@ TEST_F(interop, what_cannot_be_used_is_refused)
 	EXPECT_FAILS(-EINVAL, "write-only",
 		     atomicq_buffer_wrap_opencl(own.device, own_memory(&own, CL_MEM_WRITE_ONLY, 8),
 						&buffer));
-	EXPECT_FAILS(-EINVAL, "multiple of 4",
-		     atomicq_buffer_wrap_opencl(own.device, own_memory(&own, CL_MEM_READ_WRITE, 6),
-						&buffer));
-	EXPECT_EQ(5, atomicq_buffer_size(adopt(&own, own_memory(&own, CL_MEM_READ_ONLY, 5))));
 	EXPECT_FAILS(-EINVAL, "another context",
 		     atomicq_buffer_wrap_opencl(self->rig.device, memory, &buffer));
 	EXPECT_FAILS(-EINVAL, "NULL", atomicq_buffer_wrap_opencl(own.device, NULL, &buffer));

@@ -202,6 +202,13 @@ KERNEL round_accumulators(BATCH_PARAMETERS)
 	finish(&b, &sum, cell / row, cell % row);
 }
 
+AQ_FN void add_pair(const struct aq_cl_batch *b, struct aq_exact *sum, u32 payload, u32 column)
+{
+	aq_exact_add(sum, b->type,
+		     op_term(b->op, b->type, pair_operand(b, 0, payload, column).lo,
+			     pair_operand(b, 1, payload, column).lo));
+}
+
 /* A work-item for each place and column. Those at the start of a run sum it. */
 KERNEL sum_runs(BATCH_PARAMETERS)
 {
@@ -212,15 +219,44 @@ KERNEL sum_runs(BATCH_PARAMETERS)
 	u32 key = run_at(&b, pairs, place);
 	struct aq_exact sum;
 
-	if (key == NO_KEY)
+	if (key == NO_KEY || is_long(&b, pairs, place, key))
 		return;
 	aq_exact_init(&sum, b.type);
-	for (; place < b.items && pairs[place].key == key; place++) {
-		u32 payload = pairs[place].payload;
-
-		aq_exact_add(&sum, b.type,
-			     op_term(b.op, b.type, pair_operand(&b, 0, payload, column).lo,
-				     pair_operand(&b, 1, payload, column).lo));
-	}
+	for (; place < b.items && pairs[place].key == key; place++)
+		add_pair(&b, &sum, pairs[place].payload, column);
 	finish(&b, &sum, key, column);
+}
+
+/* Each work-item sums a share of a long run, and the first adds up the shares. */
+KERNEL sum_long_runs(BATCH_PARAMETERS)
+{
+	__local u32 low[AQ_EXACT_MAX_LIMBS], high[AQ_EXACT_MAX_LIMBS], flags;
+	OPEN_BATCH();
+	__global const struct aq_cl_pair *pairs = pairs_of(&b, scratch);
+	u32 id = get_local_id(0), column = (u32)get_group_id(0) % (u32)b.scatter.row;
+	struct run run = long_run(&b, pairs);
+	struct aq_exact sum;
+
+	if (id < AQ_EXACT_MAX_LIMBS)
+		low[id] = high[id] = 0;
+	if (!id)
+		flags = 0;
+	local_barrier();
+	if (run.end) {
+		aq_exact_init(&sum, b.type);
+		for (u32 place = run.start + id; place < run.end; place += AQ_CL_GROUP)
+			add_pair(&b, &sum, pairs[place].payload, column);
+		for (u32 n = sum.first; n < sum.end; n++)
+			add_local(&low[n], &high[n], sum.limb[n]);
+		atomic_or(&flags, sum.flags);
+	}
+	local_barrier();
+	if (!run.end || id)
+		return;
+	sum.flags = flags;
+	sum.first = 0;
+	sum.end = aq_exact_limbs(b.type);
+	for (u32 n = 0; n < sum.end; n++)
+		sum.limb[n] = upsample(high[n], low[n]);
+	finish(&b, &sum, run.key, column);
 }

@@ -31,15 +31,6 @@ AQ_FN struct atomicq_pkt_value apply_next(const struct aq_cl_batch *b, struct at
 	return apply(b->op, b->type, m, v, w);
 }
 
-/* Whether the run of @key, which starts at @start, is left to fold_long_runs(). */
-AQ_FN bool is_long(const struct aq_cl_batch *b, __global const struct aq_cl_pair *pairs, u32 start,
-		   u32 key)
-{
-	u32 last = (start + AQ_CL_BLOCK - 1) / AQ_CL_BLOCK * AQ_CL_BLOCK + AQ_CL_BLOCK - 1;
-
-	return b->type != ATOMICQ_B128 && last < b->items && pairs[last].key == key;
-}
-
 /* A work-item for each place and column. Those at the start of a run walk it. */
 KERNEL fold_runs(BATCH_PARAMETERS)
 {
@@ -65,20 +56,6 @@ KERNEL fold_runs(BATCH_PARAMETERS)
 	aq_element_store(b.type, key_address(&b, key, column), m);
 }
 
-/* The first place from @low up to @high whose key is not below @key. */
-AQ_FN u32 search(__global const struct aq_cl_pair *pairs, u32 low, u32 high, u32 key)
-{
-	while (low < high) {
-		u32 middle = low + (high - low) / 2;
-
-		if (pairs[middle].key < key)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
-}
-
 /* Applies @count staged operands to @m. Each old value that is wanted replaces its @v. */
 AQ_FN u64 fold_stage(const struct aq_cl_batch *b, u64 m, __local u64 *v, __local const u64 *w,
 		     u32 count)
@@ -102,30 +79,21 @@ AQ_FN u64 fold_stage(const struct aq_cl_batch *b, u64 m, __local u64 *v, __local
 	return m;
 }
 
-/*
- * A group for each block and column. The first block that a run covers takes all of the
- * run. One work-item still applies it, but the whole group does the waiting for memory.
- */
+/* One work-item still applies a long run, but a whole group does the waiting for memory. */
 KERNEL fold_long_runs(BATCH_PARAMETERS)
 {
 	__local u64 v[STAGE], w[STAGE];
 	OPEN_BATCH();
 	__global const struct aq_cl_pair *pairs = pairs_of(&b, scratch);
 	u32 id = get_local_id(0), column = (u32)get_group_id(0) % (u32)b.scatter.row;
-	u32 block = (u32)get_group_id(0) / (u32)b.scatter.row * AQ_CL_BLOCK;
-	u32 key = pairs[block].key, start = 0, end = 0;
+	struct run run = long_run(&b, pairs);
 	bool terms = adds_natively(&b) && !b.scatter.old.address;
 	u64 m = 0;
 
-	if (key < b.keys && pairs[block + AQ_CL_BLOCK - 1].key == key &&
-	    (!block || pairs[block - AQ_CL_BLOCK].key != key)) {
-		start = search(pairs, block ? block - AQ_CL_BLOCK : 0, block, key);
-		end = search(pairs, block + AQ_CL_BLOCK, b.items, key + 1);
-		if (!id)
-			m = aq_element_load(b.type, key_address(&b, key, column)).lo;
-	}
-	for (; start < end; start += STAGE) {
-		u32 count = aq_min(end - start, STAGE);
+	if (run.end && !id)
+		m = aq_element_load(b.type, key_address(&b, run.key, column)).lo;
+	for (u32 start = run.start; start < run.end; start += STAGE) {
+		u32 count = aq_min(run.end - start, STAGE);
 
 #pragma unroll 4
 		for (u32 n = id; n < count; n += AQ_CL_GROUP) {
@@ -143,6 +111,6 @@ KERNEL fold_long_runs(BATCH_PARAMETERS)
 		for (u32 n = id; b.scatter.old.address && n < count; n += AQ_CL_GROUP)
 			store_old(&b, pairs[start + n].payload, column, aq_value(v[n], 0));
 	}
-	if (end && !id)
-		aq_element_store(b.type, key_address(&b, key, column), aq_value(m, 0));
+	if (run.end && !id)
+		aq_element_store(b.type, key_address(&b, run.key, column), aq_value(m, 0));
 }
