@@ -6,9 +6,11 @@
 # shellcheck source=lib/tap.sh
 . "$(dirname "$0")/lib/tap.sh"
 
+# recorded FILE: the ops on its input are those that differ, as docs/semantics.md lists them.
 recorded() {
-	xzcat "$data/h200.vec.xz" >h200.vec &&
-		prints '65679 passed, 0 failed' aq conform --verbose h200.vec && ran_as_asked
+	cat >expected
+	xzcat "$data/$1.xz" >"$1" && exits 1 aq conform --verbose --summary "$1" &&
+		grep -v ', 0 failed$' out | cmp -s expected - && ran_as_asked
 }
 
 generated() {
@@ -55,10 +57,33 @@ printed() {
 		grep -qx "$(wc -l <all.vec) passed, 0 failed" out && prints "$(cat out)" aq conform all.vec
 }
 
-check 'the vectors recorded on an H200' recorded
+check "an H200's instructions" recorded h200.vec <<-'EOF'
+	add.f64: 3012 passed, 204 failed
+	sub.f64: 608 passed, 196 failed
+	mul.f64: 566 passed, 238 failed
+	min.f64: 774 passed, 30 failed
+	max.f64: 774 passed, 30 failed
+	firstbit.u32: 886 passed, 18 failed
+	firstbit.u64: 886 passed, 18 failed
+	77538 passed, 734 failed
+EOF
 check 'generated vectors, for every op and type' generated
 check 'each mismatch is listed, in order' mismatches
 check '--any-nan and --summary' nans
 only_with_cpu_backend
+check "an H200's OpenCL builtins" recorded h200-opencl.vec <<-'EOF'
+	add.f64: 712 passed, 92 failed
+	sub.f64: 608 passed, 196 failed
+	mul.f64: 566 passed, 238 failed
+	min.f64: 774 passed, 30 failed
+	max.f64: 774 passed, 30 failed
+	mad24.u32: 45 passed, 407 failed
+	mad24.i32: 87 passed, 365 failed
+	firstbit.u8: 398 passed, 54 failed
+	firstbit.u16: 398 passed, 54 failed
+	firstbit.u32: 434 passed, 18 failed
+	firstbit.u64: 434 passed, 18 failed
+	51538 passed, 1502 failed
+EOF
 check '--print gives the generated cases as a file' printed
 finish
