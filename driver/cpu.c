@@ -11,29 +11,25 @@
 #define ATOMICQ_STEP_WORK	16384
 #define ATOMICQ_SLICE_NS	(2 * NSEC_PER_MSEC)
 
-static size_t atomicq_cpu_piece(size_t size)
-{
-	return ALIGN(size, sizeof(struct atomicq_pkt_value));
-}
-
+/* A size that is too large to round up stays too large for any quota. */
 static size_t atomicq_cpu_local_piece(const struct aq_slot *slot)
 {
+	const size_t align = sizeof(struct atomicq_pkt_value);
+
 	if (slot->memory != AQ_MEM_LOCAL)
 		return 0;
-	return atomicq_cpu_piece(slot->end - atomicq_slot_window(slot));
+	return round_down(size_add(slot->end - atomicq_slot_window(slot), align - 1), align);
 }
 
 int atomicq_cpu_prepare(struct atomicq_job *job, struct drm_atomicq_refusal *why)
 {
-	size_t charge = size_add(atomicq_job_olds_size(job), aq_exec_scratch_size(&job->core));
-	size_t size = charge;
+	size_t size = size_add(atomicq_job_olds_size(job), aq_exec_scratch_size(&job->core));
 	int ret;
 	u32 i;
 
-	/* Local slots are charged to the job already, so their sizes are sane. */
 	for (i = 0; i < job->core.nr_slots; i++)
 		size = size_add(size, atomicq_cpu_local_piece(&job->core.slots[i]));
-	ret = size ? atomicq_workspace_reserve(job->queue, size, charge, why) : 0;
+	ret = size ? atomicq_workspace_reserve(job->queue, size, why) : 0;
 	if (!ret)
 		job->cpu_size = size;
 	return ret;

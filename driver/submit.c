@@ -183,22 +183,37 @@ static int atomicq_submit_check_route(struct atomicq_job *job, struct drm_atomic
 	return ret ? atomicq_refuse(why, ret, "engine: %s", job->route.cause) : 0;
 }
 
+/* Whichever engine supplies a local slot, it counts in full. The workspace pays for its part. */
+static int atomicq_submit_charge(struct atomicq_job *job, struct drm_atomicq_refusal *why)
+{
+	size_t bytes = sizeof(*job);
+	u32 i;
+
+	for (i = 0; i < job->core.nr_slots; i++) {
+		const struct aq_slot *slot = &job->core.slots[i];
+		u64 shared = job->cpu_size ? slot->end - slot->start : 0;
+
+		if (slot->memory == AQ_MEM_LOCAL)
+			bytes = size_add(bytes, slot->size - shared);
+	}
+	return atomicq_job_charge(job, bytes, why);
+}
+
 /* Allocates all that a checked job can need, on any engine that it can end up on. */
 static int atomicq_submit_prepare(struct atomicq_job *job, struct drm_atomicq_refusal *why)
 {
-	size_t bytes = sizeof(*job);
 	int ret;
-	u32 i;
 
 	if (job->core.summary.system_b128 && !aq_have_cas128())
 		return atomicq_refuse(why, -EOPNOTSUPP,
 				      "system scope: this CPU has no 16-byte compare-and-swap");
 
-	/* Whichever engine supplies a local slot, it counts in full. */
-	for (i = 0; i < job->core.nr_slots; i++)
-		if (!job->bos[i])
-			bytes = size_add(bytes, job->core.slots[i].size);
-	ret = atomicq_job_charge(job, bytes, why);
+	if (atomicq_job_may_run_on(job, ATOMICQ_ENGINE_CPU)) {
+		ret = atomicq_cpu_prepare(job, why);
+		if (ret)
+			return ret;
+	}
+	ret = atomicq_submit_charge(job, why);
 	if (ret)
 		return ret;
 
@@ -210,11 +225,6 @@ static int atomicq_submit_prepare(struct atomicq_job *job, struct drm_atomicq_re
 	ret = atomicq_submit_check_route(job, why);
 	if (ret)
 		return ret;
-	if (atomicq_job_may_run_on(job, ATOMICQ_ENGINE_CPU)) {
-		ret = atomicq_cpu_prepare(job, why);
-		if (ret)
-			return ret;
-	}
 
 	job->fence = atomicq_fence_alloc();
 	return job->fence ? 0 : -ENOMEM;

@@ -12,7 +12,7 @@ static void atomicq_workspace_put(struct atomicq_client *client, struct atomicq_
 {
 	if (!space || !refcount_dec_and_test(&space->ref))
 		return;
-	atomicq_client_uncharge(client, space->charged, 0);
+	atomicq_client_uncharge(client, space->size, 0);
 	kvfree(space->memory);
 	kfree(space);
 }
@@ -34,8 +34,7 @@ static bool atomicq_workspace_join(struct atomicq_queue *queue, size_t size,
 	return joined;
 }
 
-/* If that takes a new one, @charge of its @size bytes count against the quota. */
-int atomicq_workspace_reserve(struct atomicq_queue *queue, size_t size, size_t charge,
+int atomicq_workspace_reserve(struct atomicq_queue *queue, size_t size,
 			      struct drm_atomicq_refusal *why)
 {
 	struct atomicq_workspace *space;
@@ -45,7 +44,7 @@ int atomicq_workspace_reserve(struct atomicq_queue *queue, size_t size, size_t c
 	if (atomicq_workspace_join(queue, size, NULL))
 		return 0;
 
-	ret = atomicq_client_charge(queue->client, charge, 0, why);
+	ret = atomicq_client_charge(queue->client, size, 0, why);
 	if (ret)
 		return ret;
 	memory = atomicq_client_alloc(size, 0);
@@ -54,14 +53,14 @@ int atomicq_workspace_reserve(struct atomicq_queue *queue, size_t size, size_t c
 	space = kmalloc(sizeof(*space), GFP_KERNEL_ACCOUNT);
 	if (!space)
 		goto err_free;
-	*space = (struct atomicq_workspace){ REFCOUNT_INIT(1), charge, size, memory };
+	*space = (struct atomicq_workspace){ REFCOUNT_INIT(1), size, memory };
 	atomicq_workspace_join(queue, size, space);
 	return 0;
 
 err_free:
 	kvfree(memory);
 err_uncharge:
-	atomicq_client_uncharge(queue->client, charge, 0);
+	atomicq_client_uncharge(queue->client, size, 0);
 	return -ENOMEM;
 }
 

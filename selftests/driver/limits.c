@@ -87,23 +87,78 @@ TEST_F(limits, mapping_keeps_its_memory_counted)
 	EXPECT_EQ(0, try_buffer_create(&self->client, ATOMICQ_MEMORY_HOST, half.size, &second));
 }
 
+/* The job reaches all of its local slot, which takes half of the quota. */
+static void init_with_local_slot(struct job *job, struct client *client, enum atomicq_engine engine)
+{
+	uint32_t slot;
+
+	job_init(job, client, engine);
+	slot = job_local_slot(job, SMALL_MEMORY / 2);
+	JOB_ADD(job, packet_atomic(ATOMICQ_OP_ADD, slot, 0, 1));
+	JOB_ADD(job, packet_atomic(ATOMICQ_OP_ADD, slot, SMALL_MEMORY / 2 - 4, 1));
+}
+
 TEST_F(limits, unfinished_jobs_count_as_memory)
 {
+	uint32_t other_queue = queue_create(&self->client);
 	struct headroom before = quota_headroom(&self->client);
+	struct job refused;
 
-	job_init(&self->job, &self->client, ATOMICQ_ENGINE_CPU);
-	job_atomic(&self->job, ATOMICQ_OP_ADD, &self->buffer, 0, 1);
-	job_count(&self->job, &(struct buffer){ self->buffer.handle, SMALL_MEMORY / 2 }, NULL)
-		->target.slot = job_local_slot(&self->job, SMALL_MEMORY / 2);
+	init_with_local_slot(&self->job, &self->client, ATOMICQ_ENGINE_CPU);
 	gate_hold(&self->gate, &self->job);
 	job_submit(&self->job);
-	EXPECT_EQ(-ENOSPC, try_submit(&self->job));
-	EXPECT_CAUSE(self->job.refusal, "memory");
+
+	init_with_local_slot(&refused, &self->client, ATOMICQ_ENGINE_RING);
+	EXPECT_EQ(-ENOSPC, try_submit(&refused));
+	EXPECT_CAUSE(refused.refusal, "memory");
+	refused.args.engine = ATOMICQ_ENGINE_CPU;
+	refused.args.queue = other_queue;
+	EXPECT_EQ(-ENOSPC, try_submit(&refused));
 
 	gate_open(&self->gate);
 	EXPECT_EQ(0, job_wait(&self->job));
-	EXPECT_EQ(1, self->buffer.words[0]);
 	EXPECT_TRUE(quota_returns_to(&self->client, before));
+}
+
+TEST_F(limits, local_slot_counts_for_as_long_as_its_queue_keeps_it)
+{
+	struct headroom before = quota_headroom(&self->client);
+	struct job *gate = &self->gate.job, first, waiting;
+	struct buffer half;
+
+	init_with_local_slot(&first, &self->client, ATOMICQ_ENGINE_CPU);
+	gate_hold(&self->gate, &first);
+	job_submit(&first);
+
+	job_start(gate, &self->gate.client, ATOMICQ_ENGINE_RING, ATOMICQ_OP_ADD, &self->gate.buffer,
+		  1);
+	job_init(&waiting, &self->client, ATOMICQ_ENGINE_CPU);
+	job_atomic(&waiting, ATOMICQ_OP_ADD, &self->buffer, 0, 1);
+	gate_hold(&self->gate, &waiting);
+	job_submit(&waiting);
+
+	/* The gate's second job closes it again behind the first. */
+	mock_answer(&self->gate.mock, &self->gate.request);
+	mock_take(&self->gate.mock, &self->gate.request);
+	EXPECT_EQ(0, job_wait(&first));
+	EXPECT_TRUE(job_pending(&waiting));
+	EXPECT_EQ(-ENOSPC,
+		  try_buffer_create(&self->client, ATOMICQ_MEMORY_HOST, SMALL_MEMORY / 2, &half));
+
+	gate_open(&self->gate);
+	EXPECT_EQ(0, job_wait(&waiting));
+	EXPECT_TRUE(quota_returns_to(&self->client, before));
+}
+
+TEST_F(limits, local_slot_whose_size_wraps_when_rounded_up)
+{
+	uint32_t slot;
+
+	job_init(&self->job, &self->client, ATOMICQ_ENGINE_CPU);
+	slot = job_local_slot(&self->job, UINT64_MAX);
+	JOB_ADD(&self->job, packet_atomic(ATOMICQ_OP_ADD, slot, 0, 1));
+	JOB_ADD(&self->job, packet_atomic(ATOMICQ_OP_ADD, slot, UINT64_MAX - 7, 1));
+	EXPECT_EQ(-ENOSPC, try_submit(&self->job));
 }
 
 /* Each needs over a third of the quota for its exact sum, and more than the last. */
