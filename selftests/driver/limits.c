@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* A client's limits, who pays for its memory, and signals during the waits that limits cause. */
+#include <linux/dma-buf.h>
 #include <signal.h>
 #include <sys/stat.h>
 #include <sys/time.h>
@@ -213,14 +214,29 @@ TEST_F(limits, jobs_that_share_memory_each_find_their_local_slots_zeroed)
 CLIENT_FIXTURE(cpu_deadline, NEED_ROOT, module_set("deadline_ms", 1);
 	       module_set("deadline_ns_per_work", 0))
 
+static void start_at_system_scope(struct job *job, struct client *client, const struct buffer *word,
+				  const struct buffer *zero, uint64_t count)
+{
+	job_init(job, client, ATOMICQ_ENGINE_CPU);
+	job_count_first(job, word, zero, count);
+	((struct atomicq_pkt_scatter *)job->packets)->op.scope = ATOMICQ_SCOPE_SYSTEM;
+	job_submit(job);
+}
+
 static int count_at_system_scope(struct job *job, struct client *client, const struct buffer *word,
 				 const struct buffer *zero)
 {
-	job_init(job, client, ATOMICQ_ENGINE_CPU);
-	job_count_first(job, word, zero, 1 << 20);
-	((struct atomicq_pkt_scatter *)job->packets)->op.scope = ATOMICQ_SCOPE_SYSTEM;
-	job_submit(job);
+	start_at_system_scope(job, client, word, zero, 1 << 20);
 	return job_wait(job);
+}
+
+static pid_t start_rival(const struct buffer *word)
+{
+	pid_t rival = child_start();
+
+	while (!rival)
+		__atomic_fetch_add(word->words, 1, __ATOMIC_RELAXED);
+	return rival;
 }
 
 TEST_F_TIMEOUT(cpu_deadline, ends_only_a_job_that_keeps_losing_races, SLOW_TIMEOUT)
@@ -234,14 +250,42 @@ TEST_F_TIMEOUT(cpu_deadline, ends_only_a_job_that_keeps_losing_races, SLOW_TIMEO
 	if (sysconf(_SC_NPROCESSORS_ONLN) < 2)
 		TEST_SKIP(return, "a race needs two CPUs");
 
-	rival = child_start();
-	while (!rival)
-		__atomic_fetch_add(self->buffer.words, 1, __ATOMIC_RELAXED);
+	rival = start_rival(&self->buffer);
 	EXPECT_TRUE(eventually(count_at_system_scope(job, &self->client, &self->buffer, &zero)));
 	child_kill(rival);
 	EXPECT_EQ(-ETIME, job->record->status.error);
 	EXPECT_EQ(ATOMICQ_ENGINE_CPU, job->record->status.engine);
 	EXPECT_EQ(-ETIME, sync_file_wait(syncobj_export(&self->client, job_syncobj(job))));
+}
+
+/* The race begins only once the submitter is dead. */
+TEST_F_TIMEOUT(cpu_deadline, outlives_the_submitter, SLOW_TIMEOUT)
+{
+	struct dma_buf_export_sync_file export = { .flags = DMA_BUF_SYNC_RW };
+	int dma_buf = buffer_export(&self->client, &self->buffer);
+	pid_t submitter, rival;
+
+	if (sysconf(_SC_NPROCESSORS_ONLN) < 2)
+		TEST_SKIP(return, "a race needs two CPUs");
+	submitter = child_start();
+	if (!submitter) {
+		struct buffer word, zero;
+		struct client own;
+
+		client_open(&own);
+		word = buffer_import(&own, dma_buf);
+		zero = host_buffer(&own, 4);
+		start_at_system_scope(&self->job, &own, &word, &zero,
+				      client_param(&own, ATOMICQ_PARAM_MAX_WORK) / 2);
+		pause();
+	}
+	ASSERT_TRUE(eventually(__atomic_load_n(self->buffer.words, __ATOMIC_RELAXED)));
+	ASSERT_EQ(0, try_ioctl(dma_buf, DMA_BUF_IOCTL_EXPORT_SYNC_FILE, &export));
+	child_kill(submitter);
+
+	rival = start_rival(&self->buffer);
+	EXPECT_EQ(-ETIME, sync_file_wait(export.fd));
+	child_kill(rival);
 }
 
 TEST_F(limits, buffers)
