@@ -51,6 +51,11 @@ void atomicq_fence_init(struct dma_fence *base, u64 context, u64 seqno)
 	dma_fence_init64(base, &atomicq_fence_ops, &fence->lock, context, seqno);
 }
 
+bool atomicq_fence_is_ours(const struct dma_fence *fence)
+{
+	return fence->ops == &atomicq_fence_ops;
+}
+
 void atomicq_fence_put(struct dma_fence *fence)
 {
 	if (fence && kref_read(&fence->refcount))

@@ -8,6 +8,8 @@
 struct dma_fence *atomicq_fence_alloc(void);
 void atomicq_fence_init(struct dma_fence *fence, u64 context, u64 seqno);
 
+bool atomicq_fence_is_ours(const struct dma_fence *fence);
+
 /* Drops a fence after either step. */
 void atomicq_fence_put(struct dma_fence *fence);
 

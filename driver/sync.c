@@ -8,6 +8,7 @@
 #include <drm/drm_syncobj.h>
 
 #include "bo.h"
+#include "fence.h"
 #include "sched.h"
 #include "sync.h"
 
@@ -34,6 +35,15 @@ struct atomicq_commit {
 static bool atomicq_sync_is_rival(const struct atomicq_job *job, struct dma_fence *fence)
 {
 	return fence->context != job->queue->context && !dma_fence_is_signaled(fence);
+}
+
+/*
+ * Fences are replaced a whole context at a time. Another driver's context can have
+ * some that the job does not wait for, such as those that keep the memory in place.
+ */
+static bool atomicq_sync_may_supersede(const struct atomicq_job *job, struct dma_fence *fence)
+{
+	return atomicq_fence_is_ours(fence) && atomicq_sync_is_rival(job, fence);
 }
 
 static int atomicq_sync_depend(struct atomicq_job *job, struct dma_fence *fence)
@@ -150,7 +160,8 @@ static int atomicq_sync_depend_on_buffers(struct atomicq_job *job)
 			ret = atomicq_sync_depend(job, fence);
 			if (ret)
 				return ret;
-			rivals += atomicq_sync_is_rival(job, fence);
+			rivals += atomicq_sync_may_supersede(job, fence);
+			cond_resched();
 		}
 		if (job->core.slots[i].written && rivals > ATOMICQ_MAX_RIVALS)
 			job->supersedes = true;
@@ -162,6 +173,7 @@ static int atomicq_sync_depend_on_buffers(struct atomicq_job *job)
 /*
  * A buffer keeps a fence for each queue, and each new job would wait for them all.
  * The last is replaced first, so that a reader without the lock cannot miss both.
+ * Replacing a fence takes one pass over the list, as adding it did, and happens once.
  */
 static void atomicq_sync_supersede(struct atomicq_job *job, struct dma_resv *resv)
 {
@@ -170,13 +182,15 @@ static void atomicq_sync_supersede(struct atomicq_job *job, struct dma_resv *res
 	u64 last = job->queue->context;
 
 	dma_resv_for_each_fence(&cursor, resv, DMA_RESV_USAGE_READ, fence)
-		if (atomicq_sync_is_rival(job, fence))
+		if (atomicq_sync_may_supersede(job, fence))
 			last = fence->context;
 	if (last != job->queue->context)
 		dma_resv_replace_fences(resv, last, job->fence, DMA_RESV_USAGE_WRITE);
-	dma_resv_for_each_fence(&cursor, resv, DMA_RESV_USAGE_READ, fence)
-		if (atomicq_sync_is_rival(job, fence))
+	dma_resv_for_each_fence(&cursor, resv, DMA_RESV_USAGE_READ, fence) {
+		if (atomicq_sync_may_supersede(job, fence))
 			dma_resv_replace_fences(resv, fence->context, stub, DMA_RESV_USAGE_BOOKKEEP);
+		cond_resched();
+	}
 	dma_fence_put(stub);
 }
 
