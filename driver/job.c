@@ -154,6 +154,14 @@ static void atomicq_job_write_results(const struct atomicq_job *job,
 	smp_store_release(&record->size, status->size);
 }
 
+/* A library of 1.0 has no name for a later reason, and its callers expect one. */
+static enum atomicq_reason atomicq_job_known_reason(const struct atomicq_job *job)
+{
+	if (job->route.reason > ATOMICQ_REASON_CPU_BUFFER && !job->queue->more_reasons)
+		return ATOMICQ_REASON_TOO_LARGE;
+	return job->route.reason;
+}
+
 /*
  * Tells the caller, the counters and the trace how the job ended, and returns
  * its error. @outcome and @olds are NULL if it did not run.
@@ -165,14 +173,14 @@ int atomicq_job_report(struct atomicq_job *job, const struct aq_outcome *outcome
 		.size = min_t(u32, job->results.status_size, sizeof(status)),
 		.error = job->error,
 		.engine = job->route.engine,
-		.reason = job->route.reason,
+		.reason = atomicq_job_known_reason(job),
 	};
 
 	if (outcome) {
 		AQ_OUTCOME_COPY(&status, outcome);
 		if (outcome->skipped && !status.error)
 			status.error = -ERANGE;
-		atomic64_inc(&adev->jobs_by_reason[status.reason]);
+		atomic64_inc(&adev->jobs_by_reason[job->route.reason]);
 	}
 	atomic64_inc(&adev->jobs_by_engine[status.engine]);
 	if (job->results.bo)

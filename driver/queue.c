@@ -45,7 +45,7 @@ int atomicq_queue_create(struct atomicq_client *client, struct drm_atomicq_queue
 	struct atomicq_queue *queue;
 	int ret;
 
-	if (args->flags)
+	if (args->flags & ~DRM_ATOMICQ_QUEUE_MORE_REASONS)
 		return atomicq_refuse(why, -EINVAL, "flags: unknown");
 
 	queue = kzalloc(sizeof(*queue), GFP_KERNEL_ACCOUNT);
@@ -53,6 +53,7 @@ int atomicq_queue_create(struct atomicq_client *client, struct drm_atomicq_queue
 		return -ENOMEM;
 	kref_init(&queue->ref);
 	queue->client = atomicq_client_get(client);
+	queue->more_reasons = args->flags & DRM_ATOMICQ_QUEUE_MORE_REASONS;
 	queue->context = dma_fence_context_alloc(1);
 	INIT_LIST_HEAD(&queue->waiting);
 	INIT_LIST_HEAD(&queue->active);

@@ -10,6 +10,7 @@
  * @client: the owner, whose lock guards the fields after @context
  * @node: in &atomicq_device.queues
  * @pid: of the process that made it, for debugfs
+ * @more_reasons: see DRM_ATOMICQ_QUEUE_MORE_REASONS
  * @context: of its jobs' fences
  * @waiting: jobs that are held back by those before them
  * @active: the unfinished jobs before those. If there are several, all are the ring's
@@ -24,6 +25,7 @@ struct atomicq_queue {
 	struct atomicq_client *client;
 	struct list_head node;
 	pid_t pid;
+	bool more_reasons;
 	u64 context;
 	struct list_head waiting;
 	struct list_head active;

@@ -6,23 +6,39 @@
 
 #include "lib/kernel/kernel.h"
 
+static int create_in_module(int fd, u32 *id)
+{
+	struct drm_atomicq_refusal refusal = {};
+	struct drm_atomicq_queue_create create = {
+		.flags = DRM_ATOMICQ_QUEUE_MORE_REASONS,
+		.refusal = aq_address(&refusal),
+	};
+	int ret = 0;
+
+	if (drmIoctl(fd, DRM_IOCTL_ATOMICQ_QUEUE_CREATE, &create)) {
+		/* The module of 1.0 knows no flag. */
+		if (errno == EINVAL)
+			create.flags = 0;
+		ret = aq_node_ioctl(fd, DRM_IOCTL_ATOMICQ_QUEUE_CREATE, &create, &refusal);
+	}
+	*id = create.id;
+	return ret;
+}
+
 int aq_kernel_queue_create(struct atomicq_device *device, void *const *cuda_stream,
 			   struct atomicq_queue **result)
 {
-	struct drm_atomicq_refusal refusal = {};
-	struct drm_atomicq_queue_create create = { .refusal = aq_address(&refusal) };
 	struct kernel_queue *queue = calloc(1, sizeof(*queue));
 	int ret, fd = to_kernel_device(device)->fd;
 
 	(void)cuda_stream;
 	if (!queue)
 		return aq_fail_memory();
-	ret = aq_node_ioctl(fd, DRM_IOCTL_ATOMICQ_QUEUE_CREATE, &create, &refusal);
+	ret = create_in_module(fd, &queue->id);
 	if (ret) {
 		free(queue);
 		return ret;
 	}
-	queue->id = create.id;
 	pthread_mutex_init(&queue->tails_lock, NULL);
 	SLIST_INIT(&queue->tails);
 	*result = &queue->base;

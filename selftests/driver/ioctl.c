@@ -107,7 +107,7 @@ INFO_REJECTS(no_handle, args.handle = 0, ENOENT)
 INFO_REJECTS(unknown_handle, args.handle += 100, ENOENT)
 
 REJECTS(queue_create_unknown_flag, ATOMICQ_QUEUE_CREATE, drm_atomicq_queue_create, .flags = 0,
-	args.flags = 1, EINVAL)
+	args.flags = DRM_ATOMICQ_QUEUE_MORE_REASONS << 1, EINVAL)
 
 #define DESTROY_REJECTS(test, spoil, error)                                             \
 	REJECTS(queue_destroy_##test, ATOMICQ_QUEUE_DESTROY, drm_atomicq_queue_destroy, \

@@ -25,6 +25,18 @@ TEST_F(staging, few_adds_into_a_large_table_stay_on_the_cpu)
 	EXPECT_EQ(16, table.words[0]);
 }
 
+TEST_F(staging, queue_without_the_flag_gets_a_reason_of_1_0)
+{
+	struct buffer table = host_buffer(&self->client, TABLE);
+	struct drm_atomicq_queue_create plain = {};
+
+	ASSERT_EQ(0, try_ioctl(self->client.fd, DRM_IOCTL_ATOMICQ_QUEUE_CREATE, &plain));
+	count_into(&self->job, &self->client, ATOMICQ_ENGINE_AUTO, &table, 16);
+	self->job.args.queue = plain.id;
+	job_submit(&self->job);
+	EXPECT_RAN(&self->job, ATOMICQ_ENGINE_CPU, ATOMICQ_REASON_TOO_LARGE);
+}
+
 TEST_F(staging, every_other_job_goes_to_the_ring)
 {
 	struct buffer table = host_buffer(&self->client, TABLE);

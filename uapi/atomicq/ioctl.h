@@ -67,8 +67,11 @@ struct drm_atomicq_bo_info {
 	__aligned_u64 mmap_offset; /* 0 for a device buffer */
 };
 
+/* The caller knows ATOMICQ_REASON_UNSUPPORTED and _SPARSE. Otherwise both read as _TOO_LARGE. */
+#define DRM_ATOMICQ_QUEUE_MORE_REASONS	0x1
+
 struct drm_atomicq_queue_create {
-	__u32 flags;
+	__u32 flags;	/* DRM_ATOMICQ_QUEUE_MORE_REASONS */
 	__u32 id;	/* out */
 	__aligned_u64 refusal;
 };

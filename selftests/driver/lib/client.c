@@ -28,7 +28,7 @@ uint64_t client_param(const struct client *client, enum atomicq_param param)
 
 uint32_t queue_create(const struct client *client)
 {
-	struct drm_atomicq_queue_create args = {};
+	struct drm_atomicq_queue_create args = { .flags = DRM_ATOMICQ_QUEUE_MORE_REASONS };
 
 	REQUIRE(!try_ioctl(client->fd, DRM_IOCTL_ATOMICQ_QUEUE_CREATE, &args));
 	return args.id;
