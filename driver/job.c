@@ -136,6 +136,9 @@ int atomicq_job_route(struct atomicq_job *job, const struct aq_engine *engine)
 	int ret;
 
 	ring.buffers_lost = job->names_remote && ring.state != ATOMICQ_RING_READY;
+	if (ring.state == ATOMICQ_RING_READY && READ_ONCE(job->client->adev->ring.draining) &&
+	    atomicq_job_may_run_on(job, ATOMICQ_ENGINE_CPU))
+		ring.state = ATOMICQ_RING_NONE;
 	ret = aq_route(&job->core.summary, job->demand, &ring, &job->route);
 	return ret && ret != -ENODEV && job->engine_error ? job->engine_error : ret;
 }

@@ -4,6 +4,7 @@
  * for its doorbell; or, with none, polls ever more slowly the longer nothing happens.
  */
 
+#include <linux/delay.h>
 #include <linux/device.h>
 #include <linux/dma-fence.h>
 #include <linux/kthread.h>
@@ -157,11 +158,14 @@ bool atomicq_ring_withdraw(struct atomicq_ring *ring, struct atomicq_request *re
 	return waiting;
 }
 
-static bool atomicq_ring_can_take(const struct atomicq_request *request, bool quick)
+static bool atomicq_ring_can_take(struct atomicq_ring *ring, const struct atomicq_request *request,
+				  bool quick)
 {
 	if (atomicq_engine_is_lost(request->engine))
 		return true;
-	return !(quick && request->slow) && atomicq_engine_has_room(request->engine, request);
+	if (ring->suspended || (quick && request->slow))
+		return false;
+	return atomicq_engine_has_room(request->engine, request);
 }
 
 /*
@@ -175,13 +179,11 @@ static bool atomicq_ring_send(struct atomicq_ring *ring, bool quick)
 
 	lockdep_assert_held(&ring->lock);
 
-	if (ring->suspended)
-		return false;
 	spin_lock(&ring->queue_lock);
 	lane = list_first_entry_or_null(&ring->lanes, struct atomicq_lane, node);
 	if (lane)
 		request = list_first_entry(&lane->requests, struct atomicq_request, node);
-	if (!request || !atomicq_ring_can_take(request, quick)) {
+	if (!request || !atomicq_ring_can_take(ring, request, quick)) {
 		spin_unlock(&ring->queue_lock);
 		return false;
 	}
@@ -226,11 +228,11 @@ static s64 atomicq_ring_step(struct atomicq_ring *ring)
 	struct atomicq_request *oldest;
 	s64 nap = KTIME_MAX;
 
-	if (ring->suspended)
-		return nap;
 	atomicq_ring_check(ring, false);
 	if (atomicq_ring_send(ring, false))
 		return 0;
+	if (ring->suspended)
+		return nap;
 
 	oldest = atomicq_ring_oldest(ring);
 	if (oldest && !ring->engine->aperture->doorbell)
@@ -373,6 +375,40 @@ void atomicq_ring_remove_aperture(struct atomicq_ring *ring, struct atomicq_aper
 	atomicq_ring_kick(ring);
 }
 
+static bool atomicq_ring_is_busy(struct atomicq_ring *ring)
+{
+	bool busy;
+
+	mutex_lock(&ring->lock);
+	busy = atomicq_ring_oldest(ring) || !list_empty(&ring->lanes);
+	mutex_unlock(&ring->lock);
+	return busy;
+}
+
+/*
+ * Other drivers may wait for our fences on their way to sleep. But user space may have
+ * frozen a healthy engine already, so the wait ends well before either timeout.
+ */
+static void atomicq_ring_drain(struct atomicq_ring *ring)
+{
+	u64 ms = min(atomicq_param(heartbeat_timeout_ms), atomicq_param(deadline_ms)) / 2;
+	ktime_t end = ktime_add_ms(ktime_get(), ms);
+
+	while (atomicq_ring_is_busy(ring) && ktime_before(ktime_get(), end))
+		msleep(ATOMICQ_RING_WATCH_MS);
+}
+
+static void atomicq_ring_set_power(struct atomicq_ring *ring, bool draining, bool suspended)
+{
+	mutex_lock(&ring->lock);
+	WRITE_ONCE(ring->draining, draining);
+	ring->suspended = suspended;
+	if (atomicq_ring_active(ring))
+		atomicq_engine_restart_clocks(ring->engine);
+	mutex_unlock(&ring->lock);
+	atomicq_ring_kick(ring);
+}
+
 /*
  * A local engine is frozen long before the devices are, and an ivshmem device has no
  * memory while it is off. Neither is the engine's fault, so its clocks start again.
@@ -380,14 +416,14 @@ void atomicq_ring_remove_aperture(struct atomicq_ring *ring, struct atomicq_aper
 static int atomicq_ring_pm_notify(struct notifier_block *pm, unsigned long event, void *unused)
 {
 	struct atomicq_ring *ring = container_of(pm, struct atomicq_ring, pm);
+	bool sleep = event == PM_SUSPEND_PREPARE || event == PM_HIBERNATION_PREPARE ||
+		     event == PM_RESTORE_PREPARE;
 
-	mutex_lock(&ring->lock);
-	ring->suspended = event == PM_SUSPEND_PREPARE || event == PM_HIBERNATION_PREPARE ||
-			  event == PM_RESTORE_PREPARE;
-	if (atomicq_ring_active(ring))
-		atomicq_engine_restart_clocks(ring->engine);
-	mutex_unlock(&ring->lock);
-	atomicq_ring_kick(ring);
+	if (sleep) {
+		atomicq_ring_set_power(ring, true, false);
+		atomicq_ring_drain(ring);
+	}
+	atomicq_ring_set_power(ring, sleep, sleep);
 	return NOTIFY_DONE;
 }
 
@@ -417,7 +453,6 @@ void atomicq_ring_fini(struct atomicq_ring *ring)
 	unregister_pm_notifier(&ring->pm);
 	kthread_stop(ring->thread);
 	mutex_lock(&ring->lock);
-	ring->suspended = false;
 	while (atomicq_ring_send(ring, false))
 		;
 	mutex_unlock(&ring->lock);

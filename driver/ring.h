@@ -24,7 +24,9 @@
  * @lock: guards the apertures, the engine and the fields up to @queue_lock. A
  *	request is either answered or abandoned in one hold of it, and so never both
  * @apertures: all on offer
- * @suspended: the machine is going to sleep, and nothing polls or sends
+ * @draining: the machine is on its way to sleep, or asleep, and jobs that can keep
+ *	off the ring do. Can be read without the lock
+ * @suspended: the ring has had its time to drain, and nothing polls or sends
  * @version: see ATOMICQ_PARAM_RING_VERSION. Can be read without the lock
  * @log_limit: an engine can come and go as fast as it likes
  * @queue_lock: guards the rest
@@ -41,6 +43,7 @@ struct atomicq_ring {
 
 	struct mutex lock; /* see above */
 	struct list_head apertures;
+	bool draining;
 	bool suspended;
 	u32 version;
 	struct ratelimit_state log_limit;
