@@ -19,6 +19,7 @@ static int atomicq_engines_show(struct seq_file *m, void *unused)
 
 	if (mutex_lock_interruptible(&ring->lock))
 		return -ERESTARTSYS;
+	seq_printf(m, "wakeups %llu\n", ring->nr_wakeups);
 	engine = ring->engine;
 	list_for_each_entry(aperture, &ring->apertures, node)
 		seq_printf(m, "aperture %s size=%zu version=%u engine=%llu\n", aperture->name,

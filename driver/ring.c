@@ -253,11 +253,12 @@ static int atomicq_ring_thread(void *data)
 
 	while (!kthread_should_stop()) {
 		bool cookie = dma_fence_begin_signalling();
+		/* Fully ordered: whatever came with a kick that this swallows is seen below. */
+		bool kicked = atomic_xchg(&ring->kicked, 0);
 		s64 nap;
 
-		/* Fully ordered: whatever came with a kick that this swallows is seen below. */
-		atomic_xchg(&ring->kicked, 0);
 		mutex_lock(&ring->lock);
+		ring->nr_wakeups += kicked;
 		nap = atomicq_ring_step(ring);
 		mutex_unlock(&ring->lock);
 		dma_fence_end_signalling(cookie);

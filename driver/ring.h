@@ -29,6 +29,7 @@
  * @suspended: the ring has had its time to drain, and nothing polls or sends
  * @version: see ATOMICQ_PARAM_RING_VERSION. Can be read without the lock
  * @log_limit: an engine can come and go as fast as it likes
+ * @nr_wakeups: times that @thread was kicked, and did not wake by itself. For debugfs
  * @queue_lock: guards the rest
  * @engine: the latest, lost or not; or NULL. Changed under both locks
  * @lanes: those with requests to send, in round-robin order
@@ -47,6 +48,7 @@ struct atomicq_ring {
 	bool suspended;
 	u32 version;
 	struct ratelimit_state log_limit;
+	u64 nr_wakeups;
 
 	spinlock_t queue_lock; /* see above */
 	struct aq_engine *engine;

@@ -103,6 +103,17 @@ void engine_signal(int signal)
 		signal_child(signal);
 }
 
+bool engine_is_rung(void)
+{
+	char script[80];
+
+	if (engine_on_host())
+		return ask_host("rung");
+	snprintf(script, sizeof(script), "grep -qs '^eventfd-count:.*[1-9a-f]' /proc/%d/fdinfo/*",
+		 child);
+	return !child_wait(child_exec((const char *[]){ "sh", "-c", script, NULL }, NULL));
+}
+
 void engine_stop(int signal)
 {
 	if (!child)

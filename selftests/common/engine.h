@@ -32,6 +32,8 @@ static inline void engine_start(void)
 
 /* SIGKILL, SIGTERM, SIGSTOP or SIGCONT. After the first two the engine is gone. */
 void engine_signal(int signal);
+/* Whether an eventfd of an engine that is stopped has been signalled. */
+bool engine_is_rung(void);
 /* Ends the child, if there is one, and waits until the module has noticed. */
 void engine_stop(int signal);
 

@@ -5,8 +5,8 @@
 
 #include "lib/fixture.h"
 
-/* How often the module looks at an engine unasked. */
-#define WATCH_MS 50
+/* The module also looks at an engine unasked, which this does not count. */
+#define WAKEUPS file_number(MODULE_DEBUGFS "engines", "wakeups ")
 
 static void start_mock(struct mock *mock)
 {
@@ -60,23 +60,15 @@ TEST_F(doorbell, is_rung_for_a_new_generation)
 	EXPECT_EQ(1, times_rung(&self->mock));
 }
 
-/* Each waking ends in a new sleep. Unasked, so many would take WATCH_MS each. */
 TEST_F(doorbell, wakes_the_module)
 {
-	const unsigned int rounds = 100;
-	unsigned int prompt = 0;
-
 	START_ADD();
-	for (unsigned int i = 0; i < rounds; i++) {
-		uint64_t before, after, start;
+	for (int i = 0; i < 10; i++) {
+		uint64_t before = WAKEUPS;
 
-		ASSERT_TRUE(eventually_every(100, (before = MODULE_SLEEPING)));
-		start = now_ms();
 		ASSERT_EQ(0, try_mock_notify(&self->mock));
-		ASSERT_TRUE(eventually_every(100, (after = MODULE_SLEEPING) && after != before));
-		prompt += now_ms() - start < WATCH_MS / 2;
+		ASSERT_TRUE(eventually(WAKEUPS > before));
 	}
-	EXPECT_LT(rounds / 4, prompt);
 }
 
 TEST_F(doorbell, that_is_never_rung_holds_up_no_job)
@@ -96,42 +88,36 @@ TEST_F(doorbell, that_is_never_rung_holds_up_no_job)
 	EXPECT_EQ(2, self->buffer.words[0]);
 }
 
-CLIENT_FIXTURE(real_engine, engine_needs(), module_be_patient(); engine_start())
+CLIENT_FIXTURE(real_engine, engine_needs() | NEED_DEBUGFS, module_be_patient(); engine_start())
 
-static uint64_t interrupts(void)
+/*
+ * A side that happens to be awake is not rung, so this takes as many jobs as it needs.
+ * Behind ivshmem, ring/doorbell.sh runs it.
+ */
+TEST_F_TIMEOUT(real_engine, rings_and_is_rung, SLOW_TIMEOUT)
 {
-	FILE *file = fopen("/proc/interrupts", "re");
-	char line[4096], *at;
-	uint64_t total = 0;
-
-	REQUIRE(file);
-	while (fgets(line, sizeof(line), file)) {
-		if (!strstr(line, DRM_ATOMICQ_NAME))
-			continue;
-		at = strchr(line, ':') + 1;
-		for (long cpu = 0; cpu < sysconf(_SC_NPROCESSORS_ONLN); cpu++)
-			total += strtoull(at, &at, 10);
-	}
-	fclose(file);
-	return total;
-}
-
-/* Behind ivshmem, ring/doorbell.sh runs this. */
-TEST_F(real_engine, has_one)
-{
-	uint64_t before = interrupts();
+	const unsigned int enough = 3;
+	unsigned int to_engine = 0, to_module = 0;
 
 	ASSERT_TRUE(client_param(&self->client, ATOMICQ_PARAM_RING_FLAGS) &
 		    ATOMICQ_RING_FLAG_DOORBELL);
-	for (int i = 0; i < 3; i++) {
+	for (int i = 0; i < 30 && (to_engine < enough || to_module < enough); i++) {
+		uint64_t before;
+
+		usleep(BRIEF_WAIT_MS * 1000);
 		engine_signal(SIGSTOP);
 		usleep(BRIEF_WAIT_MS * 1000);
 		START_ADD();
 		EXPECT_TRUE(job_pending(&self->job));
+		to_engine += engine_is_rung();
+
+		before = WAKEUPS;
 		engine_signal(SIGCONT);
 		EXPECT_RAN(&self->job, ATOMICQ_ENGINE_RING, ATOMICQ_REASON_DEFAULT);
+		to_module += WAKEUPS > before;
 	}
-	EXPECT_EQ(engine_on_host(), interrupts() > before);
+	EXPECT_LE(enough, to_engine);
+	EXPECT_LE(enough, to_module);
 }
 
 /* QEMU cannot connect to a second engine, which therefore offers none. */

@@ -53,6 +53,7 @@ engine_control() {
 	start) engine_start ;;
 	restart) engine_signal KILL && engine_start ;;
 	alive) [[ $engine_pid ]] ;;
+	rung) grep -qs '^eventfd-count:.*[1-9a-f]' "/proc/$engine_pid"/fdinfo/* ;;
 	*) return 1 ;;
 	esac
 }
