@@ -19,7 +19,7 @@ static int atomicq_engines_show(struct seq_file *m, void *unused)
 
 	if (mutex_lock_interruptible(&ring->lock))
 		return -ERESTARTSYS;
-	seq_printf(m, "wakeups %llu\n", ring->nr_wakeups);
+	seq_printf(m, "wakeups %llu\ndeep_losses %llu\n", ring->nr_wakeups, ring->nr_deep_losses);
 	engine = ring->engine;
 	list_for_each_entry(aperture, &ring->apertures, node)
 		seq_printf(m, "aperture %s size=%zu version=%u engine=%llu\n", aperture->name,

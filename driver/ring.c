@@ -65,6 +65,7 @@ static void atomicq_ring_tell(struct atomicq_ring *ring, bool attached, const ch
 
 static void atomicq_ring_give_up(struct atomicq_ring *ring, const char *why)
 {
+	ring->nr_deep_losses += ring->engine->nr_sent > 1;
 	atomicq_ring_tell(ring, false, why);
 	atomicq_engine_give_up(ring->engine);
 }

@@ -30,6 +30,7 @@
  * @version: see ATOMICQ_PARAM_RING_VERSION. Can be read without the lock
  * @log_limit: an engine can come and go as fast as it likes
  * @nr_wakeups: times that @thread was kicked, and did not wake by itself. For debugfs
+ * @nr_deep_losses: engines that were lost with several requests in flight. Likewise
  * @queue_lock: guards the rest
  * @engine: the latest, lost or not; or NULL. Changed under both locks
  * @lanes: those with requests to send, in round-robin order
@@ -49,6 +50,7 @@ struct atomicq_ring {
 	u32 version;
 	struct ratelimit_state log_limit;
 	u64 nr_wakeups;
+	u64 nr_deep_losses;
 
 	spinlock_t queue_lock; /* see above */
 	struct aq_engine *engine;

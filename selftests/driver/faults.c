@@ -199,7 +199,10 @@ static void await_ring_work(const struct tally *tally)
 	REQUIRE(eventually(tally->on_ring >= enough));
 }
 
+#define DEEP_LOSSES file_number(MODULE_DEBUGFS "engines", "deep_losses ")
+
 struct load {
+	uint64_t deep_losses; /* before it began */
 	struct tally *tally;
 	struct buffer table;
 	pid_t workers[CHAINS + 1];
@@ -209,6 +212,7 @@ static void load_start(struct load *load, const struct client *client, struct rn
 {
 	int table_fd;
 
+	load->deep_losses = DEEP_LOSSES;
 	load->tally = shared_memory(sizeof(*load->tally));
 	load->table = host_buffer(client, BINS * sizeof(uint32_t));
 	table_fd = buffer_export(client, &load->table);
@@ -240,13 +244,16 @@ static void load_finish(struct __test_metadata *_metadata, struct load *load)
 	TH_LOG("seed %" PRIu64 ", %s aperture: %llu jobs on the ring, %llu on the CPU", test_seed(),
 	       engine_on_host() ? "ivshmem" : "lent", tally->on_ring, tally->on_cpu);
 	TH_LOG("%llu runs of jobs that were tied to the ring met an error", tally->refused);
+	TH_LOG("%" PRIu64 " engines were lost with several requests in flight",
+	       DEEP_LOSSES - load->deep_losses);
+	EXPECT_LT(load->deep_losses, DEEP_LOSSES);
 	EXPECT_LT(0, atomic_load(&tally->on_cpu));
 	EXPECT_LT(0, atomic_load(&tally->refused));
 }
 
 #define ENGINES_LOST client_param(&self->client, ATOMICQ_PARAM_ENGINES_LOST)
 
-CLIENT_FIXTURE(faults, engine_needs(), )
+CLIENT_FIXTURE(faults, engine_needs() | NEED_DEBUGFS, )
 CLIENT_FIXTURE(injected, engine_needs() | NEED_DEBUGFS, module_be_patient(); engine_start())
 
 TEST_F_TIMEOUT(faults, every_job_is_applied_exactly_once, LONG_TIMEOUT)

@@ -133,20 +133,40 @@ static void scribble_anywhere(struct rng *rng, struct mock *mock)
 	}
 }
 
-/* Answers whatever has come, with garbage before, within and after. Returns how many lies. */
-static unsigned int misbehave(struct rng *rng, struct mock *mock)
+/* Jobs with a queue and a buffer each, and then a chain on a device buffer. */
+#define ALONE 3
+#define JOBS (ALONE + 3)
+
+/* The requests that have been taken, and not yet answered. */
+struct backlog {
+	struct atomicq_ring_request requests[MOCK_ENTRIES];
+	unsigned int count;
+};
+
+static unsigned int take_all(struct mock *mock, struct backlog *backlog)
 {
-	struct atomicq_ring_request request;
+	while (backlog->count < MOCK_ENTRIES &&
+	       mock_try_take(mock, &backlog->requests[backlog->count]))
+		backlog->count++;
+	return backlog->count;
+}
+
+/* Answers some requests in any order, with garbage before, within and after. Counts the lies. */
+static unsigned int misbehave(struct rng *rng, struct mock *mock, struct backlog *backlog)
+{
 	unsigned int lies = 1;
 
-	while (mock_try_take(mock, &request)) {
-		struct atomicq_ring_completion completion = { .stamp = request.stamp };
+	while (take_all(mock, backlog) && !rng_one_in(rng, 4)) {
+		struct atomicq_ring_request *request =
+			&backlog->requests[rng_below(rng, backlog->count)];
+		struct atomicq_ring_completion completion = { .stamp = request->stamp };
 
-		if (rng_one_in(rng, 2)) {
+		if (rng_one_in(rng, 4)) {
 			scribble(rng, &completion, sizeof(completion));
 			lies++;
 		}
-		mock_complete(mock, &request, &completion);
+		mock_complete(mock, request, &completion);
+		*request = backlog->requests[--backlog->count];
 	}
 	scribble_anywhere(rng, mock);
 	/* It claims to sleep, and rings, for no reason. */
@@ -161,39 +181,73 @@ static bool done(const struct job *job)
 	return !try_syncobj_wait(job->client, job_syncobj(job), 0, 1);
 }
 
+/* Returns how many were accepted: all, unless a slow machine has lost the engine already. */
+static size_t start_jobs(struct job *jobs, struct client *client, const uint32_t *queues,
+			 const struct buffer *targets, const struct buffer *input)
+{
+	for (size_t i = 0; i < JOBS; i++) {
+		size_t own = i < ALONE ? i : ALONE;
+		int err;
+
+		job_init(&jobs[i], client, ATOMICQ_ENGINE_AUTO);
+		jobs[i].args.queue = queues[own];
+		job_atomic(&jobs[i], ATOMICQ_OP_ADD, &targets[own], 1, 1);
+		job_atomic(&jobs[i], ATOMICQ_OP_LOAD, input, 0, 0);
+		err = try_submit(&jobs[i]);
+		if (err == -ENODEV && own == ALONE)
+			return i;
+		REQUIRE(!err);
+	}
+	return JOBS;
+}
+
 TEST_F_TIMEOUT(lying, seeded_garbage, LONG_TIMEOUT)
 {
 	const unsigned int rounds = test_long() ? 3000 : 60;
-	struct buffer input = host_buffer(&self->client, PAGE);
+	struct buffer input = host_buffer(&self->client, PAGE), targets[ALONE + 1];
+	unsigned int lies = 0, believed = 0, full_rounds = 0;
 	struct rng rng = { test_seed() };
-	unsigned int lies = 0, believed = 0;
 	struct mock *mock = &self->mock;
-	struct job jobs[3];
+	uint32_t queues[ALONE + 1];
+	static struct job jobs[JOBS];
+
+	for (size_t i = 0; i < ARRAY_SIZE(queues); i++)
+		queues[i] = queue_create(&self->client);
+	for (size_t i = 0; i < ALONE; i++)
+		targets[i] = host_buffer(&self->client, PAGE);
 
 	/* Some lies leave a job to the timeouts. */
 	module_set("heartbeat_timeout_ms", SHORT_LOSS_MS);
 	module_set("deadline_ms", SHORT_DEADLINE_MS);
 	for (unsigned int round = 0; round < rounds; round++) {
-		for (size_t i = 0; i < ARRAY_SIZE(jobs); i++) {
-			job_init(&jobs[i], &self->client, ATOMICQ_ENGINE_AUTO);
-			job_atomic(&jobs[i], ATOMICQ_OP_ADD, &self->buffer, 1, 1);
-			job_atomic(&jobs[i], ATOMICQ_OP_LOAD, &input, 0, 0);
-			job_submit(&jobs[i]);
-		}
-		for (size_t i = 0; i < ARRAY_SIZE(jobs); i++) {
+		struct backlog backlog = {};
+		size_t count;
+
+		mock->serving = true;
+		targets[ALONE] = device_buffer(&self->client, PAGE);
+		mock_stop_serving(mock);
+		count = start_jobs(jobs, &self->client, queues, targets, &input);
+		ASSERT_TRUE(eventually(take_all(mock, &backlog) == JOBS || done(&jobs[0])));
+		full_rounds += backlog.count == JOBS;
+
+		for (size_t i = 0; i < count; i++) {
 			const struct job_record *record = jobs[i].record;
 
-			ASSERT_TRUE(eventually((lies += misbehave(&rng, mock), done(&jobs[i]))));
+			ASSERT_TRUE(eventually(
+				(lies += misbehave(&rng, mock, &backlog), done(&jobs[i]))));
 			ASSERT_GE(0, job_finish(&jobs[i]));
 			ASSERT_LE(-MAX_ERRNO, record->status.error);
 			ASSERT_TRUE(
 				all_bytes(&record->olds[2], sizeof(record->olds[2]), JOB_POISON));
 			believed += record->status.engine == ATOMICQ_ENGINE_RING;
 		}
-		self->buffer.words[1] = 0;
-		ASSERT_TRUE(all_bytes(self->buffer.words, PAGE, 0)) TH_LOG("round %u", round);
+		for (size_t i = 0; i < ALONE; i++) {
+			targets[i].words[1] = 0;
+			ASSERT_TRUE(all_bytes(targets[i].words, PAGE, 0)) TH_LOG("round %u", round);
+		}
 		ASSERT_TRUE(all_bytes(input.words, PAGE, 0)) TH_LOG("round %u", round);
 
+		buffer_close(&self->client, &targets[ALONE]);
 		mock_stop(mock);
 		ASSERT_EQ(0, munmap(mock->header, MOCK_SIZE));
 		mock_init(mock);
@@ -204,7 +258,9 @@ TEST_F_TIMEOUT(lying, seeded_garbage, LONG_TIMEOUT)
 	}
 	TH_LOG("seed %llu: %u lies around %zu jobs, of which the ring ended %u",
 	       (unsigned long long)test_seed(), lies, rounds * ARRAY_SIZE(jobs), believed);
+	TH_LOG("%u of %u rounds began with %u requests in flight", full_rounds, rounds, JOBS);
 	EXPECT_LT(0, believed);
+	EXPECT_LT(0, full_rounds);
 
 	module_be_patient();
 	ASSERT_TRUE(eventually(ring_is(&self->client, ATOMICQ_RING_READY)));
