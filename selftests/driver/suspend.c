@@ -6,6 +6,7 @@
 #include "lib/fixture.h"
 
 #define TIMEOUT_MS 2000
+#define WAKE_ALARM "/sys/class/rtc/rtc0/wakealarm"
 #define PM_TEST_DELAY "/sys/module/suspend/parameters/pm_test_delay"
 
 CLIENT_FIXTURE(suspend, engine_needs(), engine_start())
@@ -34,6 +35,18 @@ static void pretend_to_sleep(void)
 	test_log("asleep for %" PRIu64 " ms", slept);
 }
 
+/* Turns the devices off too, until the clock's alarm. ring/suspend.sh asks for this. */
+static void sleep_in_ram(void)
+{
+	REQUIRE(!file_write("/sys/power/pm_test", "none"));
+	/* Or an oops on the way would go unseen. */
+	REQUIRE(!file_write("/sys/module/printk/parameters/console_suspend", "N"));
+	REQUIRE(!file_write("/sys/power/mem_sleep", "deep"));
+	REQUIRE(!file_write(WAKE_ALARM, "0"));
+	REQUIRE(!file_write(WAKE_ALARM, "+10"));
+	REQUIRE(!file_write("/sys/power/state", "mem"));
+}
+
 TEST_F_TIMEOUT(suspend, keeps_the_engine_its_buffers_and_its_jobs, SLOW_TIMEOUT)
 {
 	struct buffer device = device_buffer(&self->client, 4);
@@ -47,7 +60,10 @@ TEST_F_TIMEOUT(suspend, keeps_the_engine_its_buffers_and_its_jobs, SLOW_TIMEOUT)
 	module_set("deadline_ms", TIMEOUT_MS);
 	engine_signal(SIGSTOP);
 	job_start(&self->job, &self->client, ATOMICQ_ENGINE_AUTO, ATOMICQ_OP_ADD, &device, 1);
-	pretend_to_sleep();
+	if (test_env_number("ATOMICQ_TEST_SUSPEND_TO_RAM", 0))
+		sleep_in_ram();
+	else
+		pretend_to_sleep();
 	engine_signal(SIGCONT);
 
 	EXPECT_RAN(&self->job, ATOMICQ_ENGINE_RING, ATOMICQ_REASON_DEFAULT);
