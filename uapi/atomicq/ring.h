@@ -55,7 +55,9 @@ struct atomicq_ring_layout {
  * @heartbeat: see ATOMICQ_RING_HEARTBEAT_MS
  * @owner: for one engine to tell the next who it was; the module ignores it
  * @sleeping: 0 while the engine watches the ring. To sleep, it stores a number
- *	other than the last, issues a full barrier, and looks for work once more
+ *	above all that it has used under this module generation, issues a full
+ *	barrier, and looks for work once more. The other side rings once for each
+ *	number, and forgets the last when a generation is accepted
  * @reserved: zero
  */
 struct atomicq_ring_engine {
@@ -70,8 +72,8 @@ struct atomicq_ring_engine {
 /**
  * struct atomicq_ring_module - the words that the module writes
  * @generation: release. Random and not 0, and new whenever the module meets an
- *	engine or gives one up; 0 once it has left. Until the engine accepts it,
- *	the module writes nothing else in the aperture
+ *	engine or gives one up; 0 once it has left, and then nothing is served.
+ *	Until the engine accepts it, the module writes nothing else in the aperture
  * @doorbell: equals @generation if the module uses the doorbells under it
  * @sleeping: as the engine's, for completions. Valid only with @doorbell
  * @reserved: zero
