@@ -27,7 +27,7 @@ static const char help[] =
 	"SIGTERM stops it, and it prints its counters.\n"
 	"\n"
 	"Example:\n"
-	"  atomicq engine --file /dev/shm/guest0 --size 64M\n";
+	"  atomicq engine --file /run/guest0.ring --size 64M\n";
 
 static struct atomicq_server *server;
 
