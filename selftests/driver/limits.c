@@ -234,9 +234,10 @@ static pid_t start_rival(const struct buffer *word)
 {
 	pid_t rival = child_start();
 
-	while (!rival)
+	if (rival)
+		return rival;
+	for (;;)
 		__atomic_fetch_add(word->words, 1, __ATOMIC_RELAXED);
-	return rival;
 }
 
 TEST_F_TIMEOUT(cpu_deadline, ends_only_a_job_that_keeps_losing_races, SLOW_TIMEOUT)
