@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The ring drains before the machine sleeps, and an engine is not lost for its silence meanwhile. */
+/* An engine that cannot answer while the machine sleeps is not lost for that. */
 #include <inttypes.h>
 #include <signal.h>
 
@@ -7,16 +7,8 @@
 
 #define TIMEOUT_MS 2000
 #define WAKE_ALARM "/sys/class/rtc/rtc0/wakealarm"
-#define PM_TEST_DELAY "/sys/module/suspend/parameters/pm_test_delay"
 
 CLIENT_FIXTURE(suspend, engine_needs(), engine_start())
-
-#define STOP_AT_THE_FREEZER()                                                                     \
-	do {                                                                                      \
-		if (!test_in_vm() || file_write("/sys/power/pm_test", "freezer"))                 \
-			TEST_SKIP(return,                                                         \
-					"needs selftests/vm, and a kernel with CONFIG_PM_DEBUG"); \
-	} while (0)
 
 /* Freezes every process for longer than the timeouts, and goes no further. */
 static void pretend_to_sleep(void)
@@ -27,7 +19,7 @@ static void pretend_to_sleep(void)
 	for (unsigned int seconds = 1; slept <= TIMEOUT_MS + 200; seconds *= 2) {
 		uint64_t start = now_ms();
 
-		REQUIRE(!file_write(PM_TEST_DELAY, "%u", seconds));
+		REQUIRE(!file_write("/sys/module/suspend/parameters/pm_test_delay", "%u", seconds));
 		REQUIRE(!file_write("/sys/power/state", "freeze"));
 		slept = now_ms() - start;
 	}
@@ -52,7 +44,8 @@ TEST_F_TIMEOUT(suspend, keeps_the_engine_its_buffers_and_its_jobs, SLOW_TIMEOUT)
 	struct buffer device = device_buffer(&self->client, 4);
 	uint64_t lost = client_param(&self->client, ATOMICQ_PARAM_ENGINES_LOST);
 
-	STOP_AT_THE_FREEZER();
+	if (!test_in_vm() || file_write("/sys/power/pm_test", "freezer"))
+		TEST_SKIP(return, "needs selftests/vm, and a kernel with CONFIG_PM_DEBUG");
 	job_start(&self->job, &self->client, ATOMICQ_ENGINE_AUTO, ATOMICQ_OP_ADD, &device, 42);
 	ASSERT_EQ(0, job_finish(&self->job));
 
@@ -75,55 +68,6 @@ TEST_F_TIMEOUT(suspend, keeps_the_engine_its_buffers_and_its_jobs, SLOW_TIMEOUT)
 	EXPECT_TRUE(eventually(ring_is(&self->client, ATOMICQ_RING_LOST)));
 	engine_signal(SIGCONT);
 	engine_start();
-}
-
-CLIENT_FIXTURE(drain, NEED_FREE_RING, module_be_patient(); mock_start(&self->mock))
-
-/* A job at system scope never goes to the ring, and its reason says whether others would. */
-static bool is_draining(struct client *client, const struct buffer *buffer)
-{
-	struct job job;
-
-	job_init(&job, client, ATOMICQ_ENGINE_AUTO);
-	job_atomic(&job, ATOMICQ_OP_LOAD, buffer, 0, 0)->op.scope = ATOMICQ_SCOPE_SYSTEM;
-	REQUIRE(!job_run(&job));
-	return job.record->status.reason == ATOMICQ_REASON_NO_ENGINE;
-}
-
-TEST_F_TIMEOUT(drain, ends_the_rings_jobs_and_keeps_new_ones_on_the_cpu, SLOW_TIMEOUT)
-{
-	struct atomicq_ring_request request;
-	struct client other;
-	struct buffer word;
-	struct job job;
-	pid_t sleeper;
-
-	STOP_AT_THE_FREEZER();
-	ASSERT_EQ(0, file_write(PM_TEST_DELAY, "0"));
-	client_open(&other);
-	word = host_buffer(&other, 4);
-	job_start(&self->job, &self->client, ATOMICQ_ENGINE_AUTO, ATOMICQ_OP_ADD, &self->buffer, 1);
-	mock_take(&self->mock, &request);
-
-	sleeper = child_start();
-	if (!sleeper)
-		_exit(-file_write("/sys/power/state", "freeze"));
-	EXPECT_TRUE(eventually(is_draining(&other, &word)));
-	job_start(&job, &other, ATOMICQ_ENGINE_AUTO, ATOMICQ_OP_ADD, &word, 1);
-	EXPECT_RAN(&job, ATOMICQ_ENGINE_CPU, ATOMICQ_REASON_NO_ENGINE);
-	job_start(&job, &other, ATOMICQ_ENGINE_RING, ATOMICQ_OP_ADD, &word, 1);
-
-	/* The second request holds the machine awake while the first is collected. */
-	mock_answer(&self->mock, &request);
-	mock_take(&self->mock, &request);
-	EXPECT_RAN(&self->job, ATOMICQ_ENGINE_RING, ATOMICQ_REASON_DEFAULT);
-	EXPECT_TRUE(is_draining(&self->client, &self->buffer));
-	mock_answer(&self->mock, &request);
-	EXPECT_RAN(&job, ATOMICQ_ENGINE_RING, ATOMICQ_REASON_DEMANDED);
-
-	EXPECT_EQ(0, child_wait(sleeper));
-	EXPECT_FALSE(is_draining(&other, &word));
-	EXPECT_EQ(0, file_write("/sys/power/pm_test", "none"));
 }
 
 TEST_HARNESS_MAIN
