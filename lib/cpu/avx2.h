@@ -23,6 +23,21 @@ AQ_FOLD AVX2 __m256 aq_load_lanes(unsigned int type, u64 address)
 	return (__m256)_mm256_loadu_si256(from);
 }
 
+/*
+ * Rounds each f32 to @type, and leaves it an f32. A NaN stays one if its low half is zero, as it
+ * is after arithmetic on bf16.
+ */
+AQ_FOLD AVX2 __m256 aq_round_lanes(unsigned int type, __m256 x)
+{
+	__v8su bits = (__v8su)x;
+
+	if (type == ATOMICQ_F16)
+		return _mm256_cvtph_ps(_mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT));
+	if (type == ATOMICQ_BF16)
+		return (__m256)((bits + 0x7fff + (bits >> 16 & 1)) & 0xffff0000);
+	return x;
+}
+
 #endif
 
 #endif /* AQ_CPU_AVX2_H */

@@ -56,20 +56,28 @@ AQ_FOLD size_t locate_rows(struct aq_task *task, unsigned int index_type, u64 i,
 		.index_type = { index_type },
 		.index = { scatter->index[0] },
 		.mask = scatter->mask,
+		.source = scatter->source,
+		.source_type = scatter->source_type,
+		.source_rows = scatter->source_rows,
 	};
 
 	return locate(task, &rows, i, end, hits);
 }
 
-static size_t locate_batch(struct aq_task *task, u64 i, u64 end, struct aq_hit *hits)
+#define LOCATE_AS(id)            \
+	case ATOMICQ_INDEX_##id: \
+		return locate_rows(task, ATOMICQ_INDEX_##id, i, end, hits);
+
+/* Left to itself, the compiler would not inline aq_scatter_locate() so many times. */
+static __attribute__((flatten)) size_t locate_batch(struct aq_task *task, u64 i, u64 end,
+						    struct aq_hit *hits)
 {
-	if (task->scatter.axes > 1 || aq_index_size(task->scatter.index_type[0]) < sizeof(u32))
-		return locate(task, &task->scatter, i, end, hits);
-	if (task->scatter.index_type[0] == ATOMICQ_INDEX_U32)
-		return locate_rows(task, ATOMICQ_INDEX_U32, i, end, hits);
-	if (task->scatter.index_type[0] == ATOMICQ_INDEX_I32)
-		return locate_rows(task, ATOMICQ_INDEX_I32, i, end, hits);
-	return locate_rows(task, ATOMICQ_INDEX_U64, i, end, hits);
+	if (task->scatter.axes == 1) {
+		switch (task->scatter.index_type[0]) {
+			AQ_INDEX_TYPES(LOCATE_AS)
+		}
+	}
+	return locate(task, &task->scatter, i, end, hits);
 }
 
 void aq_run_batched(struct aq_task *task)

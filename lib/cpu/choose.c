@@ -76,14 +76,19 @@ static enum strategy choose_serial(const struct aq_task *task)
 	const struct aq_scatter *scatter = &task->scatter;
 	const struct aq_array *index = &scatter->index[0];
 
-	if (scatter->row > 1 || scatter->mask.address)
+	if (scatter->row > 1 || scatter->mask.address || scatter->source.address)
 		return BATCHED;
 	if (!index->address)
 		return scatter->count <= scatter->size[0] ? LINEAR : BATCHED;
 	if (scatter->old.address || !tight_target(task) ||
-	    index->stride != aq_index_size(scatter->index_type[0]) || index->stride < sizeof(u32))
+	    index->stride != aq_index_size(scatter->index_type[0]))
 		return BATCHED;
 	return FLAT;
+}
+
+static bool flat_with_words(const struct aq_task *task)
+{
+	return choose_serial(task) == FLAT && task->scatter.index[0].stride >= sizeof(u32);
 }
 
 /* Widening the target must be little beside the work. */
@@ -91,7 +96,7 @@ static bool worth_widening(const struct aq_task *task)
 {
 	const struct aq_scatter *scatter = &task->scatter;
 
-	return choose_serial(task) == FLAT && task->op == ATOMICQ_OP_ADD &&
+	return flat_with_words(task) && task->op == ATOMICQ_OP_ADD &&
 	       aq_type_in(task->type, AQ_ON(F16) | AQ_ON(BF16) | AQ_ON(F32)) &&
 	       scatter->operand[0].stride == aq_type_size(task->type) &&
 	       scatter->size[0] <= MAX_WIDENED && scatter->size[0] * 16 <= scatter->count;
@@ -102,9 +107,9 @@ static bool suits_buckets(const struct aq_task *task, unsigned int threads)
 {
 	const u64 rows = task->scatter.size[0];
 
-	return choose_serial(task) == FLAT && aq_fpu_loops(task->op, task->type) &&
-	       threads >= MIN_BUCKET_THREADS && rows <= INT32_MAX &&
-	       rows * aq_type_size(task->type) >= MIN_BUCKET_TARGET;
+	return flat_with_words(task) && task->op != ATOMICQ_OP_MAD &&
+	       aq_fpu_loops(task->op, task->type) && threads >= MIN_BUCKET_THREADS &&
+	       rows <= INT32_MAX && rows * aq_type_size(task->type) >= MIN_BUCKET_TARGET;
 }
 
 /* Each table is started and folded by one thread, so it must be small beside the work. */
@@ -166,7 +171,7 @@ static bool is_tuned(const struct aq_command *command)
 {
 	return command->kind == ATOMICQ_PKT_SCATTER && command->op.scope != ATOMICQ_SCOPE_SYSTEM &&
 	       command->scatter.count * command->scatter.row >= MIN_TUNED &&
-	       command->scatter.size[0] && !command->scatter.source.address;
+	       command->scatter.size[0];
 }
 
 static void start_task(struct aq_task *task, const struct aq_command *command)
@@ -178,8 +183,10 @@ static void start_task(struct aq_task *task, const struct aq_command *command)
 		.own_start = command->scatter.target,
 		.own_size = ~0ULL,
 	};
-	if (!task->scatter.operand[0].address)
-		task->scatter.operand[0].address = aq_address(&command->scatter.constant[0]);
+	for (unsigned int n = 0; n < AQ_COUNT(task->scatter.operand); n++)
+		if (!task->scatter.operand[n].address)
+			task->scatter.operand[n].address =
+				aq_address(&command->scatter.constant[n]);
 	task->loops = aq_integer_loops(task->op, task->type) ?: aq_fpu_loops(task->op, task->type);
 }
 
@@ -210,6 +217,7 @@ static enum strategy run_scatter(struct aq_exec *exec, unsigned int threads, voi
 	start_task(&task, &exec->command);
 	if (exec->command.op.mode == ATOMICQ_MODE_EXACT) {
 		if (task.scatter.axes > 1 || task.op != ATOMICQ_OP_ADD ||
+		    task.scatter.source.address ||
 		    aq_dense_size(&task) > task.scatter.count * AQ_EXACT_BYTES_PER_INDEX)
 			return PLAIN;
 		aq_run_dense(&task, exec->scratch);

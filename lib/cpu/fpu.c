@@ -19,16 +19,18 @@
 /* To nearest, with subnormals, and no traps. */
 #define MXCSR_DEFAULT 0x1f80
 
-#define APPLY_AS(id, ...)                                                               \
-	case ATOMICQ_##id:                                                              \
-		aq_element_apply(op, ATOMICQ_##id, m, aq_element_load(ATOMICQ_##id, v), \
-				 aq_value(0, 0));                                       \
+#define APPLY_AS(id, ...)                                                                  \
+	case ATOMICQ_##id:                                                                 \
+		aq_element_apply(op, ATOMICQ_##id, m, aq_element_load(ATOMICQ_##id, v),    \
+				 op == ATOMICQ_OP_MAD ? aq_element_load(ATOMICQ_##id, w) : \
+							aq_value(0, 0));                   \
 		break;
 
+/* @w is 0 unless the op has one, so that the loops of the others need not keep it. */
 static __attribute__((noinline, cold)) void apply_in_core(unsigned int op, unsigned int type, u64 m,
-							  u64 v, unsigned int count)
+							  u64 v, u64 w, unsigned int count)
 {
-	for (unsigned int size = aq_type_size(type); count--; m += size, v += size) {
+	for (unsigned int size = aq_type_size(type); count--; m += size, v += size, w += size) {
 		switch (type) {
 			AQ_FLOAT_TYPES(APPLY_AS)
 		}
@@ -81,6 +83,11 @@ AQ_FOLD AVX2 __m256 compute(unsigned int op, unsigned int type, __m256 m, __m256
 	__builtin_trap(); /* the table has no such loops */
 }
 
+AQ_FOLD AVX2 __m256 product(unsigned int type, __m256 v, __m256 w)
+{
+	return aq_round_lanes(type, LANEWISE(mul, type, v, w));
+}
+
 /* Leaves each result in the lower half of its lane. A carry moves up the exponent. */
 AQ_FOLD AVX2 __m256i round_to_bf16(unsigned int op, __m256 x)
 {
@@ -104,16 +111,20 @@ AQ_FOLD AVX2 __m256 load_one(unsigned int type, u64 address)
 	return type == ATOMICQ_F16 ? _mm256_cvtph_ps(lane) : _mm256_castps128_ps256((__m128)lane);
 }
 
-AQ_FOLD AVX2 void apply_one(unsigned int op, unsigned int type, u64 m, u64 v)
+AQ_FOLD AVX2 void apply_one(unsigned int op, unsigned int type, u64 m, u64 v, u64 w)
 {
-	__m256 a = load_one(type, m), b = load_one(type, v), result = compute(op, type, a, b);
-	__m128i bits = (__m128i)_mm256_castps256_ps128(result);
+	__m256 a = load_one(type, m), b = load_one(type, v), result;
+	__m128i bits;
 
+	if (op == ATOMICQ_OP_MAD)
+		b = product(type, b, load_one(type, w));
+	result = compute(op, type, a, b);
+	bits = (__m128i)_mm256_castps256_ps128(result);
 	if (!picks(op))
 		a = b = result;
 	if (type == ATOMICQ_F64 ? __builtin_isunordered(((__m256d)a)[0], ((__m256d)b)[0]) :
 				  __builtin_isunordered(a[0], b[0])) {
-		apply_in_core(op, type, m, v, 1);
+		apply_in_core(op, type, m, v, op == ATOMICQ_OP_MAD ? w : 0, 1);
 		return;
 	}
 	if (type == ATOMICQ_F16)
@@ -123,16 +134,19 @@ AQ_FOLD AVX2 void apply_one(unsigned int op, unsigned int type, u64 m, u64 v)
 	memcpy(aq_pointer(m), &bits, aq_type_size(type));
 }
 
-AQ_FOLD AVX2 void apply_lanes(unsigned int op, unsigned int type, u64 m, u64 v)
+AQ_FOLD AVX2 void apply_lanes(unsigned int op, unsigned int type, u64 m, u64 v, u64 w)
 {
-	__m256 a = aq_load_lanes(type, m), b = aq_load_lanes(type, v),
-	       result = compute(op, type, a, b);
+	__m256 a = aq_load_lanes(type, m), b = aq_load_lanes(type, v), result;
 	void *to = aq_pointer(m);
 
+	if (op == ATOMICQ_OP_MAD)
+		b = product(type, b, aq_load_lanes(type, w));
+	result = compute(op, type, a, b);
 	if (!picks(op))
 		a = b = result;
 	if (_mm256_movemask_ps(LANEWISE(cmp, type, a, b, _CMP_UNORD_Q))) {
-		apply_in_core(op, type, m, v, type == ATOMICQ_F64 ? 4 : 8);
+		apply_in_core(op, type, m, v, op == ATOMICQ_OP_MAD ? w : 0,
+			      type == ATOMICQ_F64 ? 4 : 8);
 	} else if (type == ATOMICQ_F16) {
 		_mm_storeu_si128(to, _mm256_cvtps_ph(result, _MM_FROUND_TO_NEAREST_INT));
 	} else if (type == ATOMICQ_BF16) {
@@ -145,11 +159,12 @@ AQ_FOLD AVX2 void apply_lanes(unsigned int op, unsigned int type, u64 m, u64 v)
 	}
 }
 
-AQ_FOLD AVX2 void apply_vector(unsigned int op, unsigned int type, u64 m, u64 v)
+AQ_FOLD AVX2 void apply_vector(unsigned int op, unsigned int type, u64 m, u64 v, u64 w)
 {
-	apply_lanes(op, type, m, v);
+	apply_lanes(op, type, m, v, w);
 	if (aq_type_size(type) == 2)
-		apply_lanes(op, type, m + AQ_VECTOR_BYTES / 2, v + AQ_VECTOR_BYTES / 2);
+		apply_lanes(op, type, m + AQ_VECTOR_BYTES / 2, v + AQ_VECTOR_BYTES / 2,
+			    w + AQ_VECTOR_BYTES / 2);
 }
 
 #define LOOP_TARGET AVX2
@@ -158,7 +173,7 @@ AQ_FOLD AVX2 void apply_vector(unsigned int op, unsigned int type, u64 m, u64 v)
 /* Calls X(op, type, wanted) for a row of the op table. Another type goes to the plain executor. */
 #define PAIR(X, op, types, combine, type)						\
 	X(op, type, (types) & AQ_ON(type) && (combine) != AQ_COMBINE_OVERWRITE &&	\
-		    AQ_TERM_KIND(ATOMICQ_OP_##op, combine) != AQ_TERM_OTHER)
+		    AQ_KNOWN_TERM(ATOMICQ_OP_##op, combine))
 #define ROW(X, op, types, combine)							\
 	PAIR(X, op, types, combine, F16) PAIR(X, op, types, combine, BF16)		\
 	PAIR(X, op, types, combine, F32) PAIR(X, op, types, combine, F64)

@@ -2,23 +2,25 @@
 /* Loops around core's own definitions, for loads and for ops whose term is simple. */
 #include "lib/cpu/template.h"
 
-AQ_FOLD void apply_one(unsigned int op, unsigned int type, u64 m, u64 v)
+AQ_FOLD void apply_one(unsigned int op, unsigned int type, u64 m, u64 v, u64 w)
 {
-	aq_element_apply(op, type, m, aq_element_load(type, v), aq_value(0, 0));
+	aq_element_apply(op, type, m, aq_element_load(type, v),
+			 op == ATOMICQ_OP_MAD ? aq_element_load(type, w) : aq_value(0, 0));
 }
 
 /* On copies, so that the compiler sees no overlap and can use what vectors the target has. */
-#define APPLY_LANES(lane)                                               \
-	do {                                                            \
-		lane a[AQ_VECTOR_BYTES / sizeof(lane)], b[AQ_COUNT(a)]; \
-		memcpy(a, aq_pointer(m), sizeof(a));                    \
-		memcpy(b, aq_pointer(v), sizeof(b));                    \
-		for (size_t j = 0; j < AQ_COUNT(a); j++)                \
-			a[j] = aq_op_apply(op, type, a[j], b[j], 0);    \
-		memcpy(aq_pointer(m), a, sizeof(a));                    \
+#define APPLY_LANES(lane)                                                               \
+	do {                                                                            \
+		lane a[AQ_VECTOR_BYTES / sizeof(lane)], b[AQ_COUNT(a)], c[AQ_COUNT(a)]; \
+		memcpy(a, aq_pointer(m), sizeof(a));                                    \
+		memcpy(b, aq_pointer(v), sizeof(b));                                    \
+		memcpy(c, aq_pointer(op == ATOMICQ_OP_MAD ? w : v), sizeof(c));         \
+		for (size_t j = 0; j < AQ_COUNT(a); j++)                                \
+			a[j] = aq_op_apply(op, type, a[j], b[j], c[j]);                 \
+		memcpy(aq_pointer(m), a, sizeof(a));                                    \
 	} while (0)
 
-AQ_FOLD void apply_vector(unsigned int op, unsigned int type, u64 m, u64 v)
+AQ_FOLD void apply_vector(unsigned int op, unsigned int type, u64 m, u64 v, u64 w)
 {
 	if (!aq_op_writes(op))
 		return;
@@ -43,8 +45,8 @@ AQ_FOLD void apply_vector(unsigned int op, unsigned int type, u64 m, u64 v)
 	PAIR(X, op, types, U32, wanted) PAIR(X, op, types, I32, signed_too)		\
 	PAIR(X, op, types, U64, wanted) PAIR(X, op, types, I64, signed_too)
 #define ROW(X, op, types, combine)							\
-	PAIRS(X, op, types, AQ_TERM_KIND(ATOMICQ_OP_##op, combine) != AQ_TERM_OTHER,	\
-	      AQ_TERM_KIND(ATOMICQ_OP_##op, combine) != AQ_TERM_OTHER &&		\
+	PAIRS(X, op, types, AQ_KNOWN_TERM(ATOMICQ_OP_##op, combine),		\
+	      AQ_KNOWN_TERM(ATOMICQ_OP_##op, combine) &&				\
 	      ((combine) == AQ_COMBINE_MIN || (combine) == AQ_COMBINE_MAX))
 #define DEFINE(op, name, operands, types, combine, term) \
 	ROW(AQ_DEFINE_LOOPS, op, types, AQ_COMBINE_##combine)

@@ -10,6 +10,7 @@ void aq_run_linear(struct aq_task *task)
 	row.row = row.count;
 	row.step = row.stride[0];
 	row.operand[0].step = row.operand[0].stride;
+	row.operand[1].step = row.operand[1].stride;
 	row.old.step = row.old.stride;
 	task->loops->hits(&row, hits, 1);
 }

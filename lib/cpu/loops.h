@@ -5,6 +5,8 @@
 
 #include "core/element.h"
 
+#define AQ_INDEX_TYPES(X) X(U8) X(I8) X(U16) X(I16) X(U32) X(I32) X(U64) X(I64)
+
 /* Indices out of range. */
 struct aq_misses {
 	u64 count;
@@ -29,12 +31,9 @@ struct aq_hit {
 /* A list of hits is followed by this many more, which are only prefetched. */
 #define AQ_HITS_AHEAD 24
 
-/*
- * The op has at most one operand, and it must be an array: a constant is one
- * with no strides.
- */
+/* Each operand must be an array: a constant is one with no strides. Only mad has a second. */
 struct aq_loops {
-	/* A whole scatter of single elements, with a tight target and tight indices. */
+	/* A whole scatter of single elements, with a tight target and indices, and no source. */
 	void (*flat32)(const struct aq_scatter *scatter, struct aq_misses *misses);
 	void (*flat64)(const struct aq_scatter *scatter, struct aq_misses *misses);
 	/* Some positions of any scatter. */

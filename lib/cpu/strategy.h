@@ -16,7 +16,7 @@
 
 /**
  * struct aq_task - a scatter, or one thread's part of it
- * @scatter: with a constant operand turned into an array
+ * @scatter: with constant operands turned into arrays
  * @op: its op
  * @type: its type
  * @loops: for those two

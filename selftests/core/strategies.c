@@ -105,7 +105,7 @@ static void expect(FIXTURE_DATA(cpu) * self, const char *strategy, unsigned int 
 
 static void check_serial(FIXTURE_DATA(cpu) * self, unsigned int op, unsigned int type, u64 extreme)
 {
-	for (unsigned int index = 0; index <= ATOMICQ_INDEX_I64; index++) {
+	for (unsigned int index = 0; index < AQ_NR_INDEX_TYPES; index++) {
 		EXPECT_STRATEGY("flat", op, type, .count = 1001, .rows = 500, .index_type = index,
 				.constant = index == 1, .bad = 100, .extreme = extreme);
 		EXPECT_STRATEGY("batched", op, type, .count = 1201, .rows = 500,
@@ -114,6 +114,12 @@ static void check_serial(FIXTURE_DATA(cpu) * self, unsigned int op, unsigned int
 	}
 	EXPECT_STRATEGY("batched", op, type, .count = 40, .rows = 20, .row = 69,
 			.extreme = extreme);
+	EXPECT_STRATEGY("flat", op, type, .count = 4500, .rows = 500,
+			.index_type = ATOMICQ_INDEX_I16, .bad = 3000, .extreme = extreme);
+	for (u64 row = 1; aq_op_operands(op) && row < 100; row += 68)
+		EXPECT_STRATEGY("batched", op, type, .count = 600, .rows = 20, .row = row,
+				.source = true, .source_rows = 30, .weighted = true, .bad = 100,
+				.extreme = extreme);
 	EXPECT_STRATEGY("linear", op, type, .count = 2003, .rows = 2005, .no_index = true,
 			.old = true, .extreme = extreme);
 	EXPECT_STRATEGY("linear", op, type, .count = 77, .rows = 77, .no_index = true,
@@ -202,6 +208,8 @@ TEST_F_TIMEOUT(cpu, slices, 120)
 			.no_index = true, .old = true, .extreme = 100);
 	EXPECT_STRATEGY("slices", ATOMICQ_OP_ADD, ATOMICQ_U8, .count = LARGE, .rows = LARGE / 2,
 			.no_index = true, .old = true, .mask = true, .loose = true);
+	EXPECT_STRATEGY("slices", ATOMICQ_OP_MAD, ATOMICQ_F16, .count = LARGE, .rows = LARGE,
+			.no_index = true, .source = true, .source_rows = 1000, .bad = 1000);
 	EXPECT_STRATEGY("slices", ATOMICQ_OP_LOAD, ATOMICQ_U16, .count = LARGE, .rows = 30,
 			.axes = 2, .old = true, .bad = LARGE / 2);
 }
@@ -213,6 +221,9 @@ TEST_F_TIMEOUT(cpu, owners, 120)
 	EXPECT_STRATEGY("owners", ATOMICQ_OP_ADD, ATOMICQ_BF16, .count = LARGE / 100 + 1,
 			.row = 100, .rows = 1000, .old = true, .mask = true, .bad = 100,
 			.extreme = 1000);
+	EXPECT_STRATEGY("owners", ATOMICQ_OP_MAD, ATOMICQ_F32, .count = LARGE / 47 + 1, .row = 47,
+			.rows = 1000, .source = true, .source_rows = 1000, .weighted = true,
+			.bad = 100);
 	EXPECT_STRATEGY("owners", ATOMICQ_OP_EXCHANGE, ATOMICQ_I32, .count = LARGE / 33 + 1,
 			.row = 33, .rows = 2, .loose = true, .bad = 100);
 }
@@ -279,6 +290,8 @@ TEST_F_TIMEOUT(cpu, tables, 300)
 	}
 	EXPECT_STRATEGY("tables", ATOMICQ_OP_SUB, ATOMICQ_U64, .count = LARGE, .rows = 255,
 			.bad = LARGE / 2);
+	EXPECT_STRATEGY("tables", ATOMICQ_OP_MAD, ATOMICQ_I32, .count = LARGE, .rows = 255,
+			.source = true, .source_rows = 1000, .bad = 1000);
 	EXPECT_STRATEGY("tables", ATOMICQ_OP_MUL, ATOMICQ_I32, .count = LARGE / 3 + 1, .row = 3,
 			.rows = 255);
 }
