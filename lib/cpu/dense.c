@@ -19,15 +19,23 @@ u64 aq_dense_size(const struct aq_task *task)
 	return size;
 }
 
+static_assert(AQ_EXACT_POSITIVE << 1 == AQ_EXACT_NEGATIVE &&
+		      AQ_EXACT_PLUS_INF << 1 == AQ_EXACT_MINUS_INF,
+	      "a shift negates a flag");
+
+/* The sign is put in afterwards: in the split it becomes a branch, which no CPU can predict. */
 AQ_FOLD void accumulate(s64 *sum, unsigned int type, u64 address)
 {
-	struct aq_exact_term term = aq_exact_split(type, aq_element_load(type, address).lo);
+	const u64 x = aq_element_load(type, address).lo, negative = x >> (aq_type_bits(type) - 1);
+	const struct aq_exact_term term = aq_exact_split(type, aq_float_abs(type, x));
+	const s64 sign = 1 - 2 * (s64)negative;
 
-	sum[term.first] += term.digit[0];
-	sum[term.first + 1] += term.digit[1];
+	sum[term.first] += sign * term.digit[0];
+	sum[term.first + 1] += sign * term.digit[1];
 	if (aq_exact_digits(type) > 2)
-		sum[term.first + 2] += term.digit[2];
-	sum[aq_exact_limbs(type)] |= term.flags;
+		sum[term.first + 2] += sign * term.digit[2];
+	sum[aq_exact_limbs(type)] |= term.flags == AQ_EXACT_NAN ? term.flags :
+								  term.flags << negative;
 }
 
 AQ_FOLD void run_as(struct aq_task *task, unsigned int type, s64 *sums)
