@@ -51,7 +51,7 @@ struct aq_exec {
 
 #define AQ_EXACT_BYTES_PER_INDEX 32
 
-/* 0 without exact scatters, else that much for the largest and under 2 KiB more; or SIZE_MAX. */
+/* 0 without exact scatters, else that much for the largest and 1 to 2 KiB more; or SIZE_MAX. */
 size_t aq_exec_scratch_size(const struct aq_job *job);
 
 /*

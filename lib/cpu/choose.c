@@ -12,7 +12,9 @@ enum strategy {
 	OWNERS,
 	TABLES,
 	BUCKETS,
-	DENSE
+	DOUBLES,
+	DENSE,
+	GROUPED
 };
 
 const char *const aq_cpu_strategies[] = {
@@ -25,7 +27,9 @@ const char *const aq_cpu_strategies[] = {
 	[OWNERS] = "owners",
 	[TABLES] = "tables",
 	[BUCKETS] = "buckets",
+	[DOUBLES] = "doubles",
 	[DENSE] = "dense",
+	[GROUPED] = "grouped",
 	NULL,
 };
 
@@ -207,27 +211,38 @@ u64 aq_cpu_scratch_wanted(const struct aq_command *command, unsigned int threads
 	return worth_widening(&task) ? task.scatter.size[0] * sizeof(float) : 0;
 }
 
+static enum strategy run_exact(struct aq_task *task, void *scratch)
+{
+	const struct aq_scatter *scatter = &task->scatter;
+	const bool in_f64 = task->loops && task->type != ATOMICQ_F64 &&
+			    scatter->size[0] < UINT32_MAX;
+
+	if (scatter->axes > 1)
+		return PLAIN;
+	if (in_f64 && aq_run_doubles(task, scratch))
+		return DOUBLES;
+	task->misses = (struct aq_misses){ 0 };
+	if (task->op == ATOMICQ_OP_ADD && !scatter->source.address &&
+	    aq_dense_size(task) <= scatter->count * AQ_EXACT_BYTES_PER_INDEX) {
+		aq_run_dense(task, scratch);
+		return DENSE;
+	}
+	return in_f64 && aq_run_grouped(task, scratch) ? GROUPED : PLAIN;
+}
+
 /* Returns PLAIN, having done nothing, if no strategy suits. */
 static enum strategy run_scatter(struct aq_exec *exec, unsigned int threads, void *scratch)
 {
-	enum strategy strategy = DENSE;
+	const unsigned int saved = aq_fpu_begin();
+	enum strategy strategy = PLAIN;
 	struct aq_task task;
-	unsigned int saved;
 
 	start_task(&task, &exec->command);
-	if (exec->command.op.mode == ATOMICQ_MODE_EXACT) {
-		if (task.scatter.axes > 1 || task.op != ATOMICQ_OP_ADD ||
-		    task.scatter.source.address ||
-		    aq_dense_size(&task) > task.scatter.count * AQ_EXACT_BYTES_PER_INDEX)
-			return PLAIN;
-		aq_run_dense(&task, exec->scratch);
-	} else {
-		if (!task.loops)
-			return PLAIN;
-		saved = aq_fpu_begin();
+	if (exec->command.op.mode == ATOMICQ_MODE_EXACT)
+		strategy = run_exact(&task, exec->scratch);
+	else if (task.loops)
 		strategy = run_tuned(&task, threads_for(&task.scatter, threads), scratch);
-		aq_fpu_end(saved);
-	}
+	aq_fpu_end(saved);
 	if (task.misses.count)
 		aq_exec_miss(exec, task.misses.first, task.misses.count);
 	return strategy;

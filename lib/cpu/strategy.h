@@ -59,6 +59,12 @@ bool aq_buckets_are_even(const struct aq_task *task, unsigned int threads);
 u64 aq_buckets_size(const struct aq_task *task, unsigned int threads);
 void aq_run_buckets(struct aq_task *task, unsigned int threads, void *scratch);
 
+/*
+ * Exact sums on one axis, in the plain executor's scratch. The first two need the FPU's loops, no
+ * f64, and under 2^32 - 1 rows. If they return false, they have changed only the misses.
+ */
+bool aq_run_doubles(struct aq_task *task, void *scratch);
+bool aq_run_grouped(struct aq_task *task, void *scratch);
 u64 aq_dense_size(const struct aq_task *task);
 void aq_run_dense(struct aq_task *task, void *scratch);
 

@@ -48,8 +48,13 @@ static const struct target cpu_targets[] = {
 	  { OP(ADD, U8), OP(ADD, F32), OP(SUB, F16) } },
 	{ "linear", ONLY(IDENTITY), { .count = K(8) },
 	  { OP(ADD, U16), OP(MUL, F32), OP(ADD, F16), OP(ADD, F64) } },
-	{ "dense", ANY_SKEW, { EXACT, .count = K(8), .rows = 100 },
-	  { OP(ADD, F16), OP(ADD, BF16), OP(ADD, F32), OP(ADD, F64) } },
+	{ "dense", ANY_SKEW, { EXACT, .count = K(8), .rows = 100 }, { OP(ADD, F64) } },
+#ifdef __x86_64__
+	{ "doubles", ANY_SKEW, { EXACT, .count = K(8), .rows = 100 },
+	  { OP(ADD, F16), OP(ADD, BF16), OP(ADD, F32), OP(MAD, F32) } },
+	{ "grouped", ANY_SKEW, { EXACT, .count = 300, .row = 37, .rows = 500 },
+	  { OP(ADD, F16), OP(ADD, BF16), OP(ADD, F32), OP(MAD, F32) } },
+#endif
 };
 
 static const struct target cpu_thread_targets[] = {
@@ -212,8 +217,8 @@ static void reach(struct scenario *scenario, const char *strategy, struct scatte
 	spec.source_type = spec.source_type ?: rng_below(&scenario->rng, 4);
 	spec.aligned |= !rng_one_in(&scenario->rng, 4);
 	spec.values = rng_one_in(&scenario->rng, 4) ? VALUES_EXTREME : VALUES_MODERATE;
-	/* This one hands extreme values to another strategy. core/strategies tests that. */
-	if (!strcmp(strategy, "widened"))
+	/* These hand extreme values to another strategy. core/strategies tests that. */
+	if (!strcmp(strategy, "widened") || !strcmp(strategy, "doubles"))
 		spec.values = VALUES_MODERATE;
 	/* With no index array, a bad index changes the shape. */
 	if (!spec.bad && spec.pattern != PATTERN_IDENTITY && rng_one_in(&scenario->rng, 2))

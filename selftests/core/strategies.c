@@ -59,8 +59,8 @@ static bool tuned(unsigned int op, unsigned int type)
 	return aq_op_supports(op, type) && (aq_integer_loops(op, type) || aq_fpu_loops(op, type));
 }
 
-/* Runs and frees a job of one scatter, which must go by @strategy unless that is NULL. */
-static void compare_job(FIXTURE_DATA(cpu) * self, struct job *job, const char *strategy)
+/* Runs and frees a job of one scatter, and names its strategy: @strategy, unless that is NULL. */
+static const char *compare_job(FIXTURE_DATA(cpu) * self, struct job *job, const char *strategy)
 {
 	const struct atomicq_pkt_scatter *s = (const void *)job->packets;
 	const char *used, *fault;
@@ -80,6 +80,7 @@ static void compare_job(FIXTURE_DATA(cpu) * self, struct job *job, const char *s
 			  aq_type_name(s->op.type), s->count, s->row, s->rows, fault);
 	job_free(job);
 	job_free(&want);
+	return used;
 }
 
 static void compare(FIXTURE_DATA(cpu) * self, const struct shape *shape, const char *strategy)
@@ -191,15 +192,168 @@ TEST_F_TIMEOUT(cpu, widened, 600)
 	}
 }
 
+/* The sums in f64 decline a target that holds a NaN. */
 TEST_F(cpu, dense)
 {
-	for_each_type(type, AQ_ON_FLOATS) {
+	for_each_type(type, AQ_ON_FLOATS)
 		EXPECT_STRATEGY("dense", ATOMICQ_OP_ADD, type, .op.mode = ATOMICQ_MODE_EXACT,
 				.count = 9000, .rows = 100, .row = 3, .mask = true, .loose = true,
-				.bad = 100, .extreme = 50);
-		EXPECT_STRATEGY("plain", ATOMICQ_OP_ADD, type, .op.mode = ATOMICQ_MODE_EXACT,
-				.count = 100, .rows = 9000);
+				.bad = 100, .extreme = 1);
+	EXPECT_STRATEGY("plain", ATOMICQ_OP_ADD, ATOMICQ_F64, .op.mode = ATOMICQ_MODE_EXACT,
+			.count = 100, .rows = 9000);
+}
+
+#define IN_DOUBLES (AQ_ON(F16) | AQ_ON(BF16) | AQ_ON(F32))
+#define SKIP_WITHOUT_DOUBLES()                   \
+	if (!tuned(ATOMICQ_OP_ADD, ATOMICQ_F32)) \
+	TEST_SKIP(return, "sums in f64 need x86-64 with AVX2")
+
+/* Past the ends of blocks and strips, and with one to three passes of the sort. */
+static void check_exact_layouts(FIXTURE_DATA(cpu) * self, unsigned int type, u64 row, u64 rows,
+				const char *strategy)
+{
+	struct shape shape;
+
+	do
+		shape = shape_random(&self->rng, 100);
+	while (shape.op.mode != ATOMICQ_MODE_EXACT || shape.axes);
+	shape.count = row < 100 ? rng_between(&self->rng, 1000, 1600) :
+				  rng_between(&self->rng, 1, 20);
+	shape.rows = rows;
+	shape.source_rows++;
+	shape.row = row;
+	if (strcmp(strategy, "doubles") == 0)
+		shape.extreme = 0;
+	expect(self, strategy, shape.op.op, type, shape);
+}
+
+TEST_F_TIMEOUT(cpu, exact_layouts, 600)
+{
+	SKIP_WITHOUT_DOUBLES();
+	for (int round = 0; round < (test_long() ? 1000 : 20); round++) {
+		for_each_type(type, IN_DOUBLES) {
+			const u64 row = rng_between(&self->rng, 2, 20);
+
+			check_exact_layouts(self, type, 1, 1 + round, "doubles");
+			check_exact_layouts(self, type, row, 1 + round % 90, "doubles");
+			check_exact_layouts(self, type, 1, 4000 << round % 10, "grouped");
+			check_exact_layouts(self, type, row, 1100, "grouped");
+			check_exact_layouts(self, type, 1020 + row * row * 3, 4, "grouped");
+		}
 	}
+}
+
+#define HARD_TERMS 17
+
+/*
+ * A number and half of its last place, so a tie. A tiny term may break it, a second may cancel
+ * the number, and pairs of any size hide them all until they cancel too. The rest are zeros.
+ */
+static void make_hard_terms(struct rng *rng, unsigned int type, u64 *terms)
+{
+	const unsigned int fraction = aq_float_fraction_bits(type);
+	const u64 sign = aq_type_sign(type), inf = aq_float_inf(type);
+	const u64 x = aq_float_abs(type, value_extreme(rng, type)) % inf, exponent = x >> fraction;
+	const u64 zero = rng_one_in(rng, 2) ? sign : 0;
+	u64 half = 0;
+	unsigned int n = 0;
+
+	if (exponent > fraction + 1)
+		half = (exponent - fraction - 1) << fraction;
+	else if (exponent > 1)
+		half = 1ULL << (exponent - 2);
+	terms[n++] = x | rng_below(rng, 2) * sign;
+	terms[n++] = rng_one_in(rng, 4) ? zero : half | rng_below(rng, 2) * sign;
+	if (rng_one_in(rng, 2))
+		terms[n++] = rng_below(rng, half + 1) | rng_below(rng, 2) * sign;
+	if (rng_one_in(rng, 8))
+		terms[n++] = terms[0] ^ sign;
+	if (rng_one_in(rng, 30))
+		terms[n++] = (inf + rng_below(rng, 2)) | rng_below(rng, 2) * sign;
+	for (u64 pairs = rng_below(rng, 4); pairs--; n += 2) {
+		terms[n] = rng_below(rng, inf);
+		terms[n + 1] = terms[n] | sign;
+	}
+	while (n < HARD_TERMS)
+		terms[n++] = zero;
+	while (--n) {
+		const u64 other = rng_below(rng, n + 1), term = terms[n];
+
+		terms[n] = terms[other];
+		terms[other] = term;
+	}
+}
+
+/* One row is named, so that a lost sum takes few others with it. */
+static const char *check_hard_sums(FIXTURE_DATA(cpu) * self, unsigned int type, u64 row, u64 rows)
+{
+	struct shape shape = { .op = { ATOMICQ_OP_ADD, type, ATOMICQ_MODE_EXACT },
+			       .count = HARD_TERMS - 1,
+			       .row = row,
+			       .rows = rows };
+	struct job job = { 0 };
+	const struct atomicq_pkt_scatter *scatter = job_add_scatter(&job, &self->rng, &shape);
+	const u64 m = aq_address(job_buffer(&job, scatter->target.slot));
+	const u64 v = aq_address(job_buffer(&job, scatter->operand[0].slot));
+	const u64 size = aq_type_size(type);
+
+	memset(job_buffer(&job, scatter->index[0].slot), 0, shape.count * sizeof(u32));
+	for (u64 j = 0; j < row; j++) {
+		u64 terms[HARD_TERMS];
+
+		make_hard_terms(&self->rng, type, terms);
+		aq_element_store(type, m + j * size, aq_value(terms[shape.count], 0));
+		for (u64 i = 0; i < shape.count; i++)
+			aq_element_store(type, v + (i * row + j) * size, aq_value(terms[i], 0));
+	}
+	return compare_job(self, &job, rows > 1 ? "grouped" : NULL);
+}
+
+TEST_F_TIMEOUT(cpu, hard_sums, 600)
+{
+	const int rounds = test_long() ? 1000000 : 10000;
+
+	SKIP_WITHOUT_DOUBLES();
+	for_each_type(type, IN_DOUBLES) {
+		int kept = 0;
+
+		for (int round = 0; round < rounds; round++) {
+			const u64 row = round % 2 ? 1 : rng_between(&self->rng, 2, 7);
+
+			kept += strcmp(check_hard_sums(self, type, row, 1), "doubles") == 0;
+			check_hard_sums(self, type, row, 40);
+		}
+		/* Most must be rounded in f64, and the others are handed on. */
+		EXPECT_GT(kept, rounds / 2);
+		EXPECT_LT(kept, rounds);
+	}
+}
+
+/* Three sizes of term are too many for two f64. Here the third comes after several blocks. */
+static void check_lost_late(FIXTURE_DATA(cpu) * self, u64 rows, bool lost, const char *strategy)
+{
+	struct shape shape = { .op = { ATOMICQ_OP_ADD, ATOMICQ_F32, ATOMICQ_MODE_EXACT },
+			       .count = 2000,
+			       .row = 1,
+			       .rows = rows,
+			       .bad = 100 };
+	struct job job = { 0 };
+	const struct atomicq_pkt_scatter *scatter = job_add_scatter(&job, &self->rng, &shape);
+	const float terms[] = { 0x1p100F, 0x1p20F, lost ? 0x1p-100F : 0, -0x1p100F, -0x1p20F };
+	const u64 first = shape.count - AQ_COUNT(terms);
+
+	memset((u32 *)job_buffer(&job, scatter->index[0].slot) + first, 0, sizeof(terms));
+	memcpy((float *)job_buffer(&job, scatter->operand[0].slot) + first, terms, sizeof(terms));
+	compare_job(self, &job, strategy);
+}
+
+TEST_F(cpu, a_lost_sum_starts_afresh)
+{
+	SKIP_WITHOUT_DOUBLES();
+	check_lost_late(self, 10, false, "doubles");
+	check_lost_late(self, 10, true, "dense");
+	check_lost_late(self, 3000, false, "doubles");
+	check_lost_late(self, 3000, true, "grouped");
 }
 
 TEST_F_TIMEOUT(cpu, slices, 120)
@@ -323,6 +477,8 @@ TEST_F(cpu, the_callers_fpu_modes_neither_matter_nor_change)
 		check_every_loop(self, AQ_ON_FLOATS);
 		EXPECT_STRATEGY("slices", ATOMICQ_OP_ADD, ATOMICQ_F32, .count = LARGE,
 				.rows = LARGE, .no_index = true, .extreme = 2);
+		for (int round = 0; round < 1000; round++)
+			check_hard_sums(self, ATOMICQ_F32, 1, 1);
 		ASSERT_EQ(0, fegetenv(&after));
 		EXPECT_EQ(0, memcmp(&before, &after, sizeof(before)));
 	}
