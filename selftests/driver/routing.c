@@ -354,6 +354,47 @@ TEST_F(staging, engine_lacks_what_a_job_needs)
 	}
 }
 
+/* An engine of version 1.0 answers each of these with -EINVAL. Each adds 6 to one word. */
+TEST_F(staging, engine_predates_mad_sources_and_narrow_indices)
+{
+	struct buffer input = host_buffer(&self->client, PAGE);
+	struct atomicq_ring_request request;
+
+	input.words[0] = 0x101;
+	input.words[0x101] = 6;
+	for (int i = 0; i < 4; i++) {
+		static const uint32_t words[] = { 0, 0, 1, 0x101 };
+		struct atomicq_pkt_sourced_scatter packet = { 0 };
+		struct atomicq_pkt_scatter *s = &packet.scatter;
+		struct atomicq_pkt_array array = { .stride = 4 };
+
+		job_init(&self->job, &self->client, ATOMICQ_ENGINE_AUTO);
+		*s = packet_count(job_slot(&self->job, &self->buffer), PAGE / 4, 0, 1);
+		s->header.size = sizeof(packet);
+		array.slot = job_slot(&self->job, &input);
+		if (i == 0) {
+			s->op.op = ATOMICQ_OP_MAD;
+			s->constant[0].lo = 2;
+			s->constant[1].lo = 3;
+		} else if (i == 1) {
+			s->constant[0].lo = 0;
+			s->operand[0] = packet.source = array;
+			packet.source_rows = PAGE / 4;
+		} else {
+			s->constant[0].lo = 6;
+			s->index[0] = array;
+			s->index[0].index_type = i == 2 ? ATOMICQ_INDEX_U8 : ATOMICQ_INDEX_I16;
+		}
+		JOB_ADD(&self->job, packet);
+		job_submit(&self->job);
+		mock_take(&self->mock, &request);
+		mock_refuse(&self->mock, &request, -EINVAL);
+		EXPECT_RAN(&self->job, ATOMICQ_ENGINE_CPU, ATOMICQ_REASON_UNSUPPORTED);
+		EXPECT_EQ(6, self->buffer.words[words[i]]);
+		self->buffer.words[words[i]] = 0;
+	}
+}
+
 TEST_F(staging, declined_job_that_cannot_fall_back)
 {
 	static const int errors[] = { -ENOMEM, -EOPNOTSUPP, -EINVAL };
