@@ -12,6 +12,8 @@
 /* For a function that must melt away when its op and type are constants. */
 #ifdef __CUDACC__
 #define AQ_FOLD AQ_FN
+#elif defined(__CHECKER__)
+#define AQ_FOLD static __maybe_unused /* sparse takes minutes over all the inlined copies */
 #else
 #define AQ_FOLD static __always_inline
 #endif

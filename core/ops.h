@@ -93,14 +93,16 @@ enum { AQ_OPS(AQ_NAME_TYPES) AQ_TYPES_OF_OVERWRITE = AQ_TYPES_OF_EXCHANGE };
 	static_assert(!((types) & ~AQ_TYPES_OF_##combine), #name ": not on those types");
 #define AQ_CHECK_OTHER(id, name, operands, types, combine, result)			\
 	static_assert(AQ_COMBINE_##combine == AQ_COMBINE_NONE, #name ": in the wrong part");
-#define AQ_CHECK_OP(id, name, operands, types, ...)					\
+#define AQ_CHECK_OPERANDS(id, name, operands, ...)					\
 	static_assert(((operands) == 0) == (ATOMICQ_OP_##id == ATOMICQ_OP_LOAD) &&	\
-		      (operands) <= 2, #name ": an op that writes has 1 or 2 operands");	\
+		      (operands) <= 2, #name ": an op that writes has 1 or 2 operands");
+#define AQ_CHECK_B128(id, name, operands, types, ...)					\
 	static_assert(!((types) & AQ_ON(B128)) || ATOMICQ_OP_##id <= ATOMICQ_OP_CMPSWAP,	\
 		      #name ": b128 has only the ops of aq_op_apply_value()");
 AQ_COMBINING_OPS(AQ_CHECK_COMBINING)
 AQ_OTHER_OPS(AQ_CHECK_OTHER)
-AQ_OPS(AQ_CHECK_OP)
+AQ_OPS(AQ_CHECK_OPERANDS)
+AQ_OPS(AQ_CHECK_B128)
 
 AQ_FOLD u64 aq_op_add(unsigned int type, u64 m, u64 v)
 {
