@@ -32,7 +32,7 @@ int aq_cuda_pin(struct aq_executor *executor, void *memory, u64 size, struct aq_
 		if (status)
 			return aq_error_set(
 				error, status == cudaErrorMemoryAllocation ? -ENOMEM : -EINVAL,
-				"CUDA cannot pin the aperture (%s): a file must be on tmpfs, such as /dev/shm",
+				"CUDA cannot pin the aperture (%s): its file must be on tmpfs",
 				cudaGetErrorString(status));
 		if (!cudaHostGetDevicePointer(&mapped, memory, 0) && mapped == memory)
 			return 0;
