@@ -82,6 +82,21 @@ AQ_DEVICE void encode_terms(const aq_batch &batch, const aq_table &target, T (&v
 		value[n] = M::encode(target, value[n]);
 }
 
+/* With one item for each thread, a choice among the ways to load it would be much of the work. */
+template <class T>
+AQ_DEVICE void load_partitioned(const aq_batch &batch, u32 item, u32 &key, T &value)
+{
+	const u64 keys = batch.scatter.index[0].address, values = batch.scatter.operand[0].address;
+
+	key = AQ_NO_KEY;
+	value = aq_constant<T>(batch, 0);
+	if (item >= batch.items)
+		return;
+	if (values)
+		value = __ldcs(aq_global<T>(values) + item);
+	key = __ldcs(aq_global<u32>(keys) + item);
+}
+
 /* While the blocks work on one region, each fetches a slice of the next, in whole lines. */
 struct lookahead {
 	u32 region_shift;
@@ -136,9 +151,13 @@ static __global__ __launch_bounds__(THREADS, BLOCKS_PER_SM) void combine_kernel(
 		u32 key[ITEMS];
 		T value[ITEMS];
 
-		aq_load_terms<THREADS>(batch, first, value);
-		aq_load_keys<THREADS>(batch, first, key);
-		aq_skip_bad_keys<THREADS>(batch, first, key, bad);
+		if constexpr (std::is_same_v<Shape, regional>) {
+			load_partitioned(batch, first, key[0], value[0]);
+		} else {
+			aq_load_terms<THREADS>(batch, first, value);
+			aq_load_keys<THREADS>(batch, first, key);
+			aq_skip_bad_keys<THREADS>(batch, first, key, bad);
+		}
 		encode_terms<M>(batch, sink.target, value);
 		if (plan.lookahead.slice_bytes)
 			plan.lookahead.fetch(sink.table, key[0]);
