@@ -79,7 +79,7 @@ typedef __s64 s64;
 #define AQ_END_C
 #endif
 
-#define AQ_COUNT(array) (sizeof(array) / sizeof(*(array)))
+#define AQ_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
 /*
  * Addresses are integers here: a GPU's are not the host's to follow, and a

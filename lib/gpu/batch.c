@@ -26,6 +26,7 @@ u64 aq_batch_whole(struct aq_batch *batch, const struct atomicq_pkt_op *op,
 	bool empty = false;
 	u64 last, keys;
 
+	assert(columns);
 	*batch = (struct aq_batch){
 		.scatter = *scatter,
 		.op = op->op,

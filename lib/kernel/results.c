@@ -66,6 +66,8 @@ static int slab_create(struct kernel_device *device, unsigned int order, size_t 
 	return 0;
 }
 
+/* NOLINTBEGIN(clang-analyzer-unix.Malloc): it cannot see TAILQ_REMOVE() change a list's head */
+
 /* Here and below, the caller holds the pool's lock. */
 static void recycle(struct kernel_device *device, struct kernel_results *results)
 {
@@ -113,6 +115,8 @@ static struct kernel_results *reuse(struct kernel_device *device, unsigned int o
 		device->pool.idle_bytes -= results->slab->size;
 	return results;
 }
+
+/* NOLINTEND(clang-analyzer-unix.Malloc) */
 
 int aq_kernel_results_get(struct kernel_device *device, size_t size,
 			  struct kernel_results **results)

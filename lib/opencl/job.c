@@ -207,10 +207,12 @@ int aq_cl_launch_job(struct aq_cl *cl, cl_command_queue queue, const struct aq_j
 	AQ_CL_DEFAULT_FENV;
 	int ret = 0;
 
-	if (!unpin_slots(&unpinned) || aq_plan_job(&plan, &cl->gpu, &unpinned))
-		ret = aq_error_set(error, -ENOMEM, "out of memory");
-	else if (plan.staged_size || plan.command_size)
+	if (!unpin_slots(&unpinned) || aq_plan_job(&plan, &cl->gpu, &unpinned)) {
+		ret = -ENOMEM;
+		aq_error_set(error, ret, "out of memory");
+	} else if (plan.staged_size || plan.command_size) {
 		ret = aq_cl_set_scratch(cl, plan.staged_size + plan.command_size, error);
+	}
 	if (!ret && submitted)
 		ret = launch_plan(cl, queue, &plan, submitted, error);
 	aq_plan_free(&plan);

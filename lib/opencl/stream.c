@@ -69,7 +69,7 @@ int aq_cl_stream_reserve(struct aq_stream *stream, const struct aq_job *job, str
 int aq_cl_stream_submit(struct aq_stream *stream, const struct aq_job *job,
 			struct aq_stream_job **submitted, struct aq_error *error)
 {
-	struct aq_stream_job *fresh = malloc(sizeof(*fresh));
+	struct aq_stream_job *fresh = calloc(1, sizeof(*fresh));
 	struct aq_cl *cl = stream->cl;
 	cl_event before;
 	int ret;

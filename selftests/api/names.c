@@ -23,8 +23,8 @@ TEST_F(names, are_the_manuals_and_read_back)
 		[ATOMICQ_NAMES_BACKEND] = "auto cpu cuda kernel opencl",
 		[ATOMICQ_NAMES_ENGINE] = "auto cpu ring cuda opencl",
 		[ATOMICQ_NAMES_REASON] =
-			"default demanded no_engine engine_lost system_scope too_large cpu_buffer "
-			"unsupported sparse",
+			("default demanded no_engine engine_lost system_scope too_large cpu_buffer "
+			 "unsupported sparse"),
 	};
 
 	for (enum atomicq_names names = 0; names < ARRAY_SIZE(lists); names++) {

@@ -137,13 +137,13 @@ ON_ONE_PATH(host, cpu, PATH_CPU);
 
 static uint64_t *page;
 static int page_file;
-static atomic_int faults;
+static volatile sig_atomic_t faults;
 
 static void mend(int signal)
 {
 	faults++;
-	if (signal == SIGBUS ? ftruncate(page_file, getpagesize()) :
-			       mprotect(page, getpagesize(), PROT_READ | PROT_WRITE))
+	/* NOLINTNEXTLINE(bugprone-signal-handler): on Linux, these are plain system calls */
+	if (signal == SIGBUS ? ftruncate(page_file, 8) : mprotect(page, 8, PROT_READ | PROT_WRITE))
 		_exit(1);
 }
 
