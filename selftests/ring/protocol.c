@@ -213,7 +213,6 @@ static uint64_t ms_to_succeed(struct host *host, uint64_t owner)
 	struct atomicq_ring_header *header = host->aperture;
 	uint64_t start;
 
-	host_stop_engine(host);
 	header->layout.caps = ATOMICQ_RING_CAP_GPU;
 	header->engine.generation = 1;
 	header->engine.owner = owner;
@@ -228,6 +227,7 @@ TEST_F(ring, owner_of_another_pid_namespace_is_given_a_fixed_time)
 	uint64_t own = self->host.guest.header->engine.owner, took;
 
 	EXPECT_EQ(getpid(), (pid_t)own);
+	host_stop_engine(&self->host);
 	took = ms_to_succeed(&self->host, ((own >> 32) + 1) << 32 | getppid());
 	EXPECT_LE(2000, took);
 	EXPECT_GT(10000, took);
@@ -236,8 +236,11 @@ TEST_F(ring, owner_of_another_pid_namespace_is_given_a_fixed_time)
 TEST_F(ring, owner_of_this_pid_namespace_is_waited_for)
 {
 	uint64_t own = self->host.guest.header->engine.owner;
-	pid_t child = child_exec((const char *[]){ "sleep", "1", NULL }, NULL);
+	pid_t child;
 
+	/* First, since a new child shares the engine's lock on the file until its exec is complete. */
+	host_stop_engine(&self->host);
+	child = child_exec((const char *[]){ "sleep", "1", NULL }, NULL);
 	ms_to_succeed(&self->host, own >> 32 << 32 | child);
 	EXPECT_EQ(child, waitpid(child, NULL, WNOHANG));
 }
