@@ -61,6 +61,8 @@ static int build_job(struct raw_job *raw, const struct atomicq_raw_scatter *from
 		target.data = &nothing;
 	if (!operand.data && from->source.data && from->source_rows == ATOMICQ_ZERO)
 		operand.data = &nothing;
+	if (!from->count && !from->source.data)
+		scatter.source_rows = 0;
 	memcpy(scatter.index_type, from->index_type, sizeof(scatter.index_type));
 	memcpy(scatter.constant, from->constant, sizeof(scatter.constant));
 

@@ -159,6 +159,17 @@ TEST_F(raw, so_may_an_empty_operand_of_a_source)
 	EXPECT_TRUE(table[0] == 0 && table[1] == 0);
 }
 
+TEST_F(raw, so_may_an_empty_source)
+{
+	float table[2] = {};
+	struct atomicq_raw_scatter scatter = add_halves(table, 0);
+
+	scatter.source_rows = 4;
+	EXPECT_EQ(0, run(&scatter));
+	scatter.count = 1;
+	EXPECT_FAILS(-EINVAL, "source array is missing", run(&scatter));
+}
+
 #define EXPECT_REFUSED(words, change)                                      \
 	do {                                                               \
 		struct atomicq_raw_scatter scatter = add_halves(table, 3); \
