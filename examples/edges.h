@@ -201,7 +201,7 @@ static inline const char *edges_check_columns(struct edges *edges,
 	if (fields->count > 2 && fields->ragged)
 		return "a node id seems to be split; write them with no thousands separators";
 	if (fields->count != edges->fields && edges->header <= 2)
-		return "the number of fields changes, as in an adjacency list; give one edge a line";
+		return "the number of fields changes, as in an adjacency list; give each line one edge, and the same columns";
 	return NULL;
 }
 
@@ -220,7 +220,7 @@ static inline const char *edges_take_edge(struct edges *edges, uint64_t from, ui
 {
 	if (edges->format == EDGES_MATRIX &&
 	    (from - 1 >= edges->sizes[0] || to - 1 >= edges->sizes[1] || !edges->missing--))
-		return "this entry is past the sizes that the Matrix Market file gave";
+		return "this entry is past the sizes that the Matrix Market file gave, which count from 1";
 	if (edges->bipartite && (from | to) & EDGES_RIGHT)
 		return "the ids of a bipartite graph must be under 2^63";
 	if (edges->bipartite)
