@@ -327,7 +327,8 @@ struct atomicq_raw_scatter {
  * It allocates nothing and keeps nothing, and takes the pointers on trust.
  *
  * With `scratch` NULL it runs nothing, and sets `*scratch_size` to the bytes to
- * allocate, which is never 0. Given too few, it does the same and fails with -ENOBUFS.
+ * allocate, which is never 0. Given too few to run at all, it does the same and fails
+ * with -ENOBUFS.
  */
 int atomicq_scatter_raw(const struct atomicq_raw_scatter *scatter, enum atomicq_backend backend,
 			void *stream, void *scratch, size_t *scratch_size);
