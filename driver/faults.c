@@ -43,13 +43,28 @@ static bool atomicq_faults_draw(struct atomicq_faults *faults, int fault)
 }
 #endif
 
+static int atomicq_nth_get(void *nth, u64 *value)
+{
+	*value = atomic_read(nth);
+	return 0;
+}
+
+static int atomicq_nth_set(void *nth, u64 value)
+{
+	if (value > INT_MAX)
+		return -EINVAL;
+	atomic_set(nth, value);
+	return 0;
+}
+DEFINE_DEBUGFS_ATTRIBUTE(atomicq_nth_fops, atomicq_nth_get, atomicq_nth_set, "%llu\n");
+
 void atomicq_faults_add_files(struct atomicq_faults *faults, struct dentry *folder)
 {
 	int fault;
 
 	for (fault = ATOMICQ_FAULT_DECLINE; fault < ATOMICQ_NR_FAULTS; fault++) {
-		debugfs_create_atomic_t(atomicq_fault_names[fault].nth, 0600, folder,
-					&faults->nth[fault]);
+		debugfs_create_file_unsafe(atomicq_fault_names[fault].nth, 0600, folder,
+					   &faults->nth[fault], &atomicq_nth_fops);
 		atomicq_faults_add_attr(faults, fault, folder);
 	}
 }

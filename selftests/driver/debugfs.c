@@ -55,6 +55,12 @@ TEST_F(knobs, declined_job_changes_no_device_buffer)
 	EXPECT_EQ(0, self->job.record->olds[0].lo);
 }
 
+TEST_F(knobs, count_must_fit)
+{
+	EXPECT_EQ(-EINVAL, file_write(MODULE_DEBUGFS "lose_nth", "-1"));
+	EXPECT_EQ(-EINVAL, file_write(MODULE_DEBUGFS "lose_nth", "4294967297"));
+}
+
 TEST_F(knobs, lose_now)
 {
 	struct buffer device = device_buffer(&self->client, PAGE);
