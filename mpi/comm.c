@@ -74,6 +74,8 @@ int aq_mpi_run(struct atomicq_mpi_comm *comm, enum atomicq_engine engine,
 
 void atomicq_mpi_comm_destroy(struct atomicq_mpi_comm *comm)
 {
+	int ended;
+
 	if (!comm)
 		return;
 	atomicq_cmdbuf_destroy(comm->cmdbuf);
@@ -89,7 +91,9 @@ void atomicq_mpi_comm_destroy(struct atomicq_mpi_comm *comm)
 		if (!ret)
 			aq_mpi_cuda_leave();
 	}
-	MPI_Comm_free(&comm->mpi);
+	MPI_Finalized(&ended);
+	if (!ended)
+		MPI_Comm_free(&comm->mpi);
 	free(comm->headers);
 	free(comm->bad);
 	free(comm->offered);
@@ -149,12 +153,10 @@ static int comm_init(struct atomicq_mpi_comm *comm, struct atomicq_device *devic
 /* No rank could tell the others of these. */
 static int check_communicator(MPI_Comm communicator)
 {
-	int started, ended, inter, ret;
+	int inter, ret = aq_mpi_check_running();
 
-	MPI_Initialized(&started);
-	MPI_Finalized(&ended);
-	if (!started || ended)
-		return aq_mpi_fail(-EINVAL, "MPI is not running; call MPI_Init() first");
+	if (ret)
+		return ret;
 	if (communicator == MPI_COMM_NULL)
 		return aq_mpi_fail(-EINVAL, "the communicator is MPI_COMM_NULL");
 	ret = aq_mpi_check_mpi(MPI_Comm_test_inter(communicator, &inter));

@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 #include <atomicq_mpi.h>
 
@@ -34,7 +35,14 @@ int aq_mpi_fail(int error, const char *format, ...)
 
 int aq_mpi_check(int ret)
 {
-	return ret < 0 ? aq_mpi_fail(ret, "%s", atomicq_last_error()) : 0;
+	static const char prefix[] = "command 0: "; /* the caller has no command buffer */
+	const char *text = atomicq_last_error();
+
+	if (ret >= 0)
+		return 0;
+	if (!strncmp(text, prefix, strlen(prefix)))
+		text += strlen(prefix);
+	return aq_mpi_fail(ret, "%s", text);
 }
 
 int aq_mpi_check_mpi(int code)
@@ -46,6 +54,17 @@ int aq_mpi_check_mpi(int code)
 		return 0;
 	MPI_Error_string(code, text, &length);
 	return aq_mpi_fail(-ECOMM, "MPI failed: %s", text);
+}
+
+int aq_mpi_check_running(void)
+{
+	int started, ended;
+
+	MPI_Initialized(&started);
+	MPI_Finalized(&ended);
+	if (ended)
+		return aq_mpi_fail(-EINVAL, "MPI is not running; MPI_Finalize() has been called");
+	return started ? 0 : aq_mpi_fail(-EINVAL, "MPI is not running; call MPI_Init() first");
 }
 
 int aq_mpi_spread(MPI_Comm comm, int from, int error)

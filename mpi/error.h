@@ -16,6 +16,9 @@ int aq_mpi_check(int ret);
 /* Turns what a call of MPI returned into 0 or -ECOMM. */
 int aq_mpi_check_mpi(int code);
 
+/* Fails before MPI_Init() and after MPI_Finalize(), when any other call of MPI would abort. */
+int aq_mpi_check_running(void);
+
 /* Collective: gives all ranks the @error and the message of rank @from. */
 int aq_mpi_spread(MPI_Comm comm, int from, int error);
 

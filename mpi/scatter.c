@@ -333,6 +333,9 @@ int atomicq_mpi_scatter(struct atomicq_mpi_comm *comm, const struct atomicq_scat
 		*status = rounds.status;
 	if (!comm)
 		return aq_mpi_fail(-EINVAL, "comm is NULL");
+	ret = aq_mpi_check_running();
+	if (ret)
+		return ret;
 	ret = aq_mpi_check_call(&rounds.call, &header);
 	if (!ret && rounds.call.direct)
 		ret = aq_mpi_cuda_enter(comm->cuda_context);

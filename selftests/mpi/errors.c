@@ -270,7 +270,10 @@ int main(void)
 	test_failures(&good);
 	test_failures(&exact);
 
+	REQUIRE(!finish());
+	REQUIRE(atomicq_mpi_scatter(comm, &good, NULL) == -EINVAL);
+	REQUIRE(strstr(atomicq_mpi_last_error(), "MPI_Finalize"));
 	destroy_arrays(&good);
 	atomicq_mpi_comm_destroy(comm);
-	return finish();
+	return 0;
 }
