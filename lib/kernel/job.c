@@ -60,13 +60,13 @@ static const char *explain(const struct atomicq_pkt_status *status)
 	if (status->reason == ATOMICQ_REASON_NO_ENGINE)
 		return "it needs the ring, which no engine serves; start `atomicq engine`";
 	if (status->reason == ATOMICQ_REASON_ENGINE_LOST)
-		return "the ring's engine was lost with its device buffers, and the job cannot "
-		       "fall back to the CPU";
+		return "the ring's engine was lost, and a job that demands it or names its device "
+		       "buffers cannot fall back to the CPU";
 	/* By the error, since a module of 1.0 gives the next reason for these too. */
 	if (status->error == -EINVAL || status->error == -EOPNOTSUPP)
 		return "the ring's engine declined it, and it cannot fall back to the CPU";
 	if (status->reason == ATOMICQ_REASON_TOO_LARGE)
-		return "it is too large for the ring's engine, and cannot fall back to the CPU";
+		return "the ring's engine has no room for it, and it cannot fall back to the CPU";
 	return strerrordesc_np(-status->error) ?: "unknown error";
 }
 
