@@ -43,6 +43,8 @@ OPENCL := $(OPENCL)
 
 ifdef SANITIZE
 SANITIZE_FLAGS := -fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer
+# GCC warns that TSan ignores fences. Ours order only atomic words, which cannot race.
+SANITIZE_FLAGS += $(if $(filter thread,$(SANITIZE)),-Wno-tsan)
 NVCC :=
 OPENCL :=
 endif

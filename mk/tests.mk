@@ -135,6 +135,8 @@ asan-tests: host $(O)/selftests/plan $(TESTS_api) $(TESTS_core) $(TESTS_ring)
 tsan-tests: host $(O)/selftests/plan $(THREADED)
 
 check-asan: SANITIZERS := address,undefined
+# This also keeps locals off the real stack, where a cancelled thread would leave them poisoned.
+check-asan: export ASAN_OPTIONS := detect_stack_use_after_return=1
 check-tsan: SANITIZERS := thread
 check-tsan: RUN_OPTIONS := --only '$(subst $() ,|,$(THREADED:$(O)/selftests/%=^%))'
 check-asan check-tsan: check-%:
