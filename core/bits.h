@@ -14,8 +14,10 @@
 #define AQ_FOLD AQ_FN
 #elif defined(__CHECKER__)
 #define AQ_FOLD static __maybe_unused /* sparse takes minutes over all the inlined copies */
-#else
+#elif defined(__OPTIMIZE__) || defined(__OPENCL_VERSION__)
 #define AQ_FOLD static __always_inline
+#else
+#define AQ_FOLD static inline /* nothing melts at -O0, so each copy would hold every op */
 #endif
 
 #if !defined(__CUDACC__) && !defined(__always_inline)
