@@ -2,6 +2,7 @@
 /* Clients, and the quotas that each is held to. */
 
 #include <linux/mm.h>
+#include <linux/sched/signal.h>
 #include <linux/slab.h>
 #include <linux/vmalloc.h>
 
@@ -10,6 +11,7 @@
 
 /* A failure is the caller's to handle, and no reason to kill a process or to log. */
 #define ATOMICQ_GFP_JOB (GFP_KERNEL_ACCOUNT | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
+#define ATOMICQ_GFP_TRY (GFP_KERNEL_ACCOUNT | __GFP_NORETRY | __GFP_NOWARN)
 
 struct atomicq_client *atomicq_client_create(struct atomicq_device *adev, work_func_t work)
 {
@@ -111,9 +113,43 @@ void atomicq_client_uncharge(struct atomicq_client *client, u64 bytes, unsigned 
 	spin_unlock(&client->lock);
 }
 
+/*
+ * When vmalloc() fails, newer kernels free its pages later, from a workqueue.
+ * Until then the caller's cgroup is full, and its next allocation kills it.
+ */
+static void *atomicq_client_vmalloc(size_t size, gfp_t flags)
+{
+	unsigned long i, nr_pages = DIV_ROUND_UP(size, PAGE_SIZE);
+	struct page **pages;
+	void *memory;
+
+	pages = kvmalloc_array(nr_pages, sizeof(*pages), ATOMICQ_GFP_JOB);
+	if (!pages)
+		return NULL;
+	for (i = 0; i < nr_pages; i++) {
+		if (fatal_signal_pending(current))
+			goto err_free;
+		pages[i] = alloc_page(ATOMICQ_GFP_JOB | flags);
+		if (!pages[i])
+			goto err_free;
+		cond_resched();
+	}
+	memory = vmap(pages, nr_pages, VM_MAP | VM_MAP_PUT_PAGES, PAGE_KERNEL);
+	if (memory)
+		return memory;
+
+err_free:
+	while (i--)
+		__free_page(pages[i]);
+	kvfree(pages);
+	return NULL;
+}
+
 /* Memory for kvfree(), aligned for any type. The caller sees to the quota. */
 void *atomicq_client_alloc(size_t size, gfp_t flags)
 {
+	void *memory = NULL;
+
 	if (!size)
 		return NULL;
 	/* Only for powers of two does every slab allocator promise more than 8 bytes. */
@@ -122,9 +158,9 @@ void *atomicq_client_alloc(size_t size, gfp_t flags)
 		       ERR_PTR(-ENOMEM);
 	if (size >> PAGE_SHIFT > si_mem_available())
 		return ERR_PTR(-ENOMEM);
-	if (size <= INT_MAX)
-		return kvmalloc(size, ATOMICQ_GFP_JOB | flags) ?: ERR_PTR(-ENOMEM);
-	return __vmalloc(size, ATOMICQ_GFP_JOB | flags) ?: ERR_PTR(-ENOMEM);
+	if (size <= KMALLOC_MAX_SIZE)
+		memory = kmalloc(size, ATOMICQ_GFP_TRY | flags);
+	return memory ?: atomicq_client_vmalloc(size, flags) ?: ERR_PTR(-ENOMEM);
 }
 
 static bool atomicq_client_try_reserve_job(struct atomicq_client *client)

@@ -533,9 +533,9 @@ TEST_F(charged, past_the_cgroups_limit)
 	job_count(&self->job, &shape, NULL)->target.slot = job_local_slot(&self->job, 2 * CHARGE);
 	EXPECT_EQ(-ENOMEM, try_submit(&self->job));
 
-	/* Newer kernels give back the pages of a failed vmalloc() from a workqueue. */
-	EXPECT_TRUE(eventually(
-		!try_buffer_create(&self->client, ATOMICQ_MEMORY_HOST, CHARGE / 2, &buffer)));
+	/* What it got before it failed is given back at once. */
+	EXPECT_GT(self->before + CHARGE / 2, file_number(GROUP "/memory.current", ""));
+	EXPECT_EQ(0, try_buffer_create(&self->client, ATOMICQ_MEMORY_HOST, CHARGE / 2, &buffer));
 }
 
 TEST_F(charged, commands)
