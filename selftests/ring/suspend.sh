@@ -24,6 +24,13 @@ check() {
 	echo "$verdict $count $3"
 }
 
+# The fault shows without the module too. On this kernel, driver/suspend runs with pm_test instead.
+if [ "${ATOMICQ_TEST_KERNEL:-}" = debug ]; then
+	printf '1..1\nok 1 suspend to RAM # SKIP %s\n' \
+		"the debug kernel's virtio console, which carries the result, stays silent after it"
+	exit 4
+fi
+
 echo 1..2
 check plain "$sleep" "ivshmem-plain keeps its engine, its buffers and its jobs"
 check doorbell "$sleep && ./doorbell -t rings_and_is_rung" \
