@@ -105,8 +105,8 @@ machine_check_log() {
 
 	# The last is kmemleak's own allocation taking an injected fault; it then scans the whole object.
 	harmless+='|hogged CPU for|kmemleak: Cannot allocate a scan area'
-	# QEMU's clock causes this one when it wakes the guest.
-	harmless+='|Could not disable RealTimeClock events'
+	# QEMU's clock causes these around a suspend, the second on a slow host.
+	harmless+='|Could not disable RealTimeClock events|hpet: Lost [0-9]+ RTC interrupts'
 	[[ ! $log ]] || cat "$work/console" >>"$log"
 	warnings=$(tr -d '\r' <"$work/console" | awk -v harmless="$harmless" '
 		/vm: init started/ { started = 1; next }
