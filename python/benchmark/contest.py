@@ -105,8 +105,6 @@ class Contest:
             return reference.equals(self._expected[key], self.initial(work.op))
         if not reference.is_near(self._expected[key]):
             return False
-        if work.mode == "ordered":
-            return True
         # That bound is loose, so the same shape runs again on operands that nothing rounds.
         signs = reference.signs(values)
         seconds_of(ours(work, self.target, self.index[:count], signs), self.target, 0)

@@ -68,6 +68,32 @@ static double warm_up(const struct bench *bench, struct stage *stage, enum atomi
 	}
 }
 
+static bool is_float_sum(const struct shape *shape, enum atomicq_op op)
+{
+	return op == ATOMICQ_OP_ADD && shape->type != ATOMICQ_I32;
+}
+
+/*
+ * A sum that rounds at each add is held to a bound, which an untouched table may meet. So it runs
+ * again on 1 and -1, which add exactly, and with fewer if an element has too many terms for that.
+ */
+static bool adds_signs(struct stage *stage, struct entrant entrant)
+{
+	const struct shape shape = stage->pass.shape;
+	const double most = tally_exact_signs(shape.type);
+	double zeros = shape.zeros;
+	bool right;
+
+	do {
+		stage_load_operands(stage, OPERANDS_SIGNS, zeros);
+		run(stage, ATOMICQ_OP_ADD, &entrant);
+		right = stage_check(stage, entrant.mode, entrant.count);
+		zeros = 1 - (1 - zeros) * most / 2 / (stage->most_terms + 1);
+	} while (right && stage->most_terms > most);
+	stage_load_operands(stage, shape.operands, shape.zeros);
+	return right;
+}
+
 static struct entrant enter(const struct bench *bench, struct stage *stage, enum atomicq_op op,
 			    struct entrant entrant)
 {
@@ -85,6 +111,8 @@ static struct entrant enter(const struct bench *bench, struct stage *stage, enum
 	entrant.rate =
 		1e-9 * entrant.count * stage->pass.shape.row / bench_quantile(seconds, runs, 0.5);
 	entrant.wrong = !stage_check(stage, entrant.mode, entrant.count);
+	if (is_float_sum(&stage->pass.shape, op) && entrant.mode != ATOMICQ_MODE_EXACT)
+		entrant.wrong |= !adds_signs(stage, entrant);
 	return entrant;
 }
 
@@ -112,28 +140,6 @@ static struct entrant enter_peers(const struct bench *bench, struct stage *stage
 	if (shape.operands != OPERANDS_NORMAL)
 		stage_load_operands(stage, shape.operands, shape.zeros);
 	return best;
-}
-
-/*
- * A racy float sum can only be held to a bound. So it runs again on 1 and -1, which add
- * exactly. If an element has too many terms for that, it runs once more with fewer.
- */
-static bool adds_signs(struct stage *stage)
-{
-	const struct shape shape = stage->pass.shape;
-	const double most = tally_exact_signs(shape.type);
-	struct entrant entrant = { LIBRARY, ATOMICQ_MODE_UNORDERED, .count = shape.count };
-	double zeros = shape.zeros;
-	bool right;
-
-	do {
-		stage_load_operands(stage, OPERANDS_SIGNS, zeros);
-		run(stage, ATOMICQ_OP_ADD, &entrant);
-		right = stage_check(stage, entrant.mode, shape.count);
-		zeros = 1 - (1 - zeros) * most / 2 / (stage->most_terms + 1);
-	} while (right && stage->most_terms > most);
-	stage_load_operands(stage, shape.operands, shape.zeros);
-	return right;
 }
 
 static struct result name_result(const struct contest *contest, enum atomicq_mode mode)
@@ -192,7 +198,7 @@ static void compare(struct result *result, struct entrant stricter)
 void contest_run(struct bench *bench, struct stage *stage, const struct contest *contest)
 {
 	const enum atomicq_op op = contest->op;
-	const bool rounds = op == ATOMICQ_OP_ADD && contest->shape->type != ATOMICQ_I32;
+	const bool rounds = is_float_sum(contest->shape, op);
 	struct result racy = name_result(contest, ATOMICQ_MODE_UNORDERED);
 	struct result rounded = name_result(contest, ATOMICQ_MODE_EXACT);
 	const bool with_racy = wanted(bench, &racy);
@@ -211,7 +217,6 @@ void contest_run(struct bench *bench, struct stage *stage, const struct contest 
 
 	if (with_racy) {
 		unordered = enter(bench, stage, op, unordered);
-		racy.wrong = rounds && !adds_signs(stage);
 		/* On a CPU, unordered is ordered. */
 		if (bench->site.gpu) {
 			compare(&racy, enter(bench, stage, op, ordered));
