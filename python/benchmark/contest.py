@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""The suites that set atomicq against PyTorch's fastest racy call, and their targets."""
+"""The suites that set atomicq against the fastest racy call of PyTorch or CUDA, and their targets."""
 
 import functools
 import math
@@ -13,7 +13,7 @@ import atomicq
 
 from .data import DTYPES, Work
 from .measure import Result, Trial, median_seconds, seconds_of
-from .peer import Call, awaited, ours, pytorch_peers
+from .peer import Call, awaited, ours, plain_cuda_peers, pytorch_peers
 from .reference import Reference
 from .shapes import Shape, draw_shape, make_index, make_values
 
@@ -69,7 +69,9 @@ class Contest:
     @functools.cached_property
     def target(self) -> torch.Tensor:
         size = self.shape.sized(self.shape.rows)
-        return torch.empty(size, dtype=DTYPES[self.shape.type], device=self.device)
+        # The peer's packed atomics may touch one element past the end.
+        padded = torch.empty(math.prod(size) + 1, dtype=DTYPES[self.shape.type], device=self.device)
+        return padded[:-1].view(size)
 
     def work(self, op: str, mode: str) -> Work:
         return Work(op, self.shape.type, mode, self.shape.row)
@@ -117,8 +119,10 @@ class Contest:
     def time_peers(self, op: str) -> Timing:
         trial = self.trial(self.work(op, "unordered"))
         limit = RIVAL_SECONDS if self.suite == "random" else None
-        peers = pytorch_peers(op).items()
-        return max(Timing(*trial.rate(peer, limit), name) for name, peer in peers)
+        peers = pytorch_peers(op)
+        if self.device == "cuda":
+            peers.update(plain_cuda_peers(trial.work))
+        return max(Timing(*trial.rate(peer, limit), name) for name, peer in peers.items())
 
     def time_call(self, name: str, call: Call) -> Timing:
         elements = self.shape.count * self.shape.row

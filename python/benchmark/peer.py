@@ -50,21 +50,36 @@ def _plain_cuda_scatter() -> Any:
     return ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p)(address)
 
 
-def plain_cuda(work: Work, target: torch.Tensor, index: torch.Tensor, values: torch.Tensor) -> Call:
-    scatter = _PeerScatter(
-        lookup(Names.OP, work.op),
-        lookup(Names.TYPE, work.type),
-        index.element_size(),
-        work.row,
-        len(index),
-        target.data_ptr(),
-        index.data_ptr(),
-        values.data_ptr(),
-    )
+def plain_cuda(
+    work: Work,
+    target: torch.Tensor,
+    index: torch.Tensor,
+    values: torch.Tensor,
+    packed: bool = False,
+) -> Call:
+    # The operands have no NaN, so max and min do the work of maximum and minimum.
+    op = {"maximum": "max", "minimum": "min"}.get(work.op, work.op)
+    # The kernel numbers its elements in 32 bits.
+    step = (1 << 32) // work.row
+    scatters = [
+        _PeerScatter(
+            lookup(Names.OP, op),
+            lookup(Names.TYPE, work.type),
+            index.element_size(),
+            work.row,
+            min(step, len(index) - start),
+            target.data_ptr(),
+            index[start:].data_ptr(),
+            values[start:].data_ptr(),
+            packed=packed,
+        )
+        for start in range(0, len(index), step)
+    ]
 
     def call() -> None:
-        if _plain_cuda_scatter()(ctypes.byref(scatter)):
-            raise RuntimeError(f"the plain CUDA kernel failed on {work}")
+        for scatter in scatters:
+            if _plain_cuda_scatter()(ctypes.byref(scatter)):
+                raise RuntimeError(f"the plain CUDA kernel failed on {work}")
 
     return call
 
@@ -108,6 +123,16 @@ def ours(work: Work, target: torch.Tensor, index: torch.Tensor, values: torch.Te
 def pytorch_peers(op: str) -> dict[str, Contestant]:
     sums = {"index_add_": index_add, "scatter_add_": scatter_add} if op == "add" else {}
     return {"scatter_reduce_": scatter_reduce, **sums}
+
+
+def plain_cuda_peers(work: Work) -> dict[str, Contestant]:
+    """For the ops and types of the shapes, all of which the kernel has."""
+    if not _plain_cuda_scatter():
+        return {}
+    peers: dict[str, Contestant] = {"plain CUDA": plain_cuda}
+    if work.op == "add" and work.type in ("f16", "bf16"):
+        peers["packed CUDA"] = functools.partial(plain_cuda, packed=True)
+    return peers
 
 
 def peers_of(work: Work, suite: str, device: str) -> dict[str, Contestant]:
