@@ -248,6 +248,9 @@ static int check_source(struct checker *c, const struct atomicq_pkt_sourced_scat
 		return refuse(c, "source array", "needs an array for the first operand");
 	if (s && !s->source.slot && s->source_rows)
 		return refuse(c, "source array", "is missing, but its rows are given");
+	/* A negative source is read as 2^63 or more, and must be out of range. */
+	if (s && s->source_rows >> 63)
+		return refuse_with(c, -E2BIG, "source_rows", "is past the limit of 2^63 - 1");
 	return 0;
 }
 

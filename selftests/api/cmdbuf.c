@@ -211,6 +211,8 @@ TEST_F(cmdbuf, bad_scatters)
 	BAD_SCATTER("target overlaps", c.source_rows++);
 	BAD_SCATTER("target overlaps", c.source_rows = 0);
 	BAD_SCATTER("operand array runs past", c.source_rows = 26);
+	HUGE_SCATTER(-E2BIG, "source_rows is past", c.source_rows = UINT64_MAX,
+		     c.operand[0].stride = ATOMICQ_ZERO);
 	BAD_SCATTER("reserved", c.reserved[6] = 1);
 
 	good = full_scatter(bench.buffer);

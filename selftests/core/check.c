@@ -274,8 +274,10 @@ TEST(sources)
 	PASSES(sourced, slots[SOURCE - 1].base++, p.sourced.source.index_type = ATOMICQ_INDEX_U8);
 	REFUSED(sourced, "source array runs past", slots[SOURCE - 1].size--);
 	REFUSED(sourced, "operand array runs past", p.sourced.source_rows++);
-	FAILS(sourced, -EOVERFLOW, "overflows", p.sourced.source_rows = HUGE);
-	PASSES(sourced, p.sourced.source_rows = HUGE, p.scatter.operand[0].stride = 0);
+	FAILS(sourced, -EOVERFLOW, "overflows", p.sourced.source_rows = HUGE - 1);
+	PASSES(sourced, p.sourced.source_rows = HUGE - 1, p.scatter.operand[0].stride = 0);
+	FAILS(sourced, -E2BIG, "source_rows is past", p.sourced.source_rows = HUGE,
+	      p.scatter.operand[0].stride = 0);
 	PASSES(sourced, p.sourced.source_rows = slots[OPERAND - 1].size = 0);
 	REFUSED(sourced, "target overlaps", p.sourced.source.slot = TARGET);
 	REFUSED(sourced, "target overlaps", p.scatter.operand[0].slot = TARGET);
