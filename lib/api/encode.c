@@ -8,9 +8,6 @@
 #define HEADER(packet_kind, packet) \
 	((struct atomicq_pkt_header){ .kind = (packet_kind), .size = sizeof(packet) })
 
-/* Of the words that version 1.0 reserved in a struct atomicq_scatter. */
-#define SOURCE_WORDS 6
-
 /* A value too large for its field must stay invalid, and not wrap round to a valid one. */
 static u8 narrow(unsigned int value)
 {
@@ -199,6 +196,15 @@ int atomicq_cmdbuf_atomic(struct atomicq_cmdbuf *cmdbuf, const struct atomicq_at
 	return ret ?: (int)cmdbuf->cmdlist->job.summary.nr_atomics - 1;
 }
 
+static int check_reserved(const struct atomicq_scatter *scatter)
+{
+	uint64_t bits = 0;
+
+	for (size_t i = 0; i < AQ_COUNT(scatter->unused); i++)
+		bits |= scatter->unused[i];
+	return aq_check_reserved(&bits, 1);
+}
+
 int atomicq_cmdbuf_scatter(struct atomicq_cmdbuf *cmdbuf, const struct atomicq_scatter *scatter)
 {
 	struct atomicq_pkt_sourced_scatter packet;
@@ -209,9 +215,7 @@ int atomicq_cmdbuf_scatter(struct atomicq_cmdbuf *cmdbuf, const struct atomicq_s
 		return ret;
 	if (!scatter)
 		return aq_cmdbuf_spoil(cmdbuf, aq_fail_null("scatter"));
-	ret = begin_op(cmdbuf, scatter->op, scatter->type,
-		       aq_check_reserved(scatter->reserved + SOURCE_WORDS,
-					 AQ_COUNT(scatter->reserved) - SOURCE_WORDS));
+	ret = begin_op(cmdbuf, scatter->op, scatter->type, check_reserved(scatter));
 	if (ret < 0)
 		return ret;
 

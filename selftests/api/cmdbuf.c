@@ -214,6 +214,7 @@ TEST_F(cmdbuf, bad_scatters)
 	HUGE_SCATTER(-E2BIG, "source_rows is past", c.source_rows = UINT64_MAX,
 		     c.operand[0].stride = ATOMICQ_ZERO);
 	BAD_SCATTER("reserved", c.reserved[6] = 1);
+	BAD_SCATTER("reserved", c.unused[0] = 1);
 
 	good = full_scatter(bench.buffer);
 	good.mode = ATOMICQ_MODE_EXACT;
