@@ -12,7 +12,7 @@ from ._dlpack import View
 from ._library import ZERO, Array, DeviceDesc, Names, Scatter, check, create, lib, lookup
 from ._once import made_once
 
-_INDEX_TYPES = ("u32", "i32", "u64", "i64")
+_INDEX_TYPES = ("u32", "i32", "u64", "i64", "u8", "i8", "u16", "i16")
 _DIMS = {2: "2d", 3: "3d", 4: "2darraymsaa"}
 _FRACTION_BITS = {"f16": 10, "bf16": 7, "f32": 23, "f64": 52}
 # The ops that leave a bool 0 or 1, with NumPy's and PyTorch's meanings for add and mul.
@@ -78,7 +78,7 @@ def _step(shape: tuple[int, ...], strides: tuple[int, ...], what: str) -> int | 
 
 def _index_type(index: View, what: str) -> int:
     if index.type not in _INDEX_TYPES:
-        raise TypeError(f"{what} must hold 32- or 64-bit integers, not {index.type}")
+        raise TypeError(f"{what} must hold integers, not {index.type}")
     return _INDEX_TYPES.index(index.type)
 
 

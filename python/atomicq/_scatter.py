@@ -85,7 +85,7 @@ def scatter(
 
     Args:
         target: If it has more than one axis, an index names a whole row.
-        index: One axis of 32- or 64-bit integers; a tuple, one for each of the target's axes;
+        index: One axis of integers; a tuple, one for each of the target's axes;
             or None for 0, 1, 2 and so on.
         operands: As many as the op takes: numbers, or arrays of the target's type that
             broadcast to a row for each index.

@@ -54,6 +54,17 @@ def test_mad_with_a_source_is_a_sparse_product(rng: np.random.Generator) -> None
         atomicq.scatter(target, index, dense[0], source=source)
 
 
+@pytest.mark.parametrize("dtype", ["u1", "i1", "u2", "i2"])
+def test_narrow_indices_and_sources_keep_their_sign(dtype: str) -> None:
+    rows = np.iinfo(dtype).max - np.iinfo(dtype).min + 1
+    index, source = np.array([1, -1, 2]).astype(dtype), np.array([3, 4, -1]).astype(dtype)
+    target, expected = np.zeros(rows, int), np.zeros(rows, int)
+    atomicq.scatter(target, index, np.arange(rows), source=source, bounds="drop")
+    good = (index >= 0) & (source >= 0)
+    expected[index[good]] = source[good]
+    assert_array_equal(target, expected)
+
+
 def test_exact_rounds_once(rng: np.random.Generator) -> None:
     values = rng.standard_normal(1000) * 10.0 ** rng.integers(-20, 20, 1000)
     target = np.zeros(1)
@@ -141,7 +152,8 @@ def test_mistakes_change_nothing() -> None:
     target, index = np.zeros(4, "i1"), np.arange(4)
     mistakes: list[tuple[type[Exception], str, tuple[Any, ...], dict[str, Any]]] = [
         (TypeError, "supports DLPack, not list", (target, [0], 1), {}),
-        (TypeError, "32- or 64-bit integers, not f64", (target, np.zeros(4), 1), {}),
+        (TypeError, "integers, not f64", (target, np.zeros(4), 1), {}),
+        (TypeError, "integers, not bool", (target, np.zeros(4, bool), 1), {}),
         (TypeError, "holds i8, but an array has i64", (target, index, index), {}),
         (TypeError, "1.5 cannot be an operand", (target, index, 1.5), {}),
         (TypeError, "takes 1 operand", (target, index), {}),
