@@ -257,7 +257,7 @@ static int check_source(struct checker *c, const struct atomicq_pkt_sourced_scat
 static int check_exact(struct checker *c, const struct atomicq_pkt_scatter *s)
 {
 	if (!aq_op_has_exact_mode(s->op.op, s->op.type))
-		return refuse(c, "exact mode", "is for float add only, or its product form, mad");
+		return refuse(c, "exact mode", "is for float add only, or float mad");
 	if (s->old.slot)
 		return refuse(c, "exact mode", "has no old values");
 	if (s->op.scope == ATOMICQ_SCOPE_SYSTEM)
