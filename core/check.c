@@ -427,6 +427,7 @@ static void count_command(struct aq_job *job, const struct atomicq_pkt_header *p
 	summary->work += work;
 	if (packet->kind == ATOMICQ_PKT_SCATTER) {
 		count_scope(job, &scatter->op, scatter->target.slot);
+		summary->sourced |= aq_packet_array(scatter, AQ_ARRAY_SOURCE)->slot != 0;
 		if (scatter->op.mode == ATOMICQ_MODE_EXACT && scatter->count > summary->exact_count)
 			summary->exact_count = scatter->count;
 	} else if (packet->kind == ATOMICQ_PKT_ATOMIC || packet->kind == ATOMICQ_PKT_IMAGE_ATOMIC) {

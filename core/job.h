@@ -52,6 +52,7 @@ struct aq_summary {
 	u32 memories;		/* the kinds of memory that commands name */
 	u32 system_memories;	/* the kinds that are targets at system scope */
 	bool system_b128;
+	bool sourced;		/* a scatter has a source */
 };
 
 struct aq_job {

@@ -128,6 +128,7 @@ void aq_job_init(struct atomicq_job *job, struct atomicq_queue *queue,
 	aq_ref_get(&queue->refs);
 	job->queue = queue;
 	job->nr_atomics = cmdlist->job.summary.nr_atomics;
+	job->sourced = cmdlist->job.summary.sourced;
 }
 
 void aq_job_put(struct atomicq_job *job)

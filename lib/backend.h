@@ -74,6 +74,7 @@ struct atomicq_job {
 	atomic_uint refs;
 	struct atomicq_queue *queue;
 	u32 nr_atomics;
+	bool sourced;
 	struct atomicq_pkt_value *olds;
 	atomic_bool ran; /* a wait has seen it run, so olds[] is good */
 };

@@ -75,11 +75,12 @@ static int finish(const struct script *script, struct atomicq_job *job, bool hex
 		return EXIT_OK;
 
 	fprintf(stderr,
-		"%s:%lu: the index at position %" PRIu64
-		" is out of range; the job skipped %" PRIu64 " in all\n",
+		"%s:%lu: the %s at position %" PRIu64 " is out of range; the job skipped %" PRIu64
+		" in all\n",
 		script->text->name,
 		status.first_command < script->nr_lines ? script->lines[status.first_command] : 0,
-		status.first_position, status.skipped);
+		script->sourced ? "index or source" : "index", status.first_position,
+		status.skipped);
 	return EXIT_FAILED;
 }
 

@@ -30,10 +30,10 @@ static int wait_for(struct atomicq_job *job, s64 timeout_ns, struct aq_job_end *
 	atomic_store_explicit(&job->ran, true, memory_order_release);
 	if (!outcome->skipped)
 		return 0;
-	return aq_fail(
-		-ERANGE,
-		"command %u: the index at position %llu is out of range (%llu skipped in all)",
-		outcome->first_command, outcome->first_position, outcome->skipped);
+	return aq_fail(-ERANGE,
+		       "command %u: the %s at position %llu is out of range (%llu skipped in all)",
+		       outcome->first_command, job->sourced ? "index or source" : "index",
+		       outcome->first_position, outcome->skipped);
 }
 
 int atomicq_job_wait(struct atomicq_job *job, int64_t timeout_ns, struct atomicq_status *status)

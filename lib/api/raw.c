@@ -134,7 +134,8 @@ int atomicq_scatter_raw(const struct atomicq_raw_scatter *scatter, enum atomicq_
 	}
 	if (call.outcome.skipped && scatter->bounds == ATOMICQ_BOUNDS_ERROR)
 		return aq_fail(-ERANGE,
-			       "the index at position %llu is out of range (%llu skipped in all)",
+			       "the %s at position %llu is out of range (%llu skipped in all)",
+			       raw.job.summary.sourced ? "index or source" : "index",
 			       call.outcome.first_position, call.outcome.skipped);
 	return 0;
 }

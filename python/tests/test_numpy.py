@@ -46,7 +46,7 @@ def test_mad_with_a_source_is_a_sparse_product(rng: np.random.Generator) -> None
     assert target.tobytes() == expected.tobytes()
 
     for rows in (6, 0):
-        with pytest.raises(IndexError):
+        with pytest.raises(IndexError, match="the index or source at position"):
             atomicq.scatter(target, index, dense[:rows], source=source)
     with pytest.raises(TypeError, match="an array as the first operand"):
         atomicq.scatter(target, index, 1, source=source)

@@ -155,7 +155,8 @@ TEST_F(raw, so_may_an_empty_operand_of_a_source)
 
 	scatter.source.data = indices;
 	scatter.source_rows = ATOMICQ_ZERO;
-	EXPECT_FAILS(-ERANGE, "3 skipped", run(&scatter));
+	EXPECT_FAILS(-ERANGE, "the index or source at position 0 is out of range (3 skipped",
+		     run(&scatter));
 	EXPECT_TRUE(table[0] == 0 && table[1] == 0);
 }
 

@@ -71,6 +71,10 @@ scatter exchange.u32 t[6:] - 5 mask=live[::2]
 print t		# -> 20 4 7 0 0 3 6 5
 EOF
 
+printf '%s\n' 'buffer t u32 2' 'buffer v u32 2' 'buffer s u32 2 = 0 2' \
+	'scatter add.u32 t - v source=s' >test.aq
+check 'a bad source' says 1 'test.aq:4: the index or source at position 1' aq run test.aq
+
 script 'mad, a source and narrow indices' <<'EOF'
 buffer y f32 6
 buffer x f32 6 = 1 2 3 4 5 6

@@ -311,6 +311,7 @@ static int read_source(struct script *script, struct tail *tail, struct atomicq_
 
 	rows = slice_rows(&operand, scatter->row);
 	scatter->operand[0] = operand.array;
+	script->sourced = true;
 	scatter->source = source.array;
 	scatter->source_type = type;
 	scatter->source_rows = rows == UINT64_MAX ? INT64_MAX : rows ?: ATOMICQ_ZERO;

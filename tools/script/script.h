@@ -45,6 +45,7 @@ struct script {
 
 	uint64_t memory_left;
 	uint64_t elements; /* in all its scatters */
+	bool sourced; /* one of them has a source */
 };
 
 /* Returns -1 with the cause in text->error. Either way, call script_free() afterwards. */
