@@ -350,7 +350,11 @@ static void read_options(int argc, char **argv, struct options *options)
 
 int main(int argc, char **argv)
 {
-	struct options options = { .memory = ATOMICQ_MEMORY_HOST, .rounds = 50 };
+	struct options options = {
+		.desc.needs = ATOMICQ_FEATURE_MAD,
+		.memory = ATOMICQ_MEMORY_HOST,
+		.rounds = 50,
+	};
 	struct context context = { 0 };
 	struct edges edges = { .limit = SIZE_MAX };
 	struct graph graph;

@@ -79,6 +79,9 @@ struct atomicq_job {
 	atomic_bool ran; /* a wait has seen it run, so olds[] is good */
 };
 
+/* Only the kernel backend can lack ATOMICQ_FEATURE_MAD. */
+#define AQ_LACKS_MAD "needs a module of 1.1 or later for mad, a source, or 8- or 16-bit indices"
+
 /* How a job ended. */
 struct aq_job_end {
 	int error; /* why it did not run; else 0 or -ERANGE */

@@ -34,6 +34,7 @@ static const struct named features[] = {
 	{ "share", ATOMICQ_FEATURE_SHARE },
 	{ "streams", ATOMICQ_FEATURE_STREAMS },
 	{ "system_b128", ATOMICQ_FEATURE_SYSTEM_B128 },
+	{ "mad", ATOMICQ_FEATURE_MAD },
 	{},
 };
 

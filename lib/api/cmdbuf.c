@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "core/reach.h"
 #include "lib/api/cmdbuf.h"
 
 static struct aq_cmdlist *cmdlist_new(void)
@@ -198,6 +199,22 @@ int aq_check_packet(struct aq_job *job, const struct atomicq_pkt_header *packet,
 	return ret ? aq_fail(ret, "%s", refusal.cause) : 0;
 }
 
+static bool needs_mad(const struct atomicq_pkt_header *packet)
+{
+	const struct atomicq_pkt_scatter *scatter = (const void *)packet;
+	const struct atomicq_pkt_atomic *atomic = (const void *)packet;
+
+	if (packet->kind == ATOMICQ_PKT_ATOMIC || packet->kind == ATOMICQ_PKT_IMAGE_ATOMIC)
+		return atomic->op.op == ATOMICQ_OP_MAD;
+	if (packet->kind != ATOMICQ_PKT_SCATTER)
+		return false;
+	for (unsigned int axis = 0; axis < ATOMICQ_MAX_AXES; axis++) {
+		if (scatter->index[axis].index_type >= ATOMICQ_INDEX_U8)
+			return true;
+	}
+	return scatter->op.op == ATOMICQ_OP_MAD || aq_packet_array(scatter, AQ_ARRAY_SOURCE)->slot;
+}
+
 static int check_packet(struct atomicq_cmdbuf *cmdbuf, const struct atomicq_pkt_header *packet)
 {
 	const struct atomicq_device *device = cmdbuf->device;
@@ -214,6 +231,10 @@ static int check_packet(struct atomicq_cmdbuf *cmdbuf, const struct atomicq_pkt_
 		job->summary.nr_commands--;
 		return aq_fail(-EOPNOTSUPP,
 			       "b128 at system scope needs a CPU with a 16-byte compare-and-swap");
+	}
+	if (!(device->features & ATOMICQ_FEATURE_MAD) && needs_mad(packet)) {
+		job->summary.nr_commands--;
+		return aq_fail(-EOPNOTSUPP, "the kernel backend " AQ_LACKS_MAD);
 	}
 	return 0;
 }

@@ -16,6 +16,7 @@ static const struct {
 	{ ATOMICQ_FEATURE_SHARE, "cannot share buffers between processes" },
 	{ ATOMICQ_FEATURE_STREAMS, "has no CUDA streams" },
 	{ ATOMICQ_FEATURE_SYSTEM_B128, "lacks a 16-byte compare-and-swap" },
+	{ ATOMICQ_FEATURE_MAD, AQ_LACKS_MAD },
 };
 
 /* The order in which `auto` tries them. The last is only for a caller who needs a GPU. */
@@ -36,14 +37,13 @@ struct choice {
 static struct choice choice_of(enum atomicq_backend backend)
 {
 	const struct aq_executor_entry *executor = aq_executor_entry(backend);
+	const u32 any = ATOMICQ_FEATURE_SYSTEM_B128 | ATOMICQ_FEATURE_MAD;
 
 	if (executor)
 		return (struct choice){ &aq_inproc_backend, executor->engine,
-					executor->features | ATOMICQ_FEATURE_WRAP |
-						ATOMICQ_FEATURE_SYSTEM_B128 };
+					executor->features | ATOMICQ_FEATURE_WRAP | any };
 	return (struct choice){ &aq_kernel_backend, ATOMICQ_ENGINE_RING,
-				ATOMICQ_FEATURE_GPU | ATOMICQ_FEATURE_SHARE |
-					ATOMICQ_FEATURE_SYSTEM_B128 };
+				ATOMICQ_FEATURE_GPU | ATOMICQ_FEATURE_SHARE | any };
 }
 
 static const char *backend_name(enum atomicq_backend backend)

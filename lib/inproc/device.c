@@ -81,7 +81,8 @@ static int device_query(struct atomicq_device *base, enum atomicq_param param, u
 
 	switch (param) {
 	case ATOMICQ_PARAM_FEATURES:
-		*value = ATOMICQ_FEATURE_WRAP | aq_executor_entry(base->desc.backend)->features;
+		*value = ATOMICQ_FEATURE_WRAP | ATOMICQ_FEATURE_MAD |
+			 aq_executor_entry(base->desc.backend)->features;
 		if (device->gpu && device->gpu->not_a_gpu)
 			*value &= ~ATOMICQ_FEATURE_GPU;
 		if (aq_have_cas128())

@@ -55,18 +55,32 @@ static bool is_zero_if_unknown(enum atomicq_param param)
 	       param - ATOMICQ_PARAM_JOBS_BY_REASON < AQ_NR_REASONS;
 }
 
+/* The module has no bit for these: its version tells. */
+static int add_implied_features(int fd, u64 *features)
+{
+	drmVersionPtr version = drmGetVersion(fd);
+
+	if (!version)
+		return aq_fail_errno("cannot read the module's version");
+	if (version->version_minor >= 1)
+		*features |= ATOMICQ_FEATURE_MAD;
+	drmFreeVersion(version);
+	return 0;
+}
+
 static int device_query(struct atomicq_device *device, enum atomicq_param param, u64 *value)
 {
 	struct drm_atomicq_get_param get = { .param = param };
+	const int fd = to_kernel_device(device)->fd;
 
-	if (drmIoctl(to_kernel_device(device)->fd, DRM_IOCTL_ATOMICQ_GET_PARAM, &get)) {
+	if (drmIoctl(fd, DRM_IOCTL_ATOMICQ_GET_PARAM, &get)) {
 		if (errno != EINVAL)
 			return aq_fail_errno("cannot query the module");
 		if (!is_zero_if_unknown(param))
 			return aq_fail(-EINVAL, "unknown parameter %#x", param);
 	}
 	*value = get.value;
-	return 0;
+	return param == ATOMICQ_PARAM_FEATURES ? add_implied_features(fd, value) : 0;
 }
 
 const struct aq_backend aq_kernel_backend = {

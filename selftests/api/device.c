@@ -25,7 +25,8 @@ TEST_F(device, describes_itself)
 
 	if (rig_is_kernel(&self->rig) || variant->path == PATH_OPENCL)
 		maybe |= ATOMICQ_FEATURE_GPU;
-	EXPECT_EQ(always[variant->path], query(device, ATOMICQ_PARAM_FEATURES) & ~maybe);
+	EXPECT_EQ(always[variant->path] | ATOMICQ_FEATURE_MAD,
+		  query(device, ATOMICQ_PARAM_FEATURES) & ~maybe);
 	EXPECT_STRNE("", atomicq_device_name(device));
 	EXPECT_STREQ("the caller named it", atomicq_device_why(device));
 
@@ -82,7 +83,7 @@ TEST_F(device, auto_takes_the_first_that_meets_the_needs)
 	for (size_t i = 0; i < ARRAY_SIZE(order); i++)
 		features[i] = features_of(order[i]);
 
-	for (uint32_t needs = 0; needs < 2 * ATOMICQ_FEATURE_STREAMS; needs++) {
+	for (uint32_t needs = 0; needs < 2 * ATOMICQ_FEATURE_MAD; needs++) {
 		const struct atomicq_device_desc desc = { .needs = needs };
 		struct atomicq_device *device;
 		int result = atomicq_device_open(&desc, &device);

@@ -145,6 +145,7 @@ enum atomicq_ring_state {
 #define ATOMICQ_FEATURE_SHARE		0x04 /* dma-bufs, sync_files and syncobjs */
 #define ATOMICQ_FEATURE_STREAMS		0x08 /* queues on the caller's CUDA streams */
 #define ATOMICQ_FEATURE_SYSTEM_B128	0x10 /* b128 at system scope */
+#define ATOMICQ_FEATURE_MAD		0x20 /* mad, a source, and 8- and 16-bit indices */
 
 #define ATOMICQ_RING_FLAG_DOORBELL	0x1 /* the module and the engine wake each other */
 #define ATOMICQ_RING_FLAG_UNCACHED	0x2 /* the aperture is mapped uncached, which is slow */
