@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""The suites that set atomicq against the fastest racy call of PyTorch or CUDA, and their targets."""
+"""The suites that set atomicq against the fastest racy PyTorch or CUDA call, and their targets."""
 
 import functools
 import math
