@@ -211,7 +211,24 @@ int aq_cuda_stream_submit(struct aq_stream *stream, const struct aq_job *job,
 	});
 }
 
-/* Nothing is in flight on this stream between jobs, so its scratch can be freed at once. */
+static bool arrives_soon(const struct aq_result_block *block)
+{
+	for (unsigned int i = 0; i < AQ_QUICK_LOOKS; i++) {
+		if (aq_result_block_arrived(block))
+			return true;
+	}
+	return false;
+}
+
+static cudaError_t await_own_job(const struct aq_stream *stream,
+				 const struct aq_result_block *block)
+{
+	return aq_poll([&] {
+		return arrives_soon(block) ? cudaSuccess : cudaStreamQuery(stream->handle);
+	});
+}
+
+/* Nothing uses this stream's scratch between jobs, so it can be freed at once. */
 static int run(struct aq_stream *stream, const struct aq_job *job, struct aq_results *results,
 	       struct aq_error *error)
 {
@@ -231,7 +248,8 @@ static int run(struct aq_stream *stream, const struct aq_job *job, struct aq_res
 		return err;
 
 	const cudaError_t launched = submission.launch(true);
-	const cudaError_t ran = aq_wait_stream(stream->handle);
+	const cudaError_t ran = launched ? aq_wait_stream(stream->handle) :
+					   await_own_job(stream, submission.job->block);
 
 	err = aq_cuda_check(error, launched ? launched : ran, "running a job");
 	if (!err)
@@ -263,10 +281,8 @@ int aq_cuda_stream_job_wait(struct aq_stream_job *job, s64 timeout_ns, struct aq
 	}
 
 	const struct aq_cuda *cuda = job->pool->owner->cuda;
-	bool arrived = aq_result_block_arrived(job->block);
-
-	for (unsigned int i = 0; timeout_ns && i < AQ_QUICK_LOOKS && !arrived; i++)
-		arrived = aq_result_block_arrived(job->block);
+	const bool arrived = timeout_ns ? arrives_soon(job->block) :
+					  aq_result_block_arrived(job->block);
 
 	/* The event follows this job or a later one. */
 	const auto query = [&] {
