@@ -5,6 +5,9 @@
 #include "executor.cuh"
 #include "lib/cuda/scatter/scatter.cuh"
 
+/* The most that a kernel declares beside its dynamic shared memory. */
+constexpr u32 STATIC_SHARED = 3 << 10;
+
 /* Its attributes tell which of the plug-in's builds the GPU runs. */
 static __global__ void probe_kernel()
 {
@@ -20,7 +23,10 @@ static int attribute(CUdevice device, cudaDeviceAttr which)
 
 static bool lacks(const struct aq_gpu *gpu, enum aq_strategy strategy, const struct aq_batch *whole)
 {
-	return strategy == AQ_STRATEGY_ROWS && !static_cast<const aq_cuda_gpu *>(gpu)->sm90;
+	const bool needs_sm90 = strategy == AQ_STRATEGY_VECTORS ||
+				(strategy == AQ_STRATEGY_ROWS && whole->size == 2);
+
+	return needs_sm90 && !static_cast<const aq_cuda_gpu *>(gpu)->sm90;
 }
 
 int aq_cuda_describe(struct aq_cuda_gpu *gpu, CUdevice device, struct aq_error *error)
@@ -40,6 +46,9 @@ int aq_cuda_describe(struct aq_cuda_gpu *gpu, CUdevice device, struct aq_error *
 	gpu->sm90 = code.ptxVersion >= 90 && !(portable && !strcmp(portable, "1"));
 	gpu->multiprocessors = attribute(device, cudaDevAttrMultiProcessorCount);
 	gpu->l2_bytes = attribute(device, cudaDevAttrL2CacheSize);
+	gpu->shared_bytes =
+		attribute(device, cudaDevAttrMaxSharedMemoryPerBlockOptin) - STATIC_SHARED;
+	gpu->slow_f64 = attribute(device, cudaDevAttrSingleToDoublePrecisionPerfRatio) > 4;
 	gpu->lacks = lacks;
 	gpu->tuning = &aq_default_tuning;
 	gpu->scratch = aq_scatter_scratch;

@@ -57,8 +57,7 @@ u64 aq_batch_whole(struct aq_batch *batch, const struct atomicq_pkt_op *op,
 	batch->reciprocal_shift = aq_bit_length(columns - 1);
 	batch->reciprocal = aq_div_up(1ULL << (31 + batch->reciprocal_shift), columns);
 
-	batch->plain = scatter->axes == 1 && !scatter->mask.address && !scatter->source.address &&
-		       keys == batch->keys;
+	batch->plain = scatter->axes == 1 && !scatter->mask.address && keys == batch->keys;
 	batch->limit = aq_min(scatter->size[0], batch->keys);
 	if (aq_index_is_signed(scatter->index_type[0]))
 		batch->limit = aq_min(batch->limit,
@@ -99,6 +98,33 @@ bool aq_batch_has_atomic(const struct aq_batch *batch)
 	case AQ_COMBINE_MUL:
 	case AQ_COMBINE_MINIMUM:
 	case AQ_COMBINE_MAXIMUM:
+		break;
+	}
+	return false;
+}
+
+bool aq_batch_is_float_sum(const struct aq_batch *batch)
+{
+	return batch->combine == AQ_COMBINE_ADD && aq_type_in(batch->type, AQ_ON_NARROW_FLOATS);
+}
+
+bool aq_batch_is_sum_or_pick(const struct aq_batch *batch)
+{
+	if (batch->size != 2 && batch->size != 4)
+		return false;
+	switch (batch->combine) {
+	case AQ_COMBINE_ADD:
+	case AQ_COMBINE_MIN:
+	case AQ_COMBINE_MAX:
+	case AQ_COMBINE_MINIMUM:
+	case AQ_COMBINE_MAXIMUM:
+		return true;
+	case AQ_COMBINE_NONE:
+	case AQ_COMBINE_OVERWRITE:
+	case AQ_COMBINE_MUL:
+	case AQ_COMBINE_AND:
+	case AQ_COMBINE_OR:
+	case AQ_COMBINE_XOR:
 		break;
 	}
 	return false;

@@ -16,6 +16,8 @@ AQ_BEGIN_C
 #define AQ_BAD_KEY 0xfffffffeU /* out of range */
 #define AQ_NO_KEY 0xffffffffU /* masked, in another window, or past the batch's end */
 
+#define AQ_ON_NARROW_FLOATS (AQ_ON(F16) | AQ_ON(BF16) | AQ_ON(F32))
+
 /* Where kernels say what they find. An address is 0 if nobody wants to know. */
 struct aq_report {
 	u64 bad; /* a struct atomicq_bad_indices, whose positions have @command above bit 32 */
@@ -42,7 +44,8 @@ struct aq_report {
  * @base: the address of key 0
  * @unit: bytes from one key to the next
  * @end: the address just past the whole target
- * @plain: an item's key follows from its column and one index, which is bad from @limit up
+ * @plain: an item's key follows from its column and one index, which is bad from @limit up.
+ *	A source may still make it bad
  * @limit: see @plain
  * @reciprocal: an item over @columns is twice the item times this, shifted right...
  * @reciprocal_shift: ...by 32 and by this
@@ -83,6 +86,10 @@ bool aq_batch_next_window(struct aq_batch *batch, u64 keys);
 
 /* Whether one atomic instruction of a usual GPU combines a term with an element. */
 bool aq_batch_has_atomic(const struct aq_batch *batch);
+/* Whether it adds up floats that an f32 can hold. */
+bool aq_batch_is_float_sum(const struct aq_batch *batch);
+/* That, or a sum, a maximum or a minimum of elements of 2 or 4 bytes. */
+bool aq_batch_is_sum_or_pick(const struct aq_batch *batch);
 /* Whether a sort moves each operand itself, and not its position. */
 bool aq_batch_carries_operands(const struct aq_batch *batch);
 

@@ -30,12 +30,40 @@ struct aq_tuning {
 
 	/* With fewer items, a strategy's extra launches cost more than it saves. */
 	u32 shadow_min_items;
+	u32 shadow_min_f32_items;
 	u32 partition_min_items;
 	u32 scan_min_items;
+	u32 buckets_min_items;
+	u32 exact_buckets_min_items;
+	u32 segments_min_items;
+	u32 exchange_min_items;
+	/* Atomics on a table this small hold each other up, and so buckets pay sooner. */
+	u32 crowded_max_keys;
+	u32 buckets_min_crowded;
+	/* A smaller table is better off in the combining kernel's cache... */
+	u32 uncached_min_keys;
+	/* ...unless it gets no more rows than this. */
+	u32 rows_max_uncombined;
+
+	/* A density is the items for each key. */
+	u32 dense_min_density;
+	u32 shadow_min_float_density;
+	/* Past this, nearly all operands of a max change nothing, and a load can tell. */
+	u32 buckets_max_pick_density;
+	/* The items times their density, from which a sort costs less than atomics do. */
+	u64 segments_min_crowding;
+
+	u32 dense_max_keys;
+	u32 dense_max_unordered; /* items */
+	u32 hashed_max_items;
+	/* In elements. Wider rows are better sorted whole than taken element by element. */
+	u32 dense_max_row;
+	u32 exact_buckets_max_row;
+	/* In elements. Narrower rows are not worth sorting, or lining up. */
+	u32 segments_min_row;
+	u32 rows_min_row;
 	/* Bytes in a row from which it is summed as vectors. */
 	u32 vector_min_row;
-	/* A smaller table is better off in the combining kernel's larger cache. */
-	u32 rows_min_keys;
 
 	/* With few tiles for each block, emptying a large cache would be much of the time. */
 	u32 small_cache_max_items;
@@ -55,10 +83,8 @@ struct aq_tuning {
 	/* ...unless the table is so large that it matters more to meet it densely. */
 	u32 sort_batch_large;
 	u64 sort_large_table;
-	/* Up to here, a sort whose tiles never wait for each other is the quicker. */
+	/* Up to here, a sort leaves half of each multiprocessor to other streams. */
 	u32 short_sort_max_items;
-	/* With fewer, a pass of the sort costs no more than the launches that would save it. */
-	u32 close_gaps_min_items;
 };
 
 /* Measured on an H200. */

@@ -58,6 +58,7 @@ struct trial {
 	struct stock stock[NR_LENGTHS];
 	struct array target, index, v, w, source;
 	uint8_t *expected;
+	const char *slow_way; /* if set, that strategy must fail to prove some rounding */
 };
 
 static void *allocate(uint64_t size)
@@ -250,6 +251,18 @@ static void report(const struct trial *t, struct atomicq_job *job)
 		 value_load(t->expected + first * width, width).lo);
 }
 
+static bool used(struct atomicq_job *job, const char *strategy)
+{
+	const char *name;
+
+	for (unsigned int n = 0; (name = atomicq_job_strategy(job, n)); n++) {
+		if (!strcmp(name, strategy))
+			return true;
+	}
+	test_log("the job did not use %s", strategy);
+	return false;
+}
+
 static bool passes(struct trial *t)
 {
 	const uint64_t bytes = t->shape.rows * t->shape.row * t->width;
@@ -268,6 +281,8 @@ static bool passes(struct trial *t)
 	right = !memcmp(t->target.bytes, t->expected, bytes);
 	if (!right)
 		report(t, job);
+	if (t->slow_way)
+		right &= used(job, t->slow_way) && used(job, "unproven");
 
 	atomicq_job_destroy(job);
 	atomicq_cmdbuf_destroy(cmdbuf);
@@ -378,6 +393,31 @@ TEST_F_SLOW(gpu_rounding, rows)
 	};
 
 	EXPECT_EQ(0, TRY_SHAPES(shapes, 3, 1 << 27));
+}
+
+/* Near-ties over the whole range of f32 are more than an interval in f64 can settle. */
+TEST_F_SLOW(gpu_rounding, slow_ways)
+{
+	static const struct {
+		const char *strategy;
+		struct shape shape;
+	} ways[] = {
+		{ "dense", { 256, 1, 1 << 16 } },
+		{ "hashed", { 1 << 20, 1, 1 << 16 } },
+		{ "buckets", { 20000, 1, 1 << 19 } },
+		/* Runs within a tile; one for a block to sum again; and some for all blocks. */
+		{ "segments", { 20000, 16, 1 << 14 } },
+		{ "segments", { 1, 128, 1 << 11 } },
+		{ "segments", { 2, 130, 1 << 16 } },
+	};
+	const unsigned int nr_types = ATOMICQ_F32 - ATOMICQ_F16 + 1;
+	struct trial t = { .rig = &self->rig, .rng = { test_seed() } };
+
+	for (size_t n = 0; n < ARRAY_SIZE(ways); n++) {
+		t.shape = ways[n].shape;
+		t.slow_way = ways[n].strategy;
+		EXPECT_EQ(0, try_shape(&t, nr_types, RANGE_WHOLE * nr_types + nr_types - 1, 1));
+	}
 }
 
 PATH_MAIN

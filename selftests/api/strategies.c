@@ -78,6 +78,12 @@ static const struct target cuda_atomic_targets[] = {
 	    OP(MUL, U8), OP(XOR, U64), OP(MUL, BF16), OP(MAD24, I32) } },
 	{ "combine", ANY_SKEW, { UNORDERED, .count = K(500), .rows = K(300) },
 	  { OP(ADD, U32), OP(ADD, U64), OP(SUB, F32), OP(ADD, F64), OP(MIN, I64), OP(MUL, F64) } },
+	/* No instruction does quite these. With an odd size, the last 16-bit element has no word. */
+	{ "combine", ANY_SKEW, { UNORDERED, .count = K(100), .rows = K(60), .values = VALUES_EXTREME },
+	  { OP(MAX, F32), OP(MIN, F32), OP(MAXIMUM, F32), OP(MINIMUM, F32), OP(ADD, F16),
+	    OP(SUB, BF16), OP(MAX, BF16), OP(MINIMUM, F64) } },
+	{ "combine", ANY_SKEW, { UNORDERED, .count = K(9), .row = 3, .rows = 999, .source = true },
+	  { OP(ADD, F16), OP(MAD, BF16), OP(MINIMUM, F32), OP(MAD, I64) } },
 	{ "combine", ONLY(ZIPF), { UNORDERED, .count = M(4), .rows = K(30) },
 	  { OP(ADD, U32), OP(MUL, U32), OP(AND, U32), OP(XOR, U32), OP(MAX, U32), OP(ADD, F32),
 	    OP(MUL, F32) } },
@@ -94,25 +100,44 @@ static const struct target cuda_atomic_targets[] = {
 	/* Long enough for a block to start dropping the operands that would change nothing. */
 	{ "combine", ONLY(UNIFORM), { UNORDERED, .count = M(6), .rows = K(200) },
 	  { OP(MAX, I32), OP(MIN, U64), OP(AND, U32), OP(OR, U64) } },
-	{ "shadow", ONLY(ZIPF), { UNORDERED, .count = M(6), .rows = K(200) },
+	{ "shadow", ONLY(ZIPF), { UNORDERED, .count = M(8), .rows = K(200) },
 	  { OP(MAX, F32), OP(MINIMUM, BF16), OP(MIN, F64) } },
 	{ "shadow", ANY_SKEW, { UNORDERED, .count = K(200), .rows = K(20) },
-	  { OP(ADD, I8), OP(SUB, U16), OP(ADD, F16), OP(ADD, BF16), OP(MAXIMUM, F32), OP(MIN, F64),
+	  { OP(ADD, I8), OP(SUB, U16), OP(ADD, F16), OP(ADD, BF16), OP(MIN, F64),
 	    OP(MAX, BF16), OP(MINIMUM, F16), OP(MIN, I8), OP(AND, U16) } },
 	{ "fetch_add", ANY_SKEW, { UNORDERED, .count = K(150), .rows = K(9), .olds = true },
 	  { OP(ADD, U32), OP(SUB, I64), OP(MAD24, U32) } },
+	{ "exchange", ONLY(HALF_HOT), { UNORDERED, .count = K(256), .rows = K(2), .olds = true },
+	  { OP(EXCHANGE, U32), OP(EXCHANGE, F64) } },
+	{ "cmpswap", ONLY(HALF_HOT), { UNORDERED, .count = K(256), .rows = K(2), .olds = true },
+	  { OP(CMPSWAP, U32), OP(CMPSWAP, U64) } },
+	{ "direct", ONLY(UNIFORM), { UNORDERED, .count = K(256), .rows = K(99), .olds = true },
+	  { OP(EXCHANGE, U32) } },
 	{ "direct", ANY_SKEW, { UNORDERED, .count = K(50), .rows = K(2), .olds = true },
 	  { OP(EXCHANGE, U32), OP(CMPSWAP, U64), OP(ADD_FTZ, F32), OP(MAX, I32), OP(XOR, U64) } },
 };
 
 static const struct target cuda_row_targets[] = {
-	{ "rows", ANY_SKEW, { UNORDERED, .count = K(2), .row = 128, .rows = 500, .aligned = true },
+	{ "rows", ANY_SKEW, { UNORDERED, .count = K(2), .row = 47, .rows = 500 },
+	  { OP(ADD, F32), OP(SUB, I32), OP(MAX, F32), OP(MINIMUM, F32), OP(MIN, U32) } },
+	{ "rows", ONLY(ZIPF),
+	  { UNORDERED, .count = K(9), .row = 9, .rows = K(1), .source = true, .masked = true, .strided = true },
+	  { OP(SUB, F32), OP(MAX, I32) } },
+	/* Enough for wide pieces, of which the last is partly empty. */
+	{ "rows", ONLY(HALF_HOT), { UNORDERED, .count = K(99), .row = 47, .rows = K(9) },
+	  { OP(ADD, F32), OP(MAXIMUM, F32) } },
+};
+
+static const struct target cuda_sm90_targets[] = {
+	{ "vectors", ANY_SKEW, { UNORDERED, .count = K(2), .row = 128, .rows = 500, .aligned = true },
 	  { OP(ADD, F32), OP(SUB, F32), OP(ADD, F16), OP(ADD, BF16), OP(SUB, BF16) } },
-	/* Enough for the widest pieces, of which the last is partly empty. */
-	{ "rows", ONLY(ZIPF), { UNORDERED, .count = K(120), .row = 168, .rows = K(9), .aligned = true },
+	/* Enough for wide pieces, of which the last is partly empty. */
+	{ "vectors", ONLY(ZIPF), { UNORDERED, .count = K(45), .row = 168, .rows = K(9), .aligned = true },
 	  { OP(ADD, F32), OP(ADD, BF16) } },
-	{ "rows", ONLY(UNIFORM), { UNORDERED, .count = 7, .row = 40000, .rows = 3, .aligned = true },
+	{ "vectors", ONLY(UNIFORM), { UNORDERED, .count = 7, .row = 40000, .rows = 3, .aligned = true },
 	  { OP(ADD, F32) } },
+	{ "rows", ANY_SKEW, { UNORDERED, .count = K(2), .row = 47, .rows = 500, .aligned = true },
+	  { OP(ADD, F16), OP(SUB, BF16) } },
 };
 
 static const struct target cuda_sort_targets[] = {
@@ -139,10 +164,64 @@ static const struct target cuda_sort_targets[] = {
 	  { OP(ADD, U32) } },
 	{ "exact", ONLY(UNIFORM), { EXACT, .count = M(1), .rows = 256, .bad = 50 },
 	  { OP(ADD, F64) } },
-	{ "exact", ANY_SKEW, { EXACT, .count = K(300), .rows = K(30) },
-	  { OP(ADD, F16), OP(ADD, BF16), OP(ADD, F32), OP(ADD, F64) } },
-	{ "exact", ONLY(UNIFORM), { EXACT, .count = K(600), .rows = 256 },
+	{ "exact", ANY_SKEW, { EXACT, .count = K(300), .rows = K(30) }, { OP(ADD, F64) } },
+	{ "exact", ONLY(ZIPF), { EXACT, .count = K(9), .row = 5, .rows = 99, .source = true },
+	  { OP(MAD, F64) } },
+	/* A block has one tile, and then several. Each with an odd and an even number of passes. */
+	{ "ascending", ONLY(SORTED), { .count = K(300), .rows = K(30) }, { OP(ADD, F32) } },
+	{ "ascending", ONLY(SORTED), { .count = K(300), .rows = K(99) }, { OP(ADD, F32) } },
+	{ "ascending", ONLY(SORTED), { .count = M(3), .rows = K(30) }, { OP(ADD, F32) } },
+	{ "ascending", ONLY(SORTED), { .count = M(3), .rows = K(99) }, { OP(ADD, F32) } },
+};
+
+static const struct target cuda_bucket_targets[] = {
+	{ "dense", ANY_SKEW, { EXACT, .count = K(100), .rows = 256 },
+	  { OP(ADD, F32), OP(ADD, BF16), OP(MAD, F16) } },
+	{ "dense", ONLY(HALF_HOT), { UNORDERED, .count = K(100), .rows = 255 },
+	  { OP(SUB, BF16), OP(MAD, F16) } },
+	{ "dense", ONLY(ZIPF), { EXACT, .count = K(99), .row = 3, .rows = 400 }, { OP(ADD, F32) } },
+	{ "hashed", ANY_SKEW, { EXACT, .count = K(100), .rows = K(30) },
+	  { OP(ADD, F16), OP(MAD, BF16), OP(ADD, F32) } },
+	{ "hashed", ONLY(ZIPF), { EXACT, .count = K(9), .row = 3, .rows = 999 }, { OP(ADD, F32) } },
+	/* Extreme terms need so many words that the hash tables fill up. */
+	{ "hashed", ONLY(UNIFORM), { EXACT, .count = M(2), .rows = M(9), .values = VALUES_EXTREME },
+	  { OP(ADD, F32) } },
+	{ "buckets", ANY_SKEW, { EXACT, .count = K(600), .rows = K(30) },
 	  { OP(ADD, F32), OP(ADD, BF16) } },
+	{ "buckets", ONLY(ZIPF), { EXACT, .count = K(300), .row = 3, .rows = K(9), .source = true },
+	  { OP(MAD, F16) } },
+	/* Likewise, so that a bucket's keys do not all fit at once. */
+	{ "buckets", ONLY(UNIFORM), { EXACT, .count = M(2), .rows = M(2), .values = VALUES_EXTREME },
+	  { OP(ADD, F32) } },
+};
+
+/* From here on, these are chosen for an unordered scatter too. */
+static const struct target cuda_long_targets[] = {
+	{ "buckets", ONLY(UNIFORM), { UNORDERED, .count = M(8), .rows = K(200) },
+	  { OP(SUB, F32), OP(SUB, I32), OP(MIN, BF16), OP(MAXIMUM, F32) } },
+	/* One key more than 128 buckets hold on sm_90. */
+	{ "buckets", ONLY(UNIFORM), { UNORDERED, .count = M(8), .rows = (7 << 20) + 1 }, { OP(ADD, I32) } },
+	/* Too many keys for the words of exact sums. */
+	{ "buckets", ONLY(UNIFORM), { UNORDERED, .count = M(8), .rows = M(6) },
+	  { OP(SUB, F32), OP(ADD, BF16) } },
+	{ "shadow", ONLY(HALF_HOT), { UNORDERED, .count = M(8), .rows = K(200) }, { OP(ADD, F16) } },
+	{ "segments", ONLY(ZIPF), { UNORDERED, .count = K(180), .row = 47, .rows = 99 },
+	  { OP(SUB, F32), OP(SUB, I32), OP(MAX, BF16) } },
+	{ "segments", ONLY(HALF_HOT), { UNORDERED, .count = K(128), .row = 64, .rows = 99, .aligned = true },
+	  { OP(MAD, U16), OP(MINIMUM, F32) } },
+};
+
+static const struct target cuda_segment_targets[] = {
+	{ "segments", ANY_SKEW, { EXACT, .count = K(12), .row = 47, .rows = K(1) },
+	  { OP(ADD, F32), OP(ADD, F16) } },
+	{ "segments", ANY_SKEW,
+	  { EXACT, .count = K(36), .row = 16, .rows = K(9), .source = true, .weighted = true, .aligned = true },
+	  { OP(MAD, F32), OP(MAD, BF16) } },
+	{ "segments", ONLY(ZIPF), { EXACT, .count = K(1), .row = 768, .rows = 99, .aligned = true },
+	  { OP(ADD, BF16), OP(MAD, F32) } },
+	{ "segments", ONLY(HALF_HOT), { EXACT, .count = K(99), .row = 6, .rows = K(9), .strided = true },
+	  { OP(ADD, F32) } },
+	{ "segments", ONLY(ZIPF), { EXACT, .count = M(4), .rows = M(20) }, { OP(ADD, F32) } },
 };
 
 /* Tables of twice the L2 cache, if that is 128 MiB at most. */
@@ -216,12 +295,14 @@ static void reach(struct scenario *scenario, const char *strategy, struct scatte
 	spec.index_type = spec.index_type ?: rng_below(&scenario->rng, 4);
 	spec.source_type = spec.source_type ?: rng_below(&scenario->rng, 4);
 	spec.aligned |= !rng_one_in(&scenario->rng, 4);
-	spec.values = rng_one_in(&scenario->rng, 4) ? VALUES_EXTREME : VALUES_MODERATE;
+	if (rng_one_in(&scenario->rng, 4))
+		spec.values = VALUES_EXTREME;
 	/* These hand extreme values to another strategy. core/strategies tests that. */
 	if (!strcmp(strategy, "widened") || !strcmp(strategy, "doubles"))
 		spec.values = VALUES_MODERATE;
-	/* With no index array, a bad index changes the shape. */
-	if (!spec.bad && spec.pattern != PATTERN_IDENTITY && rng_one_in(&scenario->rng, 2))
+	/* With no index array, a bad index changes the shape. It also ends an ascent. */
+	if (!spec.bad && spec.pattern != PATTERN_IDENTITY && strcmp(strategy, "ascending") != 0 &&
+	    rng_one_in(&scenario->rng, 2))
 		spec.bad = 10000;
 	if (!order_shows)
 		spec_make_deterministic(&spec, &scenario->rng);
@@ -242,15 +323,17 @@ static void reach(struct scenario *scenario, const char *strategy, struct scatte
 static unsigned int reach_all(const struct rig *rig, const struct target *targets, size_t count,
 			      uint64_t capacity)
 {
+	const bool brief = test_env_number("ATOMICQ_TEST_BRIEF", 0);
 	struct scenario *scenario = scenario_create(rig, capacity);
 
 	for (const struct target *t = targets; t < targets + count; t++) {
 		struct scatter_spec spec = t->spec;
 
-		for (size_t n = 0; n < MAX_PAIRS && t->pairs[n].used; n++) {
+		for (size_t n = 0; n < (brief ? 1 : MAX_PAIRS) && t->pairs[n].used; n++) {
 			spec.op = t->pairs[n].op;
 			spec.type = t->pairs[n].type;
-			for (spec.pattern = t->first; spec.pattern <= t->last; spec.pattern++)
+			for (spec.pattern = brief ? t->last : t->first; spec.pattern <= t->last;
+			     spec.pattern++)
 				reach(scenario, t->strategy, spec);
 		}
 	}
@@ -293,11 +376,16 @@ TEST_F_SLOW(cuda_strategies, atomics)
 	EXPECT_EQ(0, REACH_ALL(cuda_atomic_targets, 160));
 }
 
-/* Only the choice that it makes tells whether the plug-in runs code for sm_90. */
 TEST_F_SLOW(cuda_strategies, rows)
 {
+	EXPECT_EQ(0, REACH_ALL(cuda_row_targets, 100));
+}
+
+/* Only the choice that it makes tells whether the plug-in runs code for sm_90. */
+TEST_F_SLOW(cuda_strategies, sm90)
+{
 	struct scenario *scenario = scenario_create(&self->rig, 4 << 20);
-	struct scatter_spec spec = cuda_row_targets->spec;
+	struct scatter_spec spec = cuda_sm90_targets->spec;
 	bool offered;
 
 	spec.op = ATOMICQ_OP_ADD;
@@ -306,16 +394,31 @@ TEST_F_SLOW(cuda_strategies, rows)
 	spec_make_deterministic(&spec, &scenario->rng);
 	generate_scatter(scenario, &spec);
 	scenario_check(scenario);
-	offered = scenario_used(scenario, "rows");
+	offered = scenario_used(scenario, "vectors");
 	ASSERT_EQ(0, scenario_finish(scenario));
 	if (!offered)
 		TEST_SKIP(return, "the strategy was not chosen; it needs a GPU and code for sm_90");
-	EXPECT_EQ(0, REACH_ALL(cuda_row_targets, 160));
+	EXPECT_EQ(0, REACH_ALL(cuda_sm90_targets, 160));
 }
 
 TEST_F_SLOW(cuda_strategies, sorts)
 {
 	EXPECT_EQ(0, REACH_ALL(cuda_sort_targets, 220));
+}
+
+TEST_F_SLOW(cuda_strategies, buckets)
+{
+	EXPECT_EQ(0, REACH_ALL(cuda_bucket_targets, 100));
+}
+
+TEST_F_SLOW(cuda_strategies, segments)
+{
+	EXPECT_EQ(0, REACH_ALL(cuda_segment_targets, 160));
+}
+
+TEST_F_SLOW(cuda_strategies, long_unordered)
+{
+	EXPECT_EQ(0, REACH_ALL(cuda_long_targets, 160));
 }
 
 TEST_F_SLOW(cuda_strategies, partitions)
@@ -386,9 +489,11 @@ static bool listed(const char *strategy, const struct target *targets, size_t co
 }
 
 #define LISTED(strategy, targets) listed(strategy, targets, ARRAY_SIZE(targets))
-#define EXPECT_LISTED(id, name)                                                               \
-	EXPECT_TRUE(LISTED(#name, cuda_atomic_targets) || LISTED(#name, cuda_sort_targets) || \
-		    LISTED(#name, cuda_row_targets) || LISTED(#name, cuda_partition_targets));
+#define EXPECT_LISTED(id, name)                                                                  \
+	EXPECT_TRUE(LISTED(#name, cuda_atomic_targets) || LISTED(#name, cuda_sort_targets) ||    \
+		    LISTED(#name, cuda_row_targets) || LISTED(#name, cuda_partition_targets) ||  \
+		    LISTED(#name, cuda_bucket_targets) || LISTED(#name, cuda_segment_targets) || \
+		    LISTED(#name, cuda_sm90_targets));
 
 /* So that a machine with no GPU notices a new strategy that nothing here aims at. */
 TEST_F(cpu_strategies, no_gpu_strategy_is_left_out){ AQ_SCATTER_STRATEGIES(EXPECT_LISTED) }

@@ -31,8 +31,14 @@ static bool lacks_most(const struct aq_gpu *gpu, enum aq_strategy strategy,
 	return !(ESSENTIAL >> strategy & 1);
 }
 
-static const struct aq_gpu h200 = { 132, 50 << 20, lacks_nothing, &aq_default_tuning,
-				    scratch_for_items };
+static const struct aq_gpu h200 = {
+	.multiprocessors = 132,
+	.l2_bytes = 50 << 20,
+	.shared_bytes = 224 << 10,
+	.lacks = lacks_nothing,
+	.tuning = &aq_default_tuning,
+	.scratch = scratch_for_items,
+};
 
 static const struct {
 	u64 count, row, rows;
@@ -44,6 +50,9 @@ static const struct {
 	{ 1 << 16, 128, 1000 },
 	{ 1 << 27, 1, 1 << 28 },
 	{ 1 << 24, 1, 1ULL << 33 },
+	{ 1 << 27, 1, 1 << 20 },
+	{ 1 << 28, 256, 1 << 20 },
+	{ 1 << 10, 128, 1000 },
 	{ 1 << 10, 64, 1ULL << 27 },
 };
 
@@ -96,14 +105,22 @@ static bool keeps_the_meaning(enum aq_strategy strategy, const struct aq_command
 	if (strategy == AQ_STRATEGY_ELEMENTWISE)
 		return op.op == ATOMICQ_OP_LOAD || !command->scatter.size[0];
 	if (op.mode == ATOMICQ_MODE_EXACT)
-		return strategy == AQ_STRATEGY_EXACT;
+		return strategy == AQ_STRATEGY_EXACT ||
+		       (op.type != ATOMICQ_F64 &&
+			(BIT(DENSE) | BIT(BUCKETS) | BIT(HASHED) | BIT(SEGMENTS)) >> strategy & 1);
 	switch (strategy) {
+	case AQ_STRATEGY_DENSE:
+	case AQ_STRATEGY_BUCKETS:
+	case AQ_STRATEGY_SEGMENTS:
+	case AQ_STRATEGY_VECTORS:
 	case AQ_STRATEGY_ROWS:
 	case AQ_STRATEGY_SHADOW:
 	case AQ_STRATEGY_PARTITION:
 	case AQ_STRATEGY_COMBINE:
 		return !old && aq_op_regroups(op.op) && (unordered || !order_shows(op.op, op.type));
 	case AQ_STRATEGY_FETCH_ADD:
+	case AQ_STRATEGY_EXCHANGE:
+	case AQ_STRATEGY_CMPSWAP:
 	case AQ_STRATEGY_DIRECT:
 		return unordered;
 	case AQ_STRATEGY_SCAN:
@@ -151,7 +168,10 @@ static u32 plan_every_size(const struct aq_gpu *gpu, struct atomicq_pkt_op op)
 		struct aq_scatter_plan plan;
 
 		aq_plan_scatter(&plan, gpu, &command);
-		if (!keeps_the_meaning(plan.strategy, &command) || !batches_cover(&plan))
+		if (!keeps_the_meaning(plan.strategy, &command) || !batches_cover(&plan) ||
+		    (plan.wish && !keeps_the_meaning(plan.otherwise, &command)) ||
+		    (op.mode == ATOMICQ_MODE_EXACT && command.scatter.size[0] &&
+		     plan.max_count < command.scatter.count))
 			TEST_FAIL("op %u, type %u, mode %u, size %zu, old %d: a wrong plan for %s",
 				  op.op, op.type, op.mode, n / 2, old,
 				  aq_strategy_names[plan.strategy]);
@@ -193,6 +213,31 @@ TEST(three_strategies_are_enough)
 }
 
 /* The key of any position names the address that core gives it. */
+/* The table's sizes are those around each at which another number of buckets is needed. */
+TEST(a_bucket_fits_in_shared_memory)
+{
+	const struct atomicq_pkt_op op = { .op = ATOMICQ_OP_ADD, .type = ATOMICQ_I32 };
+	unsigned int bucketed = 0;
+
+	for (u64 n = 0; n < 3 * 256; n++) {
+		const u64 rows =
+			((u64)h200.shared_bytes / sizeof(u32) << (7 + n / 256)) + n % 256 - 128;
+		struct aq_command command = tight_scatter(op, 1, false);
+		struct aq_scatter_plan plan;
+
+		command.scatter.count = 1 << 25;
+		command.scatter.size[0] = rows;
+		aq_plan_scatter(&plan, &h200, &command);
+		if (plan.strategy != AQ_STRATEGY_BUCKETS)
+			continue;
+		bucketed++;
+		ASSERT_LE(aq_bucket_slots(rows, aq_bucket_bits(&h200, &plan.whole, rows)) *
+				  sizeof(u32),
+			  h200.shared_bytes);
+	}
+	EXPECT_EQ(2 * 256 + 129, bucketed);
+}
+
 TEST(keys_name_the_right_elements)
 {
 	struct rng rng = { test_seed() };
@@ -214,6 +259,9 @@ TEST(keys_name_the_right_elements)
 				  j = rng_below(&rng, shape.row);
 			u64 key = j * batch.column_weight;
 
+			ASSERT_EQ((i * shape.row + j) / shape.row,
+				  (2 * (i * shape.row + j) * batch.reciprocal >> 32) >>
+					  batch.reciprocal_shift);
 			if (!row)
 				continue;
 			for (u32 axis = 0; axis < scatter->axes; axis++)

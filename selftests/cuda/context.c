@@ -5,6 +5,7 @@
 #include <kselftest_harness.h>
 
 #include "lib/random_jobs.h"
+#include "selftests/api/lib/generate.h"
 
 ON_ONE_PATH(context, cuda, PATH_CUDA);
 
@@ -44,6 +45,23 @@ TEST_F(context, leaves_the_current_one_alone)
 	own = gpu_context_create();
 	run_both_sizes(&jobs, self->rig.queue);
 	EXPECT_EQ(own, gpu_context());
+}
+
+/* A sort's blocks wait for each other, and here most of them would never start. */
+TEST_F(context, sorts_on_a_part_of_the_gpu)
+{
+	const struct scatter_spec spec = { ATOMICQ_OP_ADD, ATOMICQ_F32, .count = 1 << 20,
+					   .rows = 99999, .place = PLACE_DEVICE };
+	struct scenario *scenario;
+	struct rig rig;
+
+	MUST(open_rig(&rig,
+		      (struct atomicq_device_desc){ .cuda_context = gpu_small_context_create() }));
+	scenario = scenario_create(&rig, 16 << 20);
+	generate_scatter(scenario, &spec);
+	scenario_check(scenario);
+	EXPECT_TRUE(scenario_used(scenario, "fold"));
+	EXPECT_EQ(0, scenario_finish(scenario));
 }
 
 TEST_F(context, works_in_the_callers)

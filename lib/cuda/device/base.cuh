@@ -17,6 +17,8 @@ constexpr u32 AQ_ALL_LANES = 0xffffffff;
 template <class T>
 AQ_DEVICE T *aq_global(u64 address)
 {
+	/* nvcc 13.0 never finishes some kernels if it can see how the address was worked out. */
+	asm("" : "+l"(address));
 	return (T *)__cvta_global_to_generic(address);
 }
 

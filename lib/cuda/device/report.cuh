@@ -45,18 +45,19 @@ AQ_DEVICE void aq_report_bad(const struct aq_report &report, struct aq_bad_indic
 	if (lane != (u32)__ffs(peers) - 1)
 		return;
 
-	/* With aq_global() here, nvcc 13.0 never finishes some kernels. */
-	auto *total = (struct atomicq_bad_indices *)aq_pointer(report.bad);
+	auto *total = aq_global<struct atomicq_bad_indices>(report.bad);
 
 	atomicAdd((u64 *)&total->count, (u64)count);
 	atomicMax((u64 *)&total->first_complement, ~((u64)report.command << 32 | first));
 }
 
-/* For a strategy that is chosen on the GPU. Call it from one thread of a block at most. */
+/* For what only the GPU finds out. */
 AQ_DEVICE void aq_report_strategy(const struct aq_report &report, unsigned int strategy)
 {
-	if (report.strategies)
-		atomicOr(aq_global<u64>(report.strategies), 1ULL << strategy);
+	u64 *const strategies = aq_global<u64>(report.strategies);
+
+	if (report.strategies && !(__ldcg(strategies) >> strategy & 1))
+		atomicOr(strategies, 1ULL << strategy);
 }
 
 #endif /* AQ_CUDA_DEVICE_REPORT_CUH */

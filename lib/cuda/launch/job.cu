@@ -57,8 +57,8 @@ struct launcher {
 			report.bad = aq_address(step.drop ? &outcome->dropped : &outcome->skipped);
 			report.strategies = aq_address(&outcome->strategies);
 		}
-		/* That one reports from the GPU, once it knows which way it goes. */
-		if (step.scatter->strategy != AQ_STRATEGY_PARTITION)
+		/* Those report from the GPU, once it knows which way they go. */
+		if (!step.scatter->wish && step.scatter->strategy != AQ_STRATEGY_PARTITION)
 			strategies |= 1ULL << step.scatter->strategy;
 		return aq_scatter_launch(launch, step.scatter, report);
 	}

@@ -56,7 +56,7 @@ cudaError_t aq_result_block_publish(const struct aq_launch *launch, struct aq_re
 				    const struct atomicq_pkt_value *olds, bool shared)
 {
 	return aq_start_early(*launch, publish, 1, std::clamp(block->nr_atomics, 1U, MAX_THREADS),
-			      block, counters, (const uint4 *)olds, block->nr_atomics,
+			      0, block, counters, (const uint4 *)olds, block->nr_atomics,
 			      launch->captured, shared);
 }
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A block's partial results, in shared memory. What finds no room there goes to the sink. */
+/* A block's partial results, in shared memory. */
 #ifndef AQ_CUDA_SCATTER_CACHE_CUH
 #define AQ_CUDA_SCATTER_CACHE_CUH
 
@@ -71,7 +71,7 @@ struct aq_cache {
 	u32 *tags;
 	u32 *last_missed; /* optional: the last key to miss each entry. It gets in on its second miss */
 	int copy_bits;
-	bool missed;
+	bool missed, hit; /* by this thread, since it last cleared them */
 
 	__device__ __forceinline__ void clear()
 	{
@@ -94,6 +94,7 @@ struct aq_cache {
 	{
 		const u32 owner = atomicCAS(&tags[entry], AQ_NO_KEY, key);
 
+		hit |= owner == key;
 		return owner == AQ_NO_KEY || owner == key;
 	}
 
@@ -105,47 +106,70 @@ struct aq_cache {
 		aq_join_shared<M>(&values[entry], value);
 	}
 
-	__device__ __forceinline__ void join_hashed(u32 key, T value)
+	/* Returns whether the key has an entry. */
+	__device__ __forceinline__ bool join_hashed(u32 key, T value)
 	{
 		u32 entry = aq_hash(key, CACHE_BITS - 1) * 2;
 		const u64 pair = *(volatile u64 *)&tags[entry];
 		const u32 first = pair, second = pair >> 32;
-		bool hit = first == key || second == key;
+		bool found = first == key || second == key;
 
+		hit |= found;
 		entry += second == key;
-		if (!hit && second == AQ_NO_KEY && admits(key))
-			hit = claim(entry, key) || claim(++entry, key);
-		if (hit) {
+		if (!found && second == AQ_NO_KEY && admits(key))
+			found = claim(entry, key) || claim(++entry, key);
+		if (found)
 			aq_join_shared<M>(&values[entry], value);
-		} else {
-			aq_sink_join<M>(sink, key, value);
-			missed = true;
-		}
+		return found;
 	}
 
-	__device__ __forceinline__ void join(u32 key, T value)
+	/* Sets @key to AQ_NO_KEY if it has an entry. */
+	__device__ __forceinline__ void join(u32 &key, T value)
 	{
+		if (key >= AQ_MAX_KEYS)
+			return;
+
 		/* Only global memory's f64 add leaves a NaN untouched. */
-		if (M::kind == AQ_FADD && M::wide && aq_float_is_nan(ATOMICQ_F64, value))
-			aq_sink_join<M>(sink, key, value);
-		else if (copy_bits >= 0)
+		const bool past = M::kind == AQ_FADD && M::wide &&
+				  aq_float_is_nan(ATOMICQ_F64, value);
+
+		if (!past && copy_bits >= 0)
 			join_dense(key, value);
+		if (!past && (copy_bits >= 0 || join_hashed(key, value)))
+			key = AQ_NO_KEY;
 		else
-			join_hashed(key, value);
+			missed = true;
 	}
 
 	/* After a barrier. Each thread reads the entries that it clears. */
-	__device__ __forceinline__ void flush()
+	__device__ __forceinline__ void flush_hashed()
 	{
 #pragma unroll 1
-		for (u32 entry = threadIdx.x; entry < ENTRIES; entry += THREADS) {
-			u32 key = tags[entry];
-			T value = values[entry];
+		for (u32 entry = threadIdx.x; entry < ENTRIES; entry += 2 * THREADS) {
+			u32 key[] = { tags[entry], tags[entry + THREADS] };
+			T value[] = { values[entry], values[entry + THREADS] };
 
-			if (copy_bits > 0)
-				aq_join_runs<M>(key, value);
-			if (key != AQ_NO_KEY)
-				aq_sink_join<M>(sink, key, value);
+			aq_sink_join<M>(sink, key, value);
+		}
+	}
+
+	/* After a barrier. Neighbouring lanes take neighbouring keys, but copies in different banks. */
+	__device__ __forceinline__ void flush_dense()
+	{
+		const u32 last_copy = (1 << copy_bits) - 1;
+
+#pragma unroll 1
+		for (u32 first = threadIdx.x; first < ENTRIES >> copy_bits; first += THREADS) {
+			u32 key = AQ_NO_KEY;
+			T value = M::identity;
+
+			for (u32 copy = 0; copy <= last_copy; copy++) {
+				const u32 entry = first << copy_bits | ((first + copy) & last_copy);
+
+				key = min(key, tags[entry]);
+				value = M::join(value, values[entry]);
+			}
+			aq_sink_join_one<M>(sink, key, value);
 		}
 	}
 };

@@ -7,14 +7,18 @@
  * - neighbouring lanes with one key, as sorted indices give, join by shuffles;
  * - each block has a cache in shared memory, whose entries go to the first keys
  *   that ask. While it misses it is emptied now and then, so that a key which
- *   grows hot later gets an entry.
+ *   grows hot later gets an entry. While it hardly ever hits, most tiles go past it.
  */
 #include "cache.cuh"
 #include "combine.cuh"
-#include "redundant.cuh"
 
 constexpr u32 THREADS = 512;
 constexpr u32 BLOCKS_PER_SM = 2;
+#if __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000
+constexpr u32 MAX_BLOCKS_PER_SM = 4;
+#else
+constexpr u32 MAX_BLOCKS_PER_SM = 2;
+#endif
 constexpr u32 TILES_PER_EPOCH = 8;
 
 template <u32 ITEMS_, u32 CACHE_BITS_, bool FILTERED_>
@@ -23,6 +27,8 @@ struct shape {
 	static constexpr u32 CACHE_BITS = CACHE_BITS_;
 	static constexpr bool FILTERED =
 		FILTERED_; /* a key gets no entry until it has asked twice */
+	/* The items that try the cache in an epoch. Those that get entries leave their order. */
+	static constexpr u32 PROBED = FILTERED || ITEMS < 4 ? ITEMS : ITEMS / 4;
 };
 
 /* Few items in flight, and so few regions of the table. */
@@ -43,19 +49,28 @@ struct hot_key {
 			return;
 		for (u32 distance = AQ_WARP / 2; distance; distance /= 2)
 			value = M::join(value, __shfl_down_sync(AQ_ALL_LANES, value, distance));
-		if (aq_lane() == 0)
-			cache.join(key, value);
+
+		u32 own = aq_lane() ? AQ_NO_KEY : key;
+
+		cache.join(own, value);
+		if (__any_sync(AQ_ALL_LANES, own != AQ_NO_KEY))
+			aq_sink_join_one<M>(cache.sink, own, value);
 		value = M::identity;
 	}
 
-	/* One lane's key replaces the present one, if it is commoner by more than chance. */
-	__device__ __forceinline__ void reconsider(Cache &cache, u32 own, u32 lane)
+	/*
+	 * A key from the end of the tile replaces the present one, if it is commoner at the start by
+	 * more than chance. So a key that merely has a run does not.
+	 */
+	template <u32 ITEMS>
+	__device__ __forceinline__ void reconsider(Cache &cache, const u32 (&own)[ITEMS], u32 lane)
 	{
-		const u32 candidate = __shfl_sync(AQ_ALL_LANES, own, lane);
-		const u32 votes = __popc(__ballot_sync(AQ_ALL_LANES, own == candidate));
-		const u32 held = __popc(__ballot_sync(AQ_ALL_LANES, own == key));
+		const u32 candidate = __shfl_sync(AQ_ALL_LANES, own[ITEMS - 1], lane);
+		const u32 votes =
+			__popc(__ballot_sync(AQ_ALL_LANES, own[0] == candidate)) - (ITEMS == 1);
+		const u32 held = __popc(__ballot_sync(AQ_ALL_LANES, own[0] == key));
 
-		if (candidate < AQ_MAX_KEYS && votes > (key == AQ_NO_KEY ? 0 : held) + 2) {
+		if (candidate < AQ_MAX_KEYS && votes > (key == AQ_NO_KEY ? 0 : held) + 1) {
 			retire(cache);
 			key = candidate;
 		}
@@ -69,17 +84,42 @@ AQ_DEVICE bool has_runs(u32 key)
 	return __popc(__ballot_sync(AQ_ALL_LANES, repeats)) > AQ_WARP / 4;
 }
 
+/*
+ * Most operands of a max or an or leave a busy element as it is, and a load costs less than an
+ * atomic. Such an item counts as applied when its element was read, so a stale copy will do.
+ * Returns whether the warp dropped enough items to repay the loads.
+ */
 template <class M, u32 ITEMS, class T>
-AQ_DEVICE void encode_terms(const aq_batch &batch, const aq_table &target, T (&value)[ITEMS])
+AQ_DEVICE bool drop_absorbed(const aq_table &table, u32 (&key)[ITEMS], const T (&value)[ITEMS])
 {
-	if ((M::kind == AQ_ADD || M::kind == AQ_FADD) && batch.term == AQ_TERM_NEGATED) {
-#pragma unroll
-		for (u32 n = 0; n < ITEMS; n++)
-			value[n] = M::is_float ? value[n] ^ (T)target.sign : 0 - value[n];
-	}
+	T seen[ITEMS];
+	int gain = 0;
+
 #pragma unroll
 	for (u32 n = 0; n < ITEMS; n++)
-		value[n] = M::encode(target, value[n]);
+		seen[n] = key[n] < AQ_MAX_KEYS ?
+				  __ldca(aq_global<T>(aq_table_address(table, key[n]))) :
+				  0;
+#pragma unroll
+	for (u32 n = 0; n < ITEMS; n++) {
+		const T held = seen[n] ^ (T)table.flip;
+		const bool absorbed = aq_suits_atomic<M>(value[n]) &&
+				      M::join(held, value[n]) == held;
+
+		gain += key[n] >= AQ_MAX_KEYS ? 0 : absorbed ? 1 : -1;
+		key[n] = absorbed ? AQ_NO_KEY : key[n];
+	}
+	return __popc(__ballot_sync(AQ_ALL_LANES, gain > 0)) >= AQ_WARP / 2;
+}
+
+template <u32 FIRST, u32 END, class Cache, class T>
+AQ_DEVICE void join_items(Cache &cache, u32 *key, const T *value)
+{
+#pragma unroll
+	for (u32 n = FIRST; n != END; n++) {
+		cache.join(key[n], value[n]);
+		__syncwarp();
+	}
 }
 
 /* With one item for each thread, a choice among the ways to load it would be much of the work. */
@@ -119,14 +159,20 @@ struct lookahead {
 struct plan {
 	const u32 *skip;
 	int copy_bits;
-	bool peek; /* aq_drop_absorbed() is worth a try */
+	u32 min_hits; /* threads with a hit in one tile, below which the cache is not worth using */
+	bool filter; /* a key that misses the cache costs little, so it need not get in at once */
+	bool peek; /* drop_absorbed() is worth a try */
 	struct lookahead lookahead;
 };
 
 template <class M, class Shape>
-static __global__ __launch_bounds__(THREADS, BLOCKS_PER_SM) void combine_kernel(
-	const __grid_constant__ aq_batch batch, const __grid_constant__ aq_sink sink,
-	const plan plan)
+static __global__ __launch_bounds__(
+	THREADS,
+	(Shape::ITEMS == 1 && !M::wide ?
+		 MAX_BLOCKS_PER_SM :
+		 BLOCKS_PER_SM)) void combine_kernel(const __grid_constant__ aq_batch batch,
+						     const __grid_constant__ aq_sink sink,
+						     const plan plan)
 {
 	typedef typename M::T T;
 	constexpr u32 ITEMS = Shape::ITEMS, TILE = THREADS * ITEMS;
@@ -134,16 +180,16 @@ static __global__ __launch_bounds__(THREADS, BLOCKS_PER_SM) void combine_kernel(
 	__shared__ __align__(8) u32 tags[1 << Shape::CACHE_BITS];
 	__shared__ u32 last_missed[Shape::FILTERED ? 1 << Shape::CACHE_BITS : 1];
 	aq_cache<M, THREADS, Shape::CACHE_BITS> cache = {
-		sink, values, tags,
-		Shape::FILTERED && (sink.table.native || sink.paired) ? last_missed : NULL,
+		sink, values, tags, Shape::FILTERED && plan.filter ? last_missed : NULL,
 		plan.copy_bits
 	};
 	hot_key<M, decltype(cache)> hot;
 	aq_bad_indices bad;
-	bool peeking = false;
+	bool peeking = false, bypassed = false;
 	u32 tiles = 0;
 
-	if (plan.skip && *plan.skip)
+	/* With so many blocks, starting early would cost more than it saves. */
+	if (std::is_same_v<Shape, regional> ? *plan.skip : aq_skipped(plan.skip))
 		return;
 	cache.clear();
 	for (u32 tile = blockIdx.x * TILE; tile < batch.items; tile += gridDim.x * TILE) {
@@ -158,11 +204,11 @@ static __global__ __launch_bounds__(THREADS, BLOCKS_PER_SM) void combine_kernel(
 			aq_load_keys<THREADS>(batch, first, key);
 			aq_skip_bad_keys<THREADS>(batch, first, key, bad);
 		}
-		encode_terms<M>(batch, sink.target, value);
+		aq_encode_terms<M>(batch, sink.target, value);
 		if (plan.lookahead.slice_bytes)
 			plan.lookahead.fetch(sink.table, key[0]);
 
-		hot.reconsider(cache, key[0], tiles % AQ_WARP);
+		hot.reconsider(cache, key, tiles % AQ_WARP);
 		if (hot.key != AQ_NO_KEY) {
 #pragma unroll
 			for (u32 n = 0; n < ITEMS; n++) {
@@ -180,30 +226,39 @@ static __global__ __launch_bounds__(THREADS, BLOCKS_PER_SM) void combine_kernel(
 		if constexpr (std::is_same_v<Shape, large_cache> &&
 			      (M::kind == AQ_MAX || M::kind == AQ_OR)) {
 			if (peeking || (plan.peek && tiles % TILES_PER_EPOCH == 2))
-				peeking = aq_drop_absorbed<M>(sink.table, key, value);
+				peeking = drop_absorbed<M>(sink.table, key, value);
 		}
-		if constexpr (ITEMS > 1 && M::kind == AQ_FADD && !M::wide) {
-			if (plan.copy_bits < 0 && sink.table.native)
-				aq_drop_tiny<M>(sink, key, value);
-		}
+		if (plan.copy_bits >= 0 && !(M::kind == AQ_FADD && M::wide)) {
 #pragma unroll
-		for (u32 n = 0; n < ITEMS; n++) {
-			if (key[n] < AQ_MAX_KEYS)
-				cache.join(key[n], value[n]);
-			__syncwarp();
+			for (u32 n = 0; n < ITEMS; n++) {
+				if (key[n] < AQ_MAX_KEYS)
+					cache.join_dense(key[n], value[n]);
+				__syncwarp();
+			}
+		} else {
+			if (!bypassed)
+				join_items<0, Shape::PROBED>(cache, key, value);
+			if (plan.copy_bits < 0 && tiles % TILES_PER_EPOCH == 0)
+				bypassed = __syncthreads_count(cache.hit) < plan.min_hits;
+			if (!bypassed)
+				join_items<Shape::PROBED, ITEMS>(cache, key, value);
+			if (bypassed || __any_sync(AQ_ALL_LANES, cache.missed))
+				aq_sink_join<M>(sink, key, value);
 		}
-
 		if (++tiles % TILES_PER_EPOCH == 0 && plan.copy_bits < 0) {
 			if (__syncthreads_count(cache.missed) > THREADS / 4) {
-				cache.flush();
+				cache.flush_hashed();
 				cache.clear();
 			}
-			cache.missed = false;
+			cache.missed = cache.hit = bypassed = false;
 		}
 	}
 	hot.retire(cache);
 	__syncthreads();
-	cache.flush();
+	if (plan.copy_bits < 0)
+		cache.flush_hashed();
+	else
+		cache.flush_dense();
 	aq_report_bad(batch.report, bad);
 }
 
@@ -220,44 +275,51 @@ static lookahead plan_lookahead(const aq_batch &batch, u32 region_shift, u32 til
 
 template <class Shape>
 static cudaError_t combine(const aq_launch &launch, const aq_batch &batch, const aq_sink &sink,
-			   const aq_pass &pass)
+			   u32 region_shift)
 {
 	const u32 tiles = aq_div_up(batch.items, THREADS * Shape::ITEMS);
 	u32 blocks = tiles;
 	plan plan;
 
-	plan.skip = pass.skip;
+	plan.skip = launch.skip;
 	plan.copy_bits = min((int)Shape::CACHE_BITS - (int)aq_bit_length(batch.keys - 1), 5);
+	plan.filter = sink.kind != AQ_SINK_SWAPS || aq_encoding_of(batch).kind == AQ_MAX;
+	/* The wider a row, the more of its atomics go at once, and the less a hot one holds up. */
+	plan.min_hits = plan.filter ? Shape::PROBED * min(batch.columns, 32U) +
+					      (Shape::PROBED < Shape::ITEMS) :
+				      1;
 	plan.peek = plan.copy_bits < 0 && sink.table.native && batch.items / 4 >= batch.keys;
-	plan.lookahead = plan_lookahead(batch, pass.region_shift, tiles);
+	plan.lookahead = plan_lookahead(batch, region_shift, tiles);
 
 	/* Blocks that loop get more from their caches, but would drift many regions apart. */
-	if (!pass.region_shift)
+	if (!region_shift)
 		blocks = min(tiles, launch.gpu->multiprocessors * BLOCKS_PER_SM);
 	return aq_with_monoid(batch, [&](auto monoid) {
-		return aq_start(launch, combine_kernel<decltype(monoid), Shape>, blocks, THREADS, 0,
-				batch, sink, plan);
+		const auto kernel = combine_kernel<decltype(monoid), Shape>;
+
+		if (std::is_same_v<Shape, regional>)
+			return aq_start(launch, kernel, blocks, THREADS, 0, batch, sink, plan);
+		return aq_start_early(launch, kernel, blocks, THREADS, 0, batch, sink, plan);
 	});
 }
 
 cudaError_t aq_combine_launch(const aq_launch &launch, const aq_batch &batch, const aq_table &table,
-			      const aq_pass &pass)
+			      u32 region_shift)
 {
 	const aq_tuning &tuning = *launch.gpu->tuning;
-	const bool paired = launch.gpu->sm90 && aq_encoding_of(batch).kind == AQ_FADD &&
-			    table.size == 2;
-	const bool swaps = !table.native && !paired;
-	const aq_sink sink = { table, aq_target_table(batch), paired };
-	const bool crowded = swaps || (batch.keys > 1 << small_cache::CACHE_BITS &&
-				       batch.keys <= 1 << large_cache::CACHE_BITS);
+	const aq_monoid_kind monoid = aq_encoding_of(batch).kind;
+	const aq_sink sink = aq_sink_of(*launch.gpu, batch, table);
+	const bool crowded = (sink.kind == AQ_SINK_SWAPS && monoid != AQ_MAX) ||
+			     (batch.keys > 1 << small_cache::CACHE_BITS &&
+			      batch.keys <= 1 << large_cache::CACHE_BITS);
 
-	if (pass.region_shift && table.native)
-		return combine<regional>(launch, batch, sink, pass);
-	if ((pass.region_shift && paired) ||
+	if (region_shift && table.native)
+		return combine<regional>(launch, batch, sink, region_shift);
+	if ((!crowded && batch.keys * table.unit >= launch.gpu->l2_bytes * 2) ||
 	    batch.items <=
 		    (crowded ? tuning.small_cache_max_crowded : tuning.small_cache_max_items))
-		return combine<small_cache>(launch, batch, sink, pass);
-	return combine<large_cache>(launch, batch, sink, pass);
+		return combine<small_cache>(launch, batch, sink, region_shift);
+	return combine<large_cache>(launch, batch, sink, region_shift);
 }
 
 static cudaError_t combine_launch(const aq_launch &launch, const aq_batch &batch)

@@ -35,14 +35,16 @@ AQ_DEVICE T atomic(const aq_batch &batch, T *element, T v, T w)
 
 template <class T>
 static __global__
-__launch_bounds__(THREADS) void direct_kernel(const __grid_constant__ aq_batch batch)
+__launch_bounds__(THREADS) void direct_kernel(const __grid_constant__ aq_batch batch,
+					      const u32 *skip)
 {
 	const u32 first = blockIdx.x * THREADS * ITEMS + threadIdx.x;
-	const aq_array &olds = batch.scatter.old;
 	aq_bad_indices bad;
 	u32 key[ITEMS];
 	T v[ITEMS], w[ITEMS];
 
+	if (aq_skipped(skip))
+		return;
 	aq_load_operands<THREADS>(batch, 0, first, v);
 	aq_load_operands<THREADS>(batch, 1, first, w);
 	aq_load_keys<THREADS>(batch, first, key);
@@ -52,20 +54,16 @@ __launch_bounds__(THREADS) void direct_kernel(const __grid_constant__ aq_batch b
 			v[n] = atomic(batch, aq_global<T>(aq_key_address(batch, key[n])), v[n],
 				      w[n]);
 	}
-#pragma unroll
-	for (u32 n = 0; n < ITEMS; n++) {
-		if (key[n] < AQ_MAX_KEYS && olds.address)
-			__stcs(aq_global<T>(aq_item_address(batch, olds, first + n * THREADS)),
-			       v[n]);
-	}
+	aq_store_olds<THREADS>(batch, first, key, v);
 	aq_skip_bad_keys<THREADS>(batch, first, key, bad);
 	aq_report_bad(batch.report, bad);
 }
 
 static cudaError_t direct_launch(const aq_launch &launch, const aq_batch &batch)
 {
-	return aq_start(launch, batch.size == 8 ? direct_kernel<u64> : direct_kernel<u32>,
-			aq_div_up(batch.items, THREADS * ITEMS), THREADS, 0, batch);
+	return aq_start_early(launch, batch.size == 8 ? direct_kernel<u64> : direct_kernel<u32>,
+			      aq_div_up(batch.items, THREADS * ITEMS), THREADS, 0, batch,
+			      launch.skip);
 }
 
 const aq_kernels aq_direct_kernels = { .launch = direct_launch };

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * Exact sums: sort by row, then one thread for each element totals its run in
+ * Exact sums of f64: sort by row, then one thread for each element totals its run in
  * core's accumulator, and rounds once. That rules out batches.
  *
  * Long runs are summed beforehand, in parallel, as a tree: a node on level n
@@ -10,6 +10,7 @@
 #include "core/exact.h"
 #include "sort.cuh"
 
+constexpr u32 TYPE = ATOMICQ_F64;
 constexpr u32 THREADS = AQ_RUN_THREADS;
 constexpr u32 TILE = 2048;
 constexpr u32 FAN_BITS = 6;
@@ -30,7 +31,6 @@ AQ_FN u32 node_span(u32 level)
 	return 1U << level * FAN_BITS;
 }
 
-template <u32 TYPE>
 struct summer {
 	const aq_batch &batch;
 	const aq_sorted &sorted;
@@ -58,13 +58,10 @@ struct summer {
 		if (!level) {
 			const u32 payload = sorted.payload[place];
 
-			if (sorted.carried)
-				aq_exact_add(sum, TYPE, payload);
-			else
-				aq_exact_add(sum, TYPE,
-					     batch.term == AQ_TERM_OPERAND ?
-						     aq_operand<u64>(batch, 0, payload, column) :
-						     aq_term_at(batch, payload, column));
+			aq_exact_add(sum, TYPE,
+				     batch.term == AQ_TERM_OPERAND ?
+					     aq_operand<u64>(batch, 0, payload, column) :
+					     aq_term_at(batch, payload, column));
 			return;
 		}
 
@@ -78,7 +75,6 @@ struct summer {
 	}
 };
 
-template <u32 TYPE>
 static __global__
 __launch_bounds__(THREADS) void sum_nodes_kernel(const __grid_constant__ aq_batch batch,
 						 const aq_sorted sorted,
@@ -86,7 +82,7 @@ __launch_bounds__(THREADS) void sum_nodes_kernel(const __grid_constant__ aq_batc
 {
 	const u64 thread = (u64)blockIdx.x * THREADS + threadIdx.x;
 	const u32 row = batch.scatter.row, number = thread / row;
-	const summer<TYPE> summer = { batch, sorted, tree, (u32)(thread % row) };
+	const summer summer = { batch, sorted, tree, (u32)(thread % row) };
 
 	if (number >= batch.items / node_span(level))
 		return;
@@ -106,7 +102,6 @@ __launch_bounds__(THREADS) void sum_nodes_kernel(const __grid_constant__ aq_batc
 	words[aq_exact_limbs(TYPE)] = sum.flags;
 }
 
-template <u32 TYPE>
 static __global__ __launch_bounds__(THREADS) void sum_runs_kernel(
 	const __grid_constant__ aq_batch batch, const aq_sorted sorted,
 	const __grid_constant__ tree tree, const aq_tiling tiling)
@@ -116,7 +111,7 @@ static __global__ __launch_bounds__(THREADS) void sum_runs_kernel(
 	const u32 runs = aq_find_runs<TILE>(batch, sorted, base, span, false, starts).all;
 	const u32 column = (blockIdx.x % tiling.groups << tiling.column_bits) +
 			   (threadIdx.x & ((1 << tiling.column_bits) - 1));
-	const summer<TYPE> summer = { batch, sorted, tree, column };
+	const summer summer = { batch, sorted, tree, column };
 	u32 run = threadIdx.x >> tiling.column_bits;
 	aq_exact sum;
 
@@ -151,54 +146,41 @@ static u64 nr_nodes(const aq_batch &batch, u32 level)
 	return batch.items / node_span(level) * batch.scatter.row;
 }
 
-static tree lay_out(aq_arena &arena, const aq_tuning &tuning, const aq_batch &batch)
+static tree lay_out(aq_arena &arena, const aq_batch &batch)
 {
 	tree tree = {};
 
-	arena.take<u8>(aq_sort_scratch(tuning, batch));
+	arena.take<u8>(aq_sort_scratch(batch));
 	for (u32 level = 1; level <= MAX_LEVEL; level++)
 		tree.sums[level] = arena.take<s64>(nr_nodes(batch, level) * node_words(batch.type));
 	return tree;
 }
 
-template <u32 TYPE>
-static cudaError_t sum(const aq_launch &launch, const aq_batch &batch)
+static cudaError_t exact_launch(const aq_launch &launch, const aq_batch &batch)
 {
 	aq_arena arena = { aq_address(launch.scratch) };
-	const tree tree = lay_out(arena, *launch.gpu->tuning, batch);
+	const tree tree = lay_out(arena, batch);
 	const aq_tiling tiling = aq_tiling_of(batch);
 	const u32 tiles = aq_div_up(batch.items, TILE >> tiling.column_bits);
 	aq_sorted sorted;
-	cudaError_t err = aq_sort(launch, batch, &sorted);
+	cudaError_t err = batch.type == TYPE ? aq_sort(launch, batch, &sorted) :
+					       cudaErrorInvalidValue;
 
 	for (u32 level = 1; !err && level <= MAX_LEVEL && nr_nodes(batch, level); level++)
-		err = aq_start(launch, sum_nodes_kernel<TYPE>,
-			       aq_div_up(nr_nodes(batch, level), THREADS), THREADS, 0, batch,
-			       sorted, tree, level);
+		err = aq_start(launch, sum_nodes_kernel, aq_div_up(nr_nodes(batch, level), THREADS),
+			       THREADS, 0, batch, sorted, tree, level);
 	if (!err)
-		err = aq_start(launch, sum_runs_kernel<TYPE>, tiles * tiling.groups, THREADS, 0,
-			       batch, sorted, tree, tiling);
+		err = aq_start(launch, sum_runs_kernel, tiles * tiling.groups, THREADS, 0, batch,
+			       sorted, tree, tiling);
 	return err;
 }
 
-static size_t exact_scratch(const aq_tuning &tuning, const aq_batch &batch)
+static size_t exact_scratch(const aq_gpu &gpu, const aq_batch &batch)
 {
 	aq_arena arena = {};
 
-	lay_out(arena, tuning, batch);
+	lay_out(arena, batch);
 	return arena.next;
-}
-
-#define SUM_AS(id, ...)    \
-	case ATOMICQ_##id: \
-		return sum<ATOMICQ_##id>(launch, batch);
-
-static cudaError_t exact_launch(const aq_launch &launch, const aq_batch &batch)
-{
-	switch (batch.type) {
-		AQ_FLOAT_TYPES(SUM_AS)
-	}
-	return cudaErrorInvalidValue;
 }
 
 const aq_kernels aq_exact_kernels = { .scratch = exact_scratch, .launch = exact_launch };

@@ -4,25 +4,9 @@
  * in shared memory, and makes one global atomic for each key. An item's old value
  * is what that returned, plus what had reached the total before the item did.
  */
-#include "items.cuh"
+#include "tile_keys.cuh"
 
-constexpr u32 THREADS = 512;
-constexpr u32 ITEMS = 4;
-constexpr u32 ENTRY_BITS = 12;
-constexpr u32 ENTRIES = 1 << ENTRY_BITS;
-constexpr u32 MADE = 1U << 31;
-
-static_assert(ENTRIES > THREADS * ITEMS, "a search for a free entry must end");
-
-/* Finds or makes @key's entry, and adds MADE for the one caller that made it. */
-static __device__ __noinline__ u32 find_entry(u32 *tags, u32 key)
-{
-	u32 entry = aq_hash(key, ENTRY_BITS), owner;
-
-	while ((owner = atomicCAS(&tags[entry], AQ_NO_KEY, key)) != AQ_NO_KEY && owner != key)
-		entry = (entry + 1) % ENTRIES;
-	return owner == key ? entry : entry + MADE;
-}
+constexpr u32 THREADS = AQ_TILE_THREADS, ITEMS = AQ_TILE_ITEMS, ENTRIES = AQ_TILE_ENTRIES;
 
 AQ_DEVICE u32 fetch_add_shared(u32 *totals, u32 entry, u32 value)
 {
@@ -66,16 +50,15 @@ __launch_bounds__(THREADS) void fetch_add_kernel(const __grid_constant__ aq_batc
 	}
 	aq_load_terms<THREADS>(batch, first, value);
 	aq_load_keys<THREADS>(batch, first, key);
-	/* nvcc 13.0 has hung on this kernel with these two last, and find_entry() inline. */
 	aq_skip_bad_keys<THREADS>(batch, first, key, bad);
 	aq_report_bad(batch.report, bad);
 	__syncthreads();
 #pragma unroll
 	for (u32 n = 0; n < ITEMS; n++) {
-		const u32 found = key[n] < AQ_MAX_KEYS ? find_entry(tags, key[n]) : ENTRIES;
+		const u32 found = key[n] < AQ_MAX_KEYS ? aq_find_entry(tags, key[n]) : ENTRIES;
 
-		made[n] = found & MADE;
-		entry[n] = found & ~MADE;
+		made[n] = found & AQ_ENTRY_MADE;
+		entry[n] = found & ~AQ_ENTRY_MADE;
 		value[n] = fetch_add_shared(
 			totals, entry[n], batch.term == AQ_TERM_NEGATED ? 0 - value[n] : value[n]);
 	}
@@ -95,10 +78,9 @@ __launch_bounds__(THREADS) void fetch_add_kernel(const __grid_constant__ aq_batc
 #pragma unroll
 	for (u32 n = 0; n < ITEMS; n++) {
 		if (key[n] < AQ_MAX_KEYS)
-			__stcs(aq_global<T>(aq_item_address(batch, batch.scatter.old,
-							    first + n * THREADS)),
-			       totals[entry[n]] + value[n]);
+			value[n] += totals[entry[n]];
 	}
+	aq_store_olds<THREADS>(batch, first, key, value);
 }
 
 static cudaError_t fetch_add_launch(const aq_launch &launch, const aq_batch &batch)

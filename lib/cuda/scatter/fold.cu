@@ -457,4 +457,4 @@ static cudaError_t fold_launch(const aq_launch &launch, const aq_batch &batch)
 				 start_fold<u32>(launch, batch, sorted);
 }
 
-const aq_kernels aq_fold_kernels = { .scratch = aq_sort_scratch, .launch = fold_launch };
+const aq_kernels aq_fold_kernels = { .scratch = aq_scratch_of_sort_alone, .launch = fold_launch };

@@ -101,6 +101,56 @@ AQ_DEVICE T aq_operand(const aq_batch &batch, u32 which, u32 i, u32 column)
 	return aq_load<T>(aq_operand_row(batch, which, i) + column * array.step, batch.size);
 }
 
+template <class Index, u32 N>
+AQ_DEVICE void aq_unchecked_sources_as(const aq_scatter &scatter, const u32 (&i)[N], u64 (&row)[N])
+{
+#pragma unroll
+	for (u32 n = 0; n < N; n++)
+		row[n] = *aq_global<Index>(aq_element(scatter.source, i[n], 0));
+}
+
+AQ_DEVICE_CALL u64 aq_unchecked_source(const aq_scatter &scatter, u32 i)
+{
+	return aq_index_at(&scatter.source, scatter.source_type, i);
+}
+
+template <u32 N>
+AQ_DEVICE void aq_unchecked_sources(const aq_scatter &scatter, const u32 (&i)[N], u64 (&row)[N])
+{
+	if (aq_index_size(scatter.source_type) == 8) {
+		aq_unchecked_sources_as<u64>(scatter, i, row);
+	} else if (scatter.source_type == ATOMICQ_INDEX_I32) {
+		aq_unchecked_sources_as<s32>(scatter, i, row);
+	} else if (scatter.source_type == ATOMICQ_INDEX_U32) {
+		aq_unchecked_sources_as<u32>(scatter, i, row);
+	} else {
+#pragma unroll
+		for (u32 n = 0; n < N; n++)
+			row[n] = aq_unchecked_source(scatter, i[n]);
+	}
+}
+
+/* As aq_operand_row(). */
+template <u32 N>
+AQ_DEVICE void aq_load_operand_rows(const aq_batch &batch, u32 which, const u32 (&i)[N],
+				    u64 (&row)[N])
+{
+	const aq_array &array = batch.scatter.operand[which];
+
+#pragma unroll
+	for (u32 n = 0; n < N; n++)
+		row[n] = i[n];
+	if (aq_has_source(batch, which)) {
+		aq_unchecked_sources(batch.scatter, i, row);
+#pragma unroll
+		for (u32 n = 0; n < N; n++)
+			row[n] = row[n] < batch.scatter.source_rows ? row[n] : 0;
+	}
+#pragma unroll
+	for (u32 n = 0; n < N; n++)
+		row[n] = array.address + row[n] * array.stride;
+}
+
 AQ_DEVICE_CALL u32 aq_item_key(const aq_batch &batch, u32 item)
 {
 	const u32 i = item / batch.columns;
@@ -142,9 +192,84 @@ AQ_DEVICE void aq_stream(const aq_batch &batch, const aq_array &array, u32 first
 	}
 }
 
-AQ_DEVICE_CALL u64 aq_item_operand(const aq_batch &batch, u32 which, u32 item)
+/* The position that an item belongs to. */
+AQ_DEVICE u32 aq_item_position(const aq_batch &batch, u32 item)
 {
-	return aq_operand<u64>(batch, which, item / batch.columns, item % batch.columns);
+	return __umulhi(2 * item, batch.reciprocal) >> batch.reciprocal_shift;
+}
+
+/* The rarer ways to load a thread's items take this many at a time, and return them in registers. */
+constexpr u32 AQ_FEW = 4;
+
+template <class T>
+struct aq_few {
+	T of[AQ_FEW];
+};
+
+AQ_DEVICE void aq_find_few(const aq_batch &batch, u32 first, u32 step, u32 (&i)[AQ_FEW],
+			   u32 (&column)[AQ_FEW])
+{
+#pragma unroll
+	for (u32 n = 0; n < AQ_FEW; n++) {
+		const u32 item = min(first + n * step, batch.items - 1);
+
+		i[n] = aq_item_position(batch, item);
+		column[n] = item - i[n] * batch.columns;
+	}
+}
+
+template <class Stored, class T, u32 N>
+AQ_DEVICE void aq_gather_as(const u64 (&address)[N], T (&value)[N])
+{
+#pragma unroll
+	for (u32 n = 0; n < N; n++)
+		value[n] = *aq_global<Stored>(address[n]);
+}
+
+template <class T, u32 N>
+AQ_DEVICE void aq_gather(const u64 (&address)[N], u32 size, T (&value)[N])
+{
+	if (sizeof(T) == 8 || size == 4)
+		aq_gather_as<T>(address, value);
+	else if (size == 2)
+		aq_gather_as<u16>(address, value);
+	else
+		aq_gather_as<u8>(address, value);
+}
+
+template <class T>
+AQ_DEVICE_CALL aq_few<T> aq_few_operands(const aq_batch &batch, u32 which, u32 first, u32 step)
+{
+	const aq_array &array = batch.scatter.operand[which];
+	u32 i[AQ_FEW], column[AQ_FEW];
+	u64 address[AQ_FEW];
+	aq_few<T> few;
+
+	for (T &each : few.of)
+		each = aq_constant<T>(batch, which);
+	if (!array.address)
+		return few;
+	aq_find_few(batch, first, step, i, column);
+	aq_load_operand_rows(batch, which, i, address);
+#pragma unroll
+	for (u32 n = 0; n < AQ_FEW; n++)
+		address[n] += column[n] * array.step;
+	aq_gather(address, batch.size, few.of);
+	return few;
+}
+
+/* Fills @out from what @load(first item) returns. */
+template <u32 STEP, class T, u32 N, class Load>
+AQ_DEVICE void aq_load_by_few(u32 first, T (&out)[N], Load load)
+{
+#pragma unroll
+	for (u32 base = 0; base < N; base += AQ_FEW) {
+		const aq_few<T> few = load(first + base * STEP);
+
+#pragma unroll
+		for (u32 n = base; n < N && n < base + AQ_FEW; n++)
+			out[n] = few.of[n - base];
+	}
 }
 
 /* T is u64 for elements of 8 bytes, and u32 for narrower ones. */
@@ -162,10 +287,9 @@ AQ_DEVICE void aq_load_operands(const aq_batch &batch, u32 which, u32 first, T (
 		for (u32 n = 0; n < N; n++)
 			value[n] = aq_constant<T>(batch, which);
 	} else if ((batch.columns > 1 && !tight) || aq_has_source(batch, which)) {
-#pragma unroll
-		for (u32 n = 0; n < N; n++)
-			value[n] = aq_item_operand(batch, which,
-						   min(first + n * STEP, batch.items - 1));
+		aq_load_by_few<STEP>(first, value, [&](u32 item) {
+			return aq_few_operands<T>(batch, which, item, STEP);
+		});
 	} else if (sizeof(T) == 8 || batch.size == 4) {
 		aq_stream<T, STEP>(batch, array, first, value);
 	} else if (batch.size == 2) {
@@ -180,11 +304,8 @@ AQ_DEVICE void aq_load_operands(const aq_batch &batch, u32 which, u32 first, T (
 		return aq_native_float<ATOMICQ_##id, true>(v, w);
 
 /* aq_op_term(), with the GPU's own float products. */
-AQ_DEVICE_CALL u64 aq_term_at(const aq_batch &batch, u32 i, u32 column)
+AQ_DEVICE_CALL u64 aq_term_of(const aq_batch &batch, u64 v, u64 w)
 {
-	const u64 v = aq_operand<u64>(batch, 0, i, column),
-		  w = aq_operand<u64>(batch, 1, i, column);
-
 	if (batch.op == ATOMICQ_OP_MAD) {
 		switch (batch.type) {
 			AQ_FLOAT_TYPES(AQ_PRODUCT_AS)
@@ -193,10 +314,22 @@ AQ_DEVICE_CALL u64 aq_term_at(const aq_batch &batch, u32 i, u32 column)
 	return aq_op_term(batch.op, batch.type, v, w);
 }
 
-/* The position that an item belongs to. */
-AQ_DEVICE u32 aq_item_position(const aq_batch &batch, u32 item)
+AQ_DEVICE_CALL u64 aq_term_at(const aq_batch &batch, u32 i, u32 column)
 {
-	return __umulhi(2 * item, batch.reciprocal) >> batch.reciprocal_shift;
+	return aq_term_of(batch, aq_operand<u64>(batch, 0, i, column),
+			  aq_operand<u64>(batch, 1, i, column));
+}
+
+template <class T>
+AQ_DEVICE_CALL aq_few<T> aq_few_terms(const aq_batch &batch, u32 first, u32 step)
+{
+	const aq_few<T> w = aq_few_operands<T>(batch, 1, first, step);
+	aq_few<T> few = aq_few_operands<T>(batch, 0, first, step);
+
+#pragma unroll
+	for (u32 n = 0; n < AQ_FEW; n++)
+		few.of[n] = aq_term_of(batch, few.of[n], w.of[n]);
+	return few;
 }
 
 /* For an op that combines. Negating would wait for the loads, so it is left to the caller. */
@@ -205,13 +338,8 @@ AQ_DEVICE void aq_load_terms(const aq_batch &batch, u32 first, T (&value)[N])
 {
 	if (batch.term != AQ_TERM_OTHER)
 		return aq_load_operands<STEP>(batch, 0, first, value);
-#pragma unroll
-	for (u32 n = 0; n < N; n++) {
-		const u32 item = min(first + n * STEP, batch.items - 1);
-		const u32 i = aq_item_position(batch, item);
-
-		value[n] = aq_term_at(batch, i, item - i * batch.columns);
-	}
+	aq_load_by_few<STEP>(first, value,
+			     [&](u32 item) { return aq_few_terms<T>(batch, item, STEP); });
 }
 
 template <class Index, u32 STEP, u32 N>
@@ -250,6 +378,21 @@ AQ_DEVICE void aq_load_row_keys(const aq_batch &batch, u32 first, u32 (&key)[N])
 	}
 }
 
+/* AQ_BAD_KEY for each item whose source is bad, and else 0. */
+AQ_DEVICE_CALL aq_few<u32> aq_check_few_sources(const aq_batch &batch, u32 first, u32 step)
+{
+	u32 i[AQ_FEW], column[AQ_FEW];
+	u64 row[AQ_FEW];
+	aq_few<u32> few;
+
+	aq_find_few(batch, first, step, i, column);
+	aq_unchecked_sources(batch.scatter, i, row);
+#pragma unroll
+	for (u32 n = 0; n < AQ_FEW; n++)
+		few.of[n] = row[n] < batch.scatter.source_rows ? 0 : AQ_BAD_KEY;
+	return few;
+}
+
 /* This waits for its loads, so load the operands first. */
 template <u32 STEP, u32 N>
 AQ_DEVICE void aq_load_keys(const aq_batch &batch, u32 first, u32 (&key)[N])
@@ -273,7 +416,37 @@ AQ_DEVICE void aq_load_keys(const aq_batch &batch, u32 first, u32 (&key)[N])
 #pragma unroll
 		for (u32 n = 0; n < N; n++)
 			key[n] = aq_item_key(batch, first + n * STEP);
+		return;
 	}
+	if (batch.scatter.source.address) {
+		u32 bad[N];
+
+		aq_load_by_few<STEP>(first, bad, [&](u32 item) {
+			return aq_check_few_sources(batch, item, STEP);
+		});
+#pragma unroll
+		for (u32 n = 0; n < N; n++)
+			key[n] = max(key[n], bad[n]);
+	}
+}
+
+template <class Stored, u32 N>
+AQ_DEVICE void aq_load_elements_as(const aq_batch &batch, const u32 (&key)[N], u32 (&bits)[N])
+{
+#pragma unroll
+	for (u32 n = 0; n < N; n++)
+		bits[n] = key[n] < batch.keys ? *aq_global<Stored>(aq_key_address(batch, key[n])) :
+						0;
+}
+
+/* They have 2 or 4 bytes. What is not one of the batch's keys gets 0. */
+template <u32 N>
+AQ_DEVICE void aq_load_elements(const aq_batch &batch, const u32 (&key)[N], u32 (&bits)[N])
+{
+	if (batch.size == 4)
+		aq_load_elements_as<u32>(batch, key, bits);
+	else
+		aq_load_elements_as<u16>(batch, key, bits);
 }
 
 /* Counts the indices that are out of range, and gives their items an old value of 0. */
@@ -297,6 +470,20 @@ AQ_DEVICE void aq_skip_bad_keys(const aq_batch &batch, u32 first, const u32 (&ke
 	}
 }
 
+/* If they are wanted. aq_skip_bad_keys() stores those of bad indices. */
+template <u32 STEP, class T, u32 N>
+AQ_DEVICE void aq_store_olds(const aq_batch &batch, u32 first, const u32 (&key)[N],
+			     const T (&old)[N])
+{
+#pragma unroll
+	for (u32 n = 0; n < N; n++) {
+		if (key[n] < AQ_MAX_KEYS && batch.scatter.old.address)
+			__stcs(aq_global<T>(
+				       aq_item_address(batch, batch.scatter.old, first + n * STEP)),
+			       old[n]);
+	}
+}
+
 AQ_DEVICE u32 aq_lane()
 {
 	return threadIdx.x % AQ_WARP;
@@ -305,6 +492,17 @@ AQ_DEVICE u32 aq_lane()
 AQ_DEVICE u32 aq_thread()
 {
 	return blockIdx.x * blockDim.x + threadIdx.x;
+}
+
+AQ_DEVICE u32 aq_warp_max(u32 value)
+{
+#if __CUDA_ARCH__ >= 800
+	return __reduce_max_sync(AQ_ALL_LANES, value);
+#else
+	for (u32 distance = AQ_WARP / 2; distance; distance /= 2)
+		value = max(value, __shfl_xor_sync(AQ_ALL_LANES, value, distance));
+	return value;
+#endif
 }
 
 /* The top @bits bits of a product with the golden ratio, which keeps neighbours apart. */

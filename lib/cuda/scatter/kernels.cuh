@@ -8,7 +8,7 @@
 
 struct aq_kernels {
 	/* Optional: the bytes that @launch needs. */
-	size_t (*scratch)(const aq_tuning &tuning, const aq_batch &batch);
+	size_t (*scratch)(const aq_gpu &gpu, const aq_batch &batch);
 	cudaError_t (*launch)(const aq_launch &launch, const aq_batch &batch);
 };
 

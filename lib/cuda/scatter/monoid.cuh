@@ -222,4 +222,30 @@ static cudaError_t aq_with_monoid(const aq_batch &batch, Visit visit)
 				 aq_with_monoid_on<u32>(batch, visit);
 }
 
+/* The same for a batch of which aq_batch_is_sum_or_pick() holds. */
+template <class Visit>
+static cudaError_t aq_with_sum_or_max(const aq_batch &batch, Visit visit)
+{
+	const aq_monoid_kind kind = aq_encoding_of(batch).kind;
+
+	if (kind == AQ_ADD)
+		return visit(aq_monoid<AQ_ADD, u32>());
+	if (kind == AQ_FADD)
+		return visit(aq_monoid<AQ_FADD, u32>());
+	return kind == AQ_MAX ? visit(aq_monoid<AQ_MAX, u32>()) : cudaErrorInvalidValue;
+}
+
+template <class M, u32 ITEMS, class T>
+AQ_DEVICE void aq_encode_terms(const aq_batch &batch, const aq_table &target, T (&value)[ITEMS])
+{
+	if ((M::kind == AQ_ADD || M::kind == AQ_FADD) && batch.term == AQ_TERM_NEGATED) {
+#pragma unroll
+		for (u32 n = 0; n < ITEMS; n++)
+			value[n] = M::is_float ? value[n] ^ (T)target.sign : 0 - value[n];
+	}
+#pragma unroll
+	for (u32 n = 0; n < ITEMS; n++)
+		value[n] = M::encode(target, value[n]);
+}
+
 #endif /* AQ_CUDA_SCATTER_MONOID_CUH */

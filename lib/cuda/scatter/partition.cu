@@ -256,7 +256,7 @@ static aq_batch moved_batch(const aq_batch &batch, const layout &layout)
 }
 
 template <class T>
-static cudaError_t partition(const aq_launch &launch, const aq_batch &batch)
+static cudaError_t partition(aq_launch launch, const aq_batch &batch)
 {
 	aq_arena arena = { aq_address(launch.scratch) };
 	const layout layout = lay_out(arena, *launch.gpu->tuning, batch);
@@ -265,8 +265,9 @@ static cudaError_t partition(const aq_launch &launch, const aq_batch &batch)
 	cudaError_t err;
 
 	err = aq_start(launch, sample_kernel, 1, THREADS, 0, batch, layout.regions);
+	launch.skip = &layout.regions->spread;
 	if (!err)
-		err = aq_combine_launch(launch, batch, table, { &layout.regions->spread });
+		err = aq_combine_launch(launch, batch, table);
 	if (!err)
 		err = aq_start(launch, count_kernel, blocks, THREADS, 0, batch, layout);
 	if (!err)
@@ -274,17 +275,17 @@ static cudaError_t partition(const aq_launch &launch, const aq_batch &batch)
 			       batch, layout);
 	if (!err)
 		err = aq_start(launch, pad_kernel, REGIONS, THREADS, 0, layout);
+	launch.skip = &layout.regions->local;
 	if (!err)
-		err = aq_combine_launch(launch, moved_batch(batch, layout), table,
-					{ &layout.regions->local, layout.shift });
+		err = aq_combine_launch(launch, moved_batch(batch, layout), table, layout.shift);
 	return err;
 }
 
-static size_t partition_scratch(const aq_tuning &tuning, const aq_batch &batch)
+static size_t partition_scratch(const aq_gpu &gpu, const aq_batch &batch)
 {
 	aq_arena arena = {};
 
-	lay_out(arena, tuning, batch);
+	lay_out(arena, *gpu.tuning, batch);
 	return arena.next;
 }
 

@@ -93,4 +93,5 @@ static cudaError_t row_fold_launch(const aq_launch &launch, const aq_batch &batc
 	return err;
 }
 
-const aq_kernels aq_row_fold_kernels = { .scratch = aq_sort_scratch, .launch = row_fold_launch };
+const aq_kernels aq_row_fold_kernels = { .scratch = aq_scratch_of_sort_alone,
+					 .launch = row_fold_launch };

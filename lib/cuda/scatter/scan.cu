@@ -83,23 +83,22 @@ static cudaError_t scan_runs(const aq_batch &batch, const u32 *keys, scan_buffer
 						   batch.items, cuda::std::equal_to<>(), stream);
 }
 
-static cudaError_t lay_out(aq_arena &arena, const aq_tuning &tuning, const aq_batch &batch,
-			   scan_buffers &buffers)
+static cudaError_t lay_out(aq_arena &arena, const aq_batch &batch, scan_buffers &buffers)
 {
 	const cudaError_t err = scan_runs(batch, NULL, buffers, NULL);
 
-	arena.take<u8>(aq_sort_scratch(tuning, batch));
+	arena.take<u8>(aq_sort_scratch(batch));
 	buffers.values = arena.take<u64>(batch.items);
 	buffers.temp = arena.take<u8>(buffers.temp_size);
 	return err;
 }
 
-static size_t scan_scratch(const aq_tuning &tuning, const aq_batch &batch)
+static size_t scan_scratch(const aq_gpu &gpu, const aq_batch &batch)
 {
 	aq_arena arena = {};
 	scan_buffers buffers = {};
 
-	lay_out(arena, tuning, batch, buffers);
+	lay_out(arena, batch, buffers);
 	return arena.next;
 }
 
@@ -109,7 +108,7 @@ static cudaError_t scan_launch(const aq_launch &launch, const aq_batch &batch)
 	aq_arena arena = { aq_address(launch.scratch) };
 	scan_buffers buffers = {};
 	aq_sorted sorted = {};
-	cudaError_t err = lay_out(arena, *launch.gpu->tuning, batch, buffers);
+	cudaError_t err = lay_out(arena, batch, buffers);
 
 	if (!err)
 		err = aq_sort(launch, batch, &sorted);

@@ -9,25 +9,31 @@
 constexpr u32 THREADS = 256;
 
 template <class T>
-static __global__ void clear_kernel(T *shadow, u32 keys, T identity)
+static __global__ void clear_kernel(T *shadow, u32 keys, T identity, const u32 *skip)
 {
-	if (aq_thread() < keys)
-		shadow[aq_thread()] = identity;
+	if (aq_skipped(skip))
+		return;
+	for (u32 key = aq_thread(); key < keys; key += gridDim.x * THREADS)
+		shadow[key] = identity;
 }
 
 template <class M>
-static __global__ void merge_kernel(const typename M::T *shadow, u32 keys, const aq_table target)
+static __global__ void merge_kernel(const typename M::T *shadow, u32 keys, const aq_table target,
+				    const u32 *skip)
 {
-	typedef typename M::T T;
-	const u32 key = aq_thread();
-	const u64 address = target.base + key * target.unit;
+	if (aq_skipped(skip))
+		return;
+	for (u32 key = aq_thread(); key < keys; key += gridDim.x * THREADS) {
+		const u64 address = target.base + key * target.unit;
 
-	if (key < keys && shadow[key] != M::identity)
-		aq_store(address, target.size,
-			 M::apply(target, aq_load<T>(address, target.size), shadow[key]));
+		if (shadow[key] != M::identity)
+			aq_store(address, target.size,
+				 M::apply(target, aq_load<typename M::T>(address, target.size),
+					  shadow[key]));
+	}
 }
 
-static size_t shadow_scratch(const aq_tuning &tuning, const aq_batch &batch)
+static size_t shadow_scratch(const aq_gpu &gpu, const aq_batch &batch)
 {
 	return (size_t)batch.keys * max(batch.size, 4U);
 }
@@ -41,16 +47,17 @@ static cudaError_t shadow_launch(const aq_launch &launch, const aq_batch &batch)
 		const aq_table table = aq_plain_table(aq_address(shadow), sizeof(T),
 						      aq_address(shadow + batch.keys),
 						      M::wide ? ATOMICQ_U64 : ATOMICQ_U32);
-		const u32 blocks = aq_div_up(batch.keys, THREADS);
+		const u32 blocks =
+			min(aq_div_up(batch.keys, THREADS), launch.gpu->multiprocessors * 16);
 		cudaError_t err;
 
-		err = aq_start(launch, clear_kernel<T>, blocks, THREADS, 0, shadow, batch.keys,
-			       M::identity);
+		err = aq_start_early(launch, clear_kernel<T>, blocks, THREADS, 0, shadow,
+				     batch.keys, M::identity, launch.skip);
 		if (!err)
 			err = aq_combine_launch(launch, batch, table);
 		if (!err)
-			err = aq_start(launch, merge_kernel<M>, blocks, THREADS, 0, shadow,
-				       batch.keys, aq_target_table(batch));
+			err = aq_start_early(launch, merge_kernel<M>, blocks, THREADS, 0, shadow,
+					     batch.keys, aq_target_table(batch), launch.skip);
 		return err;
 	});
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * A stable sort of a batch by row, and how kernels walk the result. A run is
- * all the places that hold one key. Runs of AQ_BAD_KEY and AQ_NO_KEY come last.
+ * all the places that hold one key. AQ_BAD_KEY and AQ_NO_KEY come last, mixed.
  */
 #ifndef AQ_CUDA_SCATTER_SORT_CUH
 #define AQ_CUDA_SCATTER_SORT_CUH
@@ -15,13 +15,13 @@ struct aq_sorted {
 	bool carried;
 };
 
-/* The same arrays, while they are being sorted. */
-struct aq_pairs {
-	u32 *keys;
-	u32 *payload;
-};
+size_t aq_sort_scratch(const aq_batch &batch);
 
-size_t aq_sort_scratch(const aq_tuning &tuning, const aq_batch &batch);
+/* For a strategy that needs no more than that. */
+static inline size_t aq_scratch_of_sort_alone(const aq_gpu &gpu, const aq_batch &batch)
+{
+	return aq_sort_scratch(batch);
+}
 
 /* Uses the start of the scratch. Reports bad indices, and zeroes their old values. */
 cudaError_t aq_sort(const aq_launch &launch, const aq_batch &batch, aq_sorted *sorted);

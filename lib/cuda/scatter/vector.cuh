@@ -44,7 +44,7 @@ AQ_DEVICE uint4 aq_addend(const aq_vectors &vectors, uint4 v)
 	return { v.x ^ vectors.flip, v.y ^ vectors.flip, v.z ^ vectors.flip, v.w ^ vectors.flip };
 }
 
-/* The instance of a kernel template for one of AQ_ON_VECTORS. Launching NULL fails. */
+/* The instance of a kernel template for one of AQ_ON_NARROW_FLOATS. Launching NULL fails. */
 #define AQ_VECTOR_KERNEL(kernel, type)                   \
 	((type) == ATOMICQ_F16	? kernel<ATOMICQ_F16> :  \
 	 (type) == ATOMICQ_BF16 ? kernel<ATOMICQ_BF16> : \

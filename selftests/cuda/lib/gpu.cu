@@ -144,6 +144,22 @@ void *gpu_context_create(void)
 	return context;
 }
 
+void *gpu_small_context_create(void)
+{
+	CUdevResource all, some;
+	CUdevResourceDesc description;
+	unsigned int parts = 1;
+	CUgreenCtx green;
+	CUcontext context;
+
+	DRIVER(cuDeviceGetDevResource, 0, &all, CU_DEV_RESOURCE_TYPE_SM);
+	DRIVER(cuDevSmResourceSplitByCount, &some, &parts, &all, nullptr, 0, 16);
+	DRIVER(cuDevResourceGenerateDesc, &description, &some, 1);
+	DRIVER(cuGreenCtxCreate, &green, description, 0, CU_GREEN_CTX_DEFAULT_STREAM);
+	DRIVER(cuCtxFromGreenCtx, &context, green);
+	return context;
+}
+
 void *gpu_stream_create(void)
 {
 	cudaStream_t stream;

@@ -39,6 +39,8 @@ void *gpu_context(void);
 void gpu_context_set(void *context);
 /* A context other than the primary one. It becomes current. */
 void *gpu_context_create(void);
+/* A green context with 16 of the GPU's multiprocessors, or as few more as it can have. */
+void *gpu_small_context_create(void);
 
 void *gpu_stream_create(void);
 void gpu_stream_wait(void *stream);

@@ -1,0 +1,54 @@
+// SPDX-License-Identifier: MIT
+#include "items.cuh"
+#include "sample.cuh"
+
+constexpr u32 THREADS = 1024;
+constexpr u32 PAIRS = 4; /* of neighbouring items, for each thread */
+constexpr u32 COUNTER_BITS = 13;
+/* A key that so many pairs start with has about 1 item in 300, and is not there by chance. */
+constexpr u32 HOT_COUNT = 14;
+constexpr u32 SECTOR = 32;
+
+static __global__
+__launch_bounds__(THREADS) void sample_kernel(const __grid_constant__ aq_batch batch,
+					      aq_strategy first, aq_strategy second, aq_wish wish,
+					      aq_verdict *verdict)
+{
+	__shared__ u32 counts[1 << COUNTER_BITS];
+	u32 key[PAIRS][2], near = 0;
+	bool hot = false;
+
+	aq_await_earlier_kernels();
+	for (u32 n = threadIdx.x; n < AQ_COUNT(counts); n += THREADS)
+		counts[n] = 0;
+#pragma unroll
+	for (u32 n = 0; n < PAIRS; n++)
+		aq_load_keys<1>(batch,
+				__umulhi(aq_hash(n * THREADS + threadIdx.x, 32), batch.items),
+				key[n]);
+	__syncthreads();
+#pragma unroll
+	for (u32 n = 0; n < PAIRS; n++) {
+		const bool valid = key[n][0] < AQ_MAX_KEYS;
+
+		hot |= valid &&
+		       atomicAdd(&counts[aq_hash(key[n][0], COUNTER_BITS)], 1) >= HOT_COUNT - 1;
+		near += __syncthreads_count(valid &&
+					    __usad(key[n][0], key[n][1], 0) * batch.unit < SECTOR);
+	}
+	hot = __syncthreads_or(hot);
+	if (threadIdx.x)
+		return;
+
+	const bool granted = wish == AQ_WISH_HOT ? hot : !hot && near < PAIRS * THREADS / 4;
+
+	*verdict = { !granted, granted };
+	aq_report_strategy(batch.report, granted ? first : second);
+}
+
+cudaError_t aq_sample(const aq_launch &launch, const aq_scatter_plan &plan, const aq_batch &batch,
+		      aq_verdict *verdict)
+{
+	return aq_start(launch, sample_kernel, 1, THREADS, 0, batch, plan.strategy, plan.otherwise,
+			plan.wish, verdict);
+}
