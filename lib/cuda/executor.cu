@@ -98,6 +98,8 @@ static int cuda_run(struct aq_executor *executor, const struct aq_job *job,
 	if (ret)
 		return ret;
 	cuda->last_stream = nullptr;
+	if (cuda->resident.allocated && cuda->resident.allocated.exchange(false))
+		aq_resident_dismiss(&cuda->resident);
 	ret = aq_resident_run(&cuda->resident, job, results, error);
 	return ret > 0 ? aq_cuda_stream_run(cuda->own_stream, job, results, error) : ret;
 }

@@ -8,11 +8,13 @@ int aq_cuda_alloc(struct aq_executor *executor, u64 size, bool device, u64 *addr
 		  struct aq_error *error)
 {
 	struct aq_cuda *cuda = to_cuda(executor);
-
-	return aq_in_context(cuda->context, error, [&] {
+	const int err = aq_in_context(cuda->context, error, [&] {
 		return aq_memory_get_zeroed(cuda->zeroing, std::max<u64>(size, 1), device,
 					    (void **)address, error);
 	});
+
+	cuda->resident.allocated = true;
+	return err;
 }
 
 void aq_cuda_free(struct aq_executor *executor, u64 address, u64 size, bool device)

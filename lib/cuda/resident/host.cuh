@@ -3,6 +3,8 @@
 #ifndef AQ_CUDA_RESIDENT_HOST_CUH
 #define AQ_CUDA_RESIDENT_HOST_CUH
 
+#include <atomic>
+
 #include "lib/cuda/runtime/context.cuh"
 #include "lib/executor.h"
 #include "lib/gpu/tuning.h"
@@ -18,6 +20,8 @@ struct aq_resident {
 	u32 sequence; /* of the last request */
 	u32 launches;
 	bool launched; /* and not dismissed, though the kernel may have left of itself */
+	/* Any thread sets it. compute-sanitizer lets a kernel reach only memory that is older. */
+	std::atomic<bool> allocated;
 };
 
 /* The caller has set the first three fields, zeroed the rest, and entered the context. */

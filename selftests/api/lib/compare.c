@@ -9,7 +9,7 @@
 #include "report.h"
 
 /* Shorter than the tests' own limits, so that a job that hangs can be described. */
-#define HANG_NS 25000000000LL
+#define HANG_NS (25000000000LL * (test_wrapped() ? 8 : 1))
 /* Finding the first bad command costs several more runs. */
 #define MAX_BISECTIONS 24
 
