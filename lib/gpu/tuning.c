@@ -42,7 +42,7 @@ const struct aq_tuning aq_default_tuning = {
 	.small_cache_max_items = 1 << 22,
 	.small_cache_max_crowded = 1 << 20,
 
-	.partition_max_row = 32,
+	.partition_max_row = 16,
 	.partition_batch = 1 << 26,
 	.partition_region = 16 << 20,
 

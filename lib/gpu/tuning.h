@@ -70,7 +70,7 @@ struct aq_tuning {
 	/* The same for swap loops, and for a table that just the large cache holds. */
 	u32 small_cache_max_crowded;
 
-	/* Rows of this many bytes fill their cache lines without being grouped. */
+	/* Rows of this many bytes fill enough of their sectors without being grouped. */
 	u32 partition_max_row;
 	u32 partition_batch;
 	/* Bytes. Fewer regions make longer writes, but each should be a small part of the cache. */

@@ -210,13 +210,19 @@ static __global__ __launch_bounds__(
 
 		hot.reconsider(cache, key, tiles % AQ_WARP);
 		if (hot.key != AQ_NO_KEY) {
+			bool left = false;
+
 #pragma unroll
 			for (u32 n = 0; n < ITEMS; n++) {
 				if (key[n] == hot.key) {
 					hot.value = M::join(hot.value, value[n]);
 					key[n] = AQ_NO_KEY;
 				}
+				left |= key[n] != AQ_NO_KEY;
 			}
+			/* With hashing, the block has barriers to come. */
+			if (plan.copy_bits >= 0 && !__any_sync(AQ_ALL_LANES, left))
+				continue;
 		}
 		if (has_runs(key[ITEMS / 2])) {
 #pragma unroll
