@@ -329,6 +329,9 @@ static unsigned int reach_all(const struct rig *rig, const struct target *target
 	for (const struct target *t = targets; t < targets + count; t++) {
 		struct scatter_spec spec = t->spec;
 
+		/* Those only repeat the kernels of a shorter one. */
+		if (brief && spec.count > M(8))
+			continue;
 		for (size_t n = 0; n < (brief ? 1 : MAX_PAIRS) && t->pairs[n].used; n++) {
 			spec.op = t->pairs[n].op;
 			spec.type = t->pairs[n].type;
