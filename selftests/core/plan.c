@@ -212,7 +212,6 @@ TEST(three_strategies_are_enough)
 	EXPECT_EQ(ESSENTIAL, plan_everything(&poor));
 }
 
-/* The key of any position names the address that core gives it. */
 /* The table's sizes are those around each at which another number of buckets is needed. */
 TEST(a_bucket_fits_in_shared_memory)
 {
@@ -238,6 +237,7 @@ TEST(a_bucket_fits_in_shared_memory)
 	EXPECT_EQ(2 * 256 + 129, bucketed);
 }
 
+/* The key of any position names the address that core gives it. */
 TEST(keys_name_the_right_elements)
 {
 	struct rng rng = { test_seed() };
