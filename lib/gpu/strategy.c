@@ -300,7 +300,7 @@ static const struct strategy {
 	[AQ_STRATEGY_VECTORS] = { suits_vectors, KEYS_ELEMENTS },
 	[AQ_STRATEGY_ROWS] = { suits_rows, KEYS_ELEMENTS },
 	[AQ_STRATEGY_SHADOW] = { suits_shadow, KEYS_ELEMENTS },
-	[AQ_STRATEGY_PARTITION] = { suits_partition, KEYS_ELEMENTS, AQ_WISH_NONE,
+	[AQ_STRATEGY_PARTITION] = { suits_partition, KEYS_ELEMENTS, AQ_WISH_DISTANT,
 				    partition_max_count },
 	[AQ_STRATEGY_COMBINE] = { suits_combine, KEYS_ELEMENTS },
 	[AQ_STRATEGY_FETCH_ADD] = { suits_fetch_add, KEYS_ELEMENTS },

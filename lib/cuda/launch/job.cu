@@ -58,7 +58,7 @@ struct launcher {
 			report.strategies = aq_address(&outcome->strategies);
 		}
 		/* Those report from the GPU, once it knows which way they go. */
-		if (!step.scatter->wish && step.scatter->strategy != AQ_STRATEGY_PARTITION)
+		if (!step.scatter->wish)
 			strategies |= 1ULL << step.scatter->strategy;
 		return aq_scatter_launch(launch, step.scatter, report);
 	}

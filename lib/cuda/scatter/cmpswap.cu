@@ -17,7 +17,6 @@ __launch_bounds__(THREADS) void cmpswap_kernel(const __grid_constant__ aq_batch 
 	__shared__ u32 tags[ENTRIES];
 	__shared__ T held[ENTRIES];
 	const u32 first = blockIdx.x * THREADS * ITEMS + threadIdx.x;
-	aq_bad_indices bad;
 	u32 key[ITEMS], entry[ITEMS], left = 0, leads = 0;
 	T v[ITEMS], w[ITEMS]; /* once an item is made, v is its old value */
 
@@ -27,9 +26,7 @@ __launch_bounds__(THREADS) void cmpswap_kernel(const __grid_constant__ aq_batch 
 		tags[n] = AQ_NO_KEY;
 	aq_load_operands<THREADS>(batch, 0, first, v);
 	aq_load_operands<THREADS>(batch, 1, first, w);
-	aq_load_keys<THREADS>(batch, first, key);
-	aq_skip_bad_keys<THREADS>(batch, first, key, bad);
-	aq_report_bad(batch.report, bad);
+	aq_load_checked_keys<THREADS>(batch, first, key);
 	__syncthreads();
 #pragma unroll
 	for (u32 n = 0; n < ITEMS; n++) {

@@ -18,7 +18,6 @@ __launch_bounds__(THREADS) void exchange_kernel(const __grid_constant__ aq_batch
 	__shared__ u32 last[ENTRIES]; /* the item that ends each line */
 	__shared__ T operands[THREADS * ITEMS];
 	const u32 first = blockIdx.x * THREADS * ITEMS + threadIdx.x;
-	aq_bad_indices bad;
 	u32 key[ITEMS], entry[ITEMS], before[ITEMS];
 	T value[ITEMS];
 
@@ -29,9 +28,7 @@ __launch_bounds__(THREADS) void exchange_kernel(const __grid_constant__ aq_batch
 		last[n] = NOBODY;
 	}
 	aq_load_operands<THREADS>(batch, 0, first, value);
-	aq_load_keys<THREADS>(batch, first, key);
-	aq_skip_bad_keys<THREADS>(batch, first, key, bad);
-	aq_report_bad(batch.report, bad);
+	aq_load_checked_keys<THREADS>(batch, first, key);
 	__syncthreads();
 #pragma unroll
 	for (u32 n = 0; n < ITEMS; n++) {

@@ -39,7 +39,6 @@ __launch_bounds__(THREADS) void fetch_add_kernel(const __grid_constant__ aq_batc
 	__shared__ u32 tags[ENTRIES];
 	__shared__ T totals[ENTRIES];
 	const u32 first = blockIdx.x * THREADS * ITEMS + threadIdx.x;
-	aq_bad_indices bad;
 	u32 key[ITEMS], entry[ITEMS];
 	u32 made[ITEMS];
 	T value[ITEMS], base[ITEMS] = {};
@@ -49,9 +48,7 @@ __launch_bounds__(THREADS) void fetch_add_kernel(const __grid_constant__ aq_batc
 		totals[n] = 0;
 	}
 	aq_load_terms<THREADS>(batch, first, value);
-	aq_load_keys<THREADS>(batch, first, key);
-	aq_skip_bad_keys<THREADS>(batch, first, key, bad);
-	aq_report_bad(batch.report, bad);
+	aq_load_checked_keys<THREADS>(batch, first, key);
 	__syncthreads();
 #pragma unroll
 	for (u32 n = 0; n < ITEMS; n++) {

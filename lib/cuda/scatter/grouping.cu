@@ -142,7 +142,6 @@ static __global__ __launch_bounds__(THREADS, BLOCKS_PER_SM) void group_kernel(
 	/* Each warp has a stretch of the tile, and so all of most runs. */
 	const u32 first = base + threadIdx.x / AQ_WARP * AQ_WARP * ITEMS + aq_lane();
 	u32 key[ITEMS], value[ITEMS], start, size;
-	aq_bad_indices bad;
 
 	const auto bucket_of = [&](u32 key) { return groups.bucket_of(key); };
 	const auto hash_of = [](u32 key) { return aq_hash(key, AQ_MAX_BUCKET_BITS); };
@@ -152,9 +151,7 @@ static __global__ __launch_bounds__(THREADS, BLOCKS_PER_SM) void group_kernel(
 	if (threadIdx.x == 0)
 		range = {};
 	aq_load_terms<AQ_WARP>(batch, first, value);
-	aq_load_keys<AQ_WARP>(batch, first, key);
-	aq_skip_bad_keys<AQ_WARP>(batch, first, key, bad);
-	aq_report_bad(batch.report, bad);
+	aq_load_checked_keys<AQ_WARP>(batch, first, key);
 	count(counts, key, bucket_of);
 
 	if (groups.ranges) {

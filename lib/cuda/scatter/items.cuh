@@ -470,6 +470,17 @@ AQ_DEVICE void aq_skip_bad_keys(const aq_batch &batch, u32 first, const u32 (&ke
 	}
 }
 
+/* For a block that takes one tile, and so can report its bad indices at once. */
+template <u32 STEP, u32 N>
+AQ_DEVICE void aq_load_checked_keys(const aq_batch &batch, u32 first, u32 (&key)[N])
+{
+	aq_bad_indices bad;
+
+	aq_load_keys<STEP>(batch, first, key);
+	aq_skip_bad_keys<STEP>(batch, first, key, bad);
+	aq_report_bad(batch.report, bad);
+}
+
 /* If they are wanted. aq_skip_bad_keys() stores those of bad indices. */
 template <u32 STEP, class T, u32 N>
 AQ_DEVICE void aq_store_olds(const aq_batch &batch, u32 first, const u32 (&key)[N],

@@ -5,7 +5,6 @@
  * the combining kernel work through one cached region after another.
  *
  * That is wasted on indices that are skewed or in order, so a sample decides.
- * Both ways are launched, and the kernels of one return at once.
  */
 #include <cub/block/block_scan.cuh>
 
@@ -25,8 +24,6 @@ constexpr u32 ITEMS = 10;
 constexpr u32 TILE = THREADS * ITEMS;
 
 struct region_counts {
-	u32 spread;
-	u32 local; /* the opposite */
 	u32 totals[REGIONS]; /* items, as counted */
 	u32 moved[REGIONS];
 	u32 starts[REGIONS];
@@ -40,40 +37,6 @@ struct layout {
 	u32 shift; /* from a key to its region */
 };
 
-/* Counts the different pages that some pairs of neighbouring items touch. */
-static __global__
-__launch_bounds__(THREADS) void sample_kernel(const __grid_constant__ aq_batch batch,
-					      region_counts *regions)
-{
-	constexpr u32 PAIRS = 4, SAMPLES = THREADS * PAIRS * 2, SEEN_BITS = 17, PAGE = 4096;
-	__shared__ u32 seen[(1 << SEEN_BITS) / 32];
-	u32 pages = 0;
-
-	for (u32 word = threadIdx.x; word < AQ_COUNT(seen); word += THREADS)
-		seen[word] = 0;
-	__syncthreads();
-	for (u32 n = 0; n < PAIRS; n++) {
-		const u32 first = __umulhi(aq_hash(n * THREADS + threadIdx.x, 32), batch.items);
-		const u32 key[] = { aq_item_key(batch, first),
-				    aq_item_key(batch, first + batch.columns) };
-
-		for (u32 k : key) {
-			const u32 bit = aq_hash(k * batch.unit / PAGE, SEEN_BITS),
-				  flag = 1U << bit % 32;
-
-			pages += __syncthreads_count(k < batch.keys &&
-						     !(atomicOr(&seen[bit / 32], flag) & flag));
-		}
-	}
-	regions->totals[threadIdx.x] = regions->moved[threadIdx.x] = 0;
-	if (threadIdx.x == 0) {
-		regions->spread = pages > SAMPLES * 3 / 4;
-		regions->local = !regions->spread;
-		aq_report_strategy(batch.report,
-				   regions->spread ? AQ_STRATEGY_PARTITION : AQ_STRATEGY_COMBINE);
-	}
-}
-
 /* Items with no key travel with the last region, so that the number of items stays the same. */
 AQ_DEVICE u32 region_of(const layout &layout, u32 key)
 {
@@ -82,11 +45,11 @@ AQ_DEVICE u32 region_of(const layout &layout, u32 key)
 
 static __global__
 __launch_bounds__(THREADS, BLOCKS_PER_SM) void count_kernel(const __grid_constant__ aq_batch batch,
-							    const layout layout)
+							    const layout layout, const u32 *skip)
 {
 	__shared__ u32 counts[REGIONS];
 
-	if (layout.regions->local)
+	if (*skip)
 		return;
 	counts[threadIdx.x] = 0;
 	__syncthreads();
@@ -113,7 +76,7 @@ __launch_bounds__(THREADS, BLOCKS_PER_SM) void count_kernel(const __grid_constan
 template <class T>
 static __global__
 __launch_bounds__(THREADS, BLOCKS_PER_SM) void move_kernel(const __grid_constant__ aq_batch batch,
-							   const layout layout)
+							   const layout layout, const u32 *skip)
 {
 	typedef cub::BlockScan<u64, THREADS, cub::BLOCK_SCAN_WARP_SCANS> scan;
 	__shared__ typename scan::TempStorage scan_storage;
@@ -127,21 +90,18 @@ __launch_bounds__(THREADS, BLOCKS_PER_SM) void move_kernel(const __grid_constant
 	const u32 first = blockIdx.x * TILE + threadIdx.x, region = threadIdx.x;
 	const u32 size = min(batch.items - blockIdx.x * TILE, TILE);
 	region_counts *const regions = layout.regions;
-	aq_bad_indices bad;
 	u32 key[ITEMS], place[ITEMS];
 	T value[ITEMS];
 	u64 starts;
 
-	if (regions->local)
+	if (*skip)
 		return;
 
 	const u32 total = regions->totals[region];
 
 	groups[region] = 0;
 	aq_load_terms<THREADS>(batch, first, value);
-	aq_load_keys<THREADS>(batch, first, key);
-	aq_skip_bad_keys<THREADS>(batch, first, key, bad);
-	aq_report_bad(batch.report, bad);
+	aq_load_checked_keys<THREADS>(batch, first, key);
 	__syncthreads();
 #pragma unroll
 	for (u32 n = 0; n < ITEMS; n++) {
@@ -256,7 +216,7 @@ static aq_batch moved_batch(const aq_batch &batch, const layout &layout)
 }
 
 template <class T>
-static cudaError_t partition(aq_launch launch, const aq_batch &batch)
+static cudaError_t partition(const aq_launch &launch, const aq_batch &batch)
 {
 	aq_arena arena = { aq_address(launch.scratch) };
 	const layout layout = lay_out(arena, *launch.gpu->tuning, batch);
@@ -264,18 +224,15 @@ static cudaError_t partition(aq_launch launch, const aq_batch &batch)
 	const u32 blocks = launch.gpu->multiprocessors * BLOCKS_PER_SM;
 	cudaError_t err;
 
-	err = aq_start(launch, sample_kernel, 1, THREADS, 0, batch, layout.regions);
-	launch.skip = &layout.regions->spread;
+	err = cudaMemsetAsync(layout.regions, 0, sizeof(*layout.regions), launch.stream);
 	if (!err)
-		err = aq_combine_launch(launch, batch, table);
-	if (!err)
-		err = aq_start(launch, count_kernel, blocks, THREADS, 0, batch, layout);
+		err = aq_start(launch, count_kernel, blocks, THREADS, 0, batch, layout,
+			       launch.skip);
 	if (!err)
 		err = aq_start(launch, move_kernel<T>, aq_div_up(batch.items, TILE), THREADS, 0,
-			       batch, layout);
+			       batch, layout, launch.skip);
 	if (!err)
 		err = aq_start(launch, pad_kernel, REGIONS, THREADS, 0, layout);
-	launch.skip = &layout.regions->local;
 	if (!err)
 		err = aq_combine_launch(launch, moved_batch(batch, layout), table, layout.shift);
 	return err;

@@ -24,7 +24,7 @@ static __global__ void merge_kernel(const typename M::T *shadow, u32 keys, const
 	if (aq_skipped(skip))
 		return;
 	for (u32 key = aq_thread(); key < keys; key += gridDim.x * THREADS) {
-		const u64 address = target.base + key * target.unit;
+		const u64 address = aq_table_address(target, key);
 
 		if (shadow[key] != M::identity)
 			aq_store(address, target.size,
