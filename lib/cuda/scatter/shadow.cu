@@ -5,6 +5,7 @@
  * the scratch, which is merged into the target at the end.
  */
 #include "combine.cuh"
+#include "sink.cuh"
 
 constexpr u32 THREADS = 256;
 
