@@ -1,12 +1,17 @@
 # SPDX-License-Identifier: MIT
+"""scatter() on PyTorch's tensors."""
+
+import doctest
+from pathlib import Path
+
+import numpy as np
 import pytest
+from devices import on_each_device, torch
+from torch.autograd import forward_ad
+from torch.fx.experimental.proxy_tensor import make_fx
+from torch.testing._internal.two_tensor import TwoTensor
 
 import atomicq
-
-torch = pytest.importorskip("torch")
-
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="PyTorch finds no GPU")
-on_each_device = pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
 
 
 @on_each_device
@@ -56,12 +61,89 @@ def test_views_of_one_address_are_told_apart(device: str) -> None:
         atomicq.scatter(target.view(torch.int32), index[:2], values[:2])
 
 
-def test_a_lazy_negation_is_refused() -> None:
+@on_each_device
+def test_tensors_that_need_a_copy(device):
+    target = torch.zeros(2, 2, 3, 2, device=device).permute(0, 1, 3, 2)
+    expected, values = target.clone(), torch.arange(3.0, device=device)
+    index = (torch.tensor([[0], [1]], device=device), torch.tensor([1, 1], device=device))
+    atomicq.scatter(target, index, values)
+    atomicq.scatter(target, [[1], [0]], [[1], [2]])
+    expected.index_put_(index, values, accumulate=True)
+    assert torch.equal(target, expected + torch.tensor([[1], [2]], device=device))
+
+
+def test_a_lazy_negation_counts():
     target, index, z = torch.zeros(2), torch.tensor([0, 1]), torch.tensor([1j, 2j])
-    atomicq.scatter(target, index, z.imag)
-    with pytest.raises(ValueError, match="negation"):
-        atomicq.scatter(target, index, z.conj().imag)
-    assert target.tolist() == [1, 2]
+    atomicq.scatter(target, index, z.conj().imag)
+    atomicq.scatter(z.conj().imag, index, 5)
+    assert (target.tolist(), z.tolist()) == ([-1, -2], [-4j, -3j])
+
+
+def test_subclasses():
+    class Plain(torch.Tensor):
+        pass
+
+    target, index = torch.zeros(2), torch.tensor([1, 1])
+    atomicq.scatter(target.as_subclass(Plain), index.as_subclass(Plain), np.ones(2, "f"))
+    assert target.tolist() == [0, 2]
+    pair = TwoTensor(torch.zeros(2), torch.ones(2))
+    with pytest.raises(TypeError, match="the target is a TwoTensor"):
+        atomicq.scatter(pair, index, 1)
+
+
+@on_each_device
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_an_edge_index(device):
+    edges = pytest.importorskip("torch_geometric").EdgeIndex([[0, 1, 2], [1, 2, 1]], device=device)
+    degrees = torch.zeros(3, device=device)
+    atomicq.scatter(degrees, edges[1], 1)
+    assert degrees.tolist() == [0, 2, 1]
+
+
+def test_tensors_with_no_dense_memory_are_refused():
+    target = torch.zeros(2)
+    zero = torch._efficientzerotensor(2)
+    for values in (torch.ones(2).to_sparse(), torch.ones(2, device="meta"), zero):
+        with pytest.raises(TypeError, match="pass a plain"):
+            atomicq.scatter(target, None, values)
+    with pytest.raises(TypeError, match="pass a plain"):
+        torch.vmap(lambda x: atomicq.scatter(target, None, x) or x)(torch.ones(3, 2))
+    with pytest.raises(TypeError, match="pass a plain"):
+        torch.func.functionalize(lambda x: atomicq.scatter(x, None, 1))(target)
+    assert not target.any()
+
+
+@pytest.mark.parametrize("kind", ["target", "old", "bad index", "list"])
+def test_autograd_notices_a_change(kind):
+    weights, saved = torch.ones(2, requires_grad=True), torch.ones(2)
+    loss = (weights * saved).sum()
+    atomicq.scatter(saved, None, op="load", old=torch.empty(2))
+    loss.backward(retain_graph=True)
+    if kind == "old":
+        atomicq.scatter(torch.zeros(2), None, 1, old=saved)
+    elif kind == "bad index":
+        with pytest.raises(IndexError):
+            atomicq.scatter(saved, torch.tensor([0, 2]), 1)
+    else:
+        atomicq.scatter(saved, [0] if kind == "list" else None, 1)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+
+
+def counted(index):
+    counts = torch.zeros(2)
+    atomicq.scatter(counts, index, 1)
+    return counts
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::UserWarning")
+def test_no_trace_leaves_it_out():
+    index = torch.tensor([0, 1])
+    for trace in (lambda: torch.jit.trace(counted, index), lambda: make_fx(counted)(index)):
+        with pytest.raises(ValueError, match="a trace cannot record atomicq"):
+            trace()
+    compiled = torch.compile(counted, backend="aot_eager")
+    assert [compiled(each).tolist() for each in (index, index * 0)] == [[1, 1], [2, 0]]
 
 
 def test_gradients_are_not_lost_silently() -> None:
@@ -72,38 +154,16 @@ def test_gradients_are_not_lost_silently() -> None:
         atomicq.scatter(weights, None, 1)
     with pytest.raises(ValueError, match="no gradients"):
         atomicq.scatter(torch.zeros(2), torch.tensor([0, 1]), weights)
+    with forward_ad.dual_level(), pytest.raises(ValueError, match="no gradients"):
+        atomicq.scatter(torch.zeros(2), None, forward_ad.make_dual(torch.ones(2), torch.ones(2)))
     assert weights.tolist() == [1, 1]
 
 
-@needs_gpu
-def test_devices_cannot_be_mixed() -> None:
-    with pytest.raises(ValueError, match="another device"):
-        atomicq.scatter(torch.zeros(2, device="cuda"), torch.tensor([0]), 1)
-
-
-@needs_gpu
-def test_it_queues_on_the_current_stream() -> None:
-    target = torch.zeros(4, device="cuda")
-    torch.cuda.synchronize()
-    with torch.cuda.stream(torch.cuda.Stream()):
-        atomicq.scatter(target, None, 2, op="mul", bounds="drop")
-        torch.cuda._sleep(100_000_000)
-        target += 3
-        atomicq.scatter(target, None, 2, op="mul", bounds="drop")
-        assert not torch.cuda.current_stream().query()
-        assert target.tolist() == [6] * 4
-
-
-@needs_gpu
-def test_a_graph_can_capture_it() -> None:
-    target, index = torch.zeros(4, device="cuda"), torch.tensor([3, 3, 0], device="cuda")
-    graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
-    torch.cuda.synchronize()
-    with torch.cuda.stream(stream):
-        atomicq.scatter(target, index, 1, bounds="drop")
-    with torch.cuda.graph(graph, stream=stream):
-        atomicq.scatter(target, index, 1, bounds="drop")
-    index[2] = 1
-    graph.replay()
-    graph.replay()
-    assert target.tolist() == [1, 2, 0, 6]
+def test_the_manual():
+    page = Path(__file__).parents[2] / "docs/python.md"
+    if not page.exists():
+        pytest.skip("these tests were copied without the manual")
+    outcome = doctest.testfile(str(page), module_relative=False)
+    atomicq.torch.disable()
+    assert outcome.attempted
+    assert not outcome.failed

@@ -1,0 +1,172 @@
+# SPDX-License-Identifier: MIT
+"""Converts, copies and exports an array, with the help of the library that it belongs to."""
+
+import importlib
+import numbers
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from . import _tensors
+
+_CUDA_DEVICES = (2, 13)  # as DLPack numbers them
+_LEGACY_DEFAULT_STREAM = 1
+# What they export may not say that it is read-only.
+_IMMUTABLE = ("jax", "jaxlib", "pyarrow", "tensorflow")
+
+
+def _package(array: object) -> str:
+    return type(array).__module__.partition(".")[0]
+
+
+def _is_numpy(array: object, kind: str = "ndarray") -> bool:
+    return isinstance(array, getattr(sys.modules.get("numpy"), kind, ()))
+
+
+def is_array(array: object) -> bool:
+    return hasattr(array, "__dlpack__") and not _is_numpy(array, "generic")
+
+
+def is_foreign(array: object) -> bool:
+    return is_array(array) and not _is_numpy(array) and not _tensors.is_tensor(array)
+
+
+def library_of(array: Any, name: str) -> Any:
+    """A module with NumPy's broadcast_to(), where() and asarray()."""
+    if _tensors.is_tensor(array):
+        return _tensors.torch
+    if _is_numpy(array) or _package(array) == "cupy":
+        return sys.modules["numpy" if _is_numpy(array) else "cupy"]
+    if hasattr(array, "__array_namespace__"):
+        return array.__array_namespace__()
+    raise TypeError(
+        f"{name} needs a copy, which atomicq cannot make of a {type(array).__name__}; "
+        "pass a contiguous array of its full shape"
+    )
+
+
+def refuse_if_immutable(array: object, name: str) -> None:
+    if _package(array) in _IMMUTABLE:
+        raise TypeError(f"{name} is an immutable {_package(array)} array; pass a writable copy")
+
+
+def contiguous(array: Any, shape: Sequence[int], name: str) -> Any:
+    """A new plain array, aligned, and in this machine's byte order."""
+    library = library_of(array, name)
+    if _is_numpy(array):
+        dtype = array.dtype if array.dtype.isnative else array.dtype.newbyteorder()
+        return library.array(library.broadcast_to(array, shape), dtype, order="C")
+    if not _tensors.is_tensor(array):
+        return library.asarray(library.broadcast_to(array, shape).flatten(), copy=True).reshape(
+            shape
+        )
+    try:
+        copy = library.empty(shape, dtype=array.dtype, device=array.device)
+        copy.copy_(array.detach())
+        if _tensors.has_own_elements(copy):
+            return copy
+    except (AssertionError, NotImplementedError, RuntimeError) as error:
+        if isinstance(error, library.cuda.OutOfMemoryError):
+            raise
+    raise TypeError(f"{name} is a {type(array).__name__} that cannot be read; pass a plain tensor")
+
+
+def write_back(array: Any, copy: Any) -> None:
+    if _tensors.is_tensor(array):
+        array.copy_(copy)
+    elif _is_numpy(array):
+        # A subclass's own assignment may do more, as a masked array's does.
+        array.view(sys.modules["numpy"].ndarray)[...] = copy
+    else:
+        array[...] = copy
+
+
+def _dtype_name(array: Any) -> str:
+    return str(array.dtype).removeprefix("torch.")
+
+
+def _from_sequence(values: object, target: Any, name: str, is_operand: bool) -> Any:
+    """On the target's device. An operand takes the target's type, as a number does."""
+    numpy = importlib.import_module("numpy")
+    try:
+        array = numpy.asarray(values)
+    except (RuntimeError, TypeError, ValueError) as error:
+        raise TypeError(f"{name} cannot be made an array ({error}); pass one") from None
+    if array.dtype.kind not in "biuf":
+        raise TypeError(f"{name} must be an array or hold numbers, not {values!r:.40}")
+    if not array.size and not hasattr(values, "dtype"):
+        array = array.astype(bool if name == "the mask" else int)
+
+    dtype = _dtype_name(target)
+    if is_operand and ("int" in dtype or dtype == "bool"):
+        if array.dtype.kind == "f":
+            raise TypeError(f"{name} has floats, and the target holds {dtype}; round them")
+        if (array.astype(dtype) != array).any():
+            raise OverflowError(f"{name} has a number that is out of range for {dtype}")
+    library = library_of(target, name)
+    device = {"device": target.device} if _tensors.is_tensor(target) else {}
+    array = array.astype(array.dtype.newbyteorder("="), order="C")
+    return library.asarray(array, dtype=target.dtype if is_operand else None, **device)
+
+
+def as_index(index: object, target: object, name: str) -> Any:
+    """For a mask and a source too."""
+    return index if is_array(index) else _from_sequence(index, target, name, is_operand=False)
+
+
+def as_operand(operand: Any, target: Any, name: str) -> Any:
+    if _is_numpy(operand, "generic") and operand.dtype.kind not in "mM":
+        operand = operand.item()
+    if isinstance(operand, numbers.Real):
+        return int(operand) if isinstance(operand, numbers.Integral) else float(operand)
+    if not is_array(operand):
+        return _from_sequence(operand, target, name, is_operand=True)
+    if _is_numpy(operand) and _is_numpy(target) and operand.dtype != target.dtype:
+        # Only where ufunc.at() would convert the operand, and not the target.
+        if sys.modules["numpy"].can_cast(operand.dtype, target.dtype):
+            return operand.astype(target.dtype)
+    return operand
+
+
+def flat_index(indices: Sequence[Any], sizes: Sequence[int]) -> Any:
+    """Numbers the places that a tuple names, in C order, with -1 for those out of range."""
+    library = library_of(indices[0], "an index")
+    if any(library_of(index, "an index") is not library for index in indices):
+        raise TypeError("these indices must be arrays of one library; convert them")
+    try:
+        library.broadcast_shapes(*(index.shape for index in indices))
+    except (RuntimeError, ValueError):
+        shapes = ", ".join(str(tuple(index.shape)) for index in indices)
+        raise ValueError(f"the indices have shapes {shapes}, which do not broadcast") from None
+    flat, valid = 0, True
+    for index, size in zip(indices, sizes, strict=False):
+        wide = index.long() if _tensors.is_tensor(index) else index.astype("int64")
+        flat, valid = flat * size + wide, valid & (wide >= 0) & (wide < size)
+    return library.where(valid, flat, -1)
+
+
+def export(array: Any, stream: int) -> object:
+    """A producer on a GPU makes the stream wait for its own work on the array."""
+    if _is_numpy(array):
+        return array
+    try:
+        if _tensors.is_tensor(array):
+            return _tensors.to_dlpack(array)
+        on_gpu = array.__dlpack_device__()[0] in _CUDA_DEVICES
+        consumer = (stream or _LEGACY_DEFAULT_STREAM) if on_gpu else None
+        try:
+            return array.__dlpack__(stream=consumer, max_version=(1, 0))
+        except TypeError:
+            return array.__dlpack__(stream=consumer)
+    except (BufferError, RuntimeError) as error:
+        cause = str(error).partition("\n")[0]
+        raise TypeError(
+            f"this {type(array).__name__} cannot be read ({cause}); pass a plain, dense array"
+        ) from None
+
+
+def allocate_from_cupy(size: int, gpu: int) -> tuple[object, int]:
+    cuda = sys.modules["cupy"].cuda
+    with cuda.Device(gpu):
+        memory = cuda.alloc(size)
+    return memory, memory.ptr

@@ -1,0 +1,108 @@
+# SPDX-License-Identifier: MIT
+"""What PyTorch's tensors need: its stream, its allocator, and autograd's bookkeeping."""
+
+from typing import Any
+
+from . import _native
+
+# These wait for bind(), so that PyTorch is imported only by a program that uses it.
+torch: Any = None
+plain_type: Any = None
+to_dlpack: Any = None
+
+
+def bind() -> None:
+    global torch, plain_type, to_dlpack
+    import torch
+    from torch.utils.dlpack import to_dlpack
+
+    plain_type = torch.Tensor
+
+
+def is_tensor(array: object) -> bool:
+    return plain_type is not None and isinstance(array, plain_type)
+
+
+def stream_of(tensor: Any) -> int:
+    # The documented call builds a Stream object, which takes about as long as a launch.
+    return torch._C._cuda_getCurrentRawStream(tensor.get_device()) if tensor.is_cuda else 0
+
+
+def allocate(size: int, gpu: int) -> tuple[object, int]:
+    """Unlike torch.empty(), this is not filled in deterministic mode."""
+    storage = torch.UntypedStorage(size, device=torch.device("cuda", gpu) if gpu >= 0 else "cpu")
+    return storage, storage.data_ptr()
+
+
+def is_watched() -> bool:
+    """Whether something follows PyTorch's ops, and may miss a scatter."""
+    return bool(
+        torch._C._is_tracing()
+        or torch._C._len_torch_dispatch_stack()
+        or torch.autograd.forward_ad._current_level >= 0
+    )
+
+
+def refuse_if_traced() -> None:
+    if torch._C._is_tracing() or (
+        torch._C._len_torch_dispatch_stack()
+        and torch.fx.experimental.proxy_tensor.get_innermost_proxy_mode()
+    ):
+        raise ValueError("a trace cannot record atomicq.scatter(); use atomicq.torch.aggregate()")
+
+
+def refuse_gradients(tensor: Any, name: str) -> None:
+    if (tensor.requires_grad and torch.is_grad_enabled()) or (
+        torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None
+    ):
+        raise ValueError(
+            f"{name} needs a gradient, and atomicq.scatter() records no gradients; "
+            "use detach(), no_grad() or atomicq.torch"
+        )
+
+
+def has_own_elements(tensor: Any) -> bool:
+    """Whether its memory holds its values, as a wrapper's or a lazy negation's does not."""
+    return not tensor.is_neg() and type(tensor).__torch_dispatch__ is plain_type.__torch_dispatch__
+
+
+def mark_written(target: Any, old: Any, op: str) -> None:
+    """Autograd can then tell that a value that it saved has changed."""
+    if is_tensor(target) and op.lower() != "load":
+        torch.autograd.graph.increment_version(target)
+    if old is not None and is_tensor(old):
+        torch.autograd.graph.increment_version(old)
+
+
+def _export_plain(tensor: Any) -> object:
+    if type(tensor) is not plain_type or tensor.requires_grad or tensor.is_neg():
+        raise TypeError
+    try:
+        return to_dlpack(tensor)
+    except (BufferError, RuntimeError):
+        raise TypeError from None
+
+
+def scatter(
+    target: Any,
+    index: object,
+    operands: tuple[object, ...],
+    old: object,
+    mask: object,
+    source: object,
+    op: str,
+    mode: str,
+    bounds: str,
+) -> bool:
+    """Returns False, or raises TypeError, if the call needs more than this quick way."""
+    try:
+        if is_watched() or _native.scatter(
+            target, index, operands, old, mask, source, op, mode, bounds,
+            _export_plain, allocate, stream_of(target), _native.REPORT_BY_BOUNDS, 0,
+        ):  # fmt: skip
+            return False
+    except IndexError:
+        mark_written(target, old, op)
+        raise
+    mark_written(target, old, op)
+    return True
