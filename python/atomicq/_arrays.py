@@ -45,7 +45,9 @@ def library_of(array: Any, name: str) -> Any:
     )
 
 
-def refuse_if_immutable(array: object, name: str) -> None:
+def refuse_if_unwritable(array: object, name: str) -> None:
+    if _tensors.is_tensor(array) and _tensors.is_wrapper(array):
+        raise TypeError(f"{name} is a {type(array).__name__}, a wrapper; pass the tensor inside")
     if _package(array) in _IMMUTABLE:
         raise TypeError(f"{name} is an immutable {_package(array)} array; pass a writable copy")
 
@@ -63,7 +65,7 @@ def contiguous(array: Any, shape: Sequence[int], name: str) -> Any:
     try:
         copy = library.empty(shape, dtype=array.dtype, device=array.device)
         copy.copy_(array.detach())
-        if _tensors.has_own_elements(copy):
+        if not _tensors.is_wrapper(copy):
             return copy
     except (AssertionError, NotImplementedError, RuntimeError) as error:
         if isinstance(error, library.cuda.OutOfMemoryError):

@@ -74,13 +74,13 @@ def _convert(call: Call) -> None:
         if slot <= OLD and not _arrays.is_array(given):
             raise TypeError(f"{name} must be an array, not a {type(given).__name__}; make it one")
         if slot in call.written:
-            _arrays.refuse_if_immutable(given, name)
+            _arrays.refuse_if_unwritable(given, name)
         convert = _arrays.as_operand if OPERAND <= slot < INDEX else _arrays.as_index
         call.slots[slot] = array = convert(given, target, name)
         if _tensors.is_tensor(array):
             _tensors.refuse_if_traced()
             _tensors.refuse_gradients(array, name)
-            if not _tensors.has_own_elements(array):
+            if array.is_neg() or _tensors.is_wrapper(array):
                 call.copy(slot, array.shape)
 
 

@@ -61,9 +61,9 @@ def refuse_gradients(tensor: Any, name: str) -> None:
         )
 
 
-def has_own_elements(tensor: Any) -> bool:
-    """Whether its memory holds its values, as a wrapper's or a lazy negation's does not."""
-    return not tensor.is_neg() and type(tensor).__torch_dispatch__ is plain_type.__torch_dispatch__
+def is_wrapper(tensor: Any) -> bool:
+    """Such a subclass keeps its values elsewhere, and only it knows how to change them."""
+    return type(tensor).__torch_dispatch__ is not plain_type.__torch_dispatch__
 
 
 def mark_written(target: Any, old: Any, op: str) -> None:

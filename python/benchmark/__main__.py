@@ -13,9 +13,11 @@ from pathlib import Path
 import numpy
 import torch
 
+from .calls import calls_suite
 from .cases import cpu_cases, gpu_cases
 from .contest import embedding_suite, graph_suite, random_suite, sparse_suite
 from .measure import NEVER_SLOWER, Result, measure
+from .training import aggregate_suite, training_suite
 
 QUICK = "add.f32/*,add.bf16/unordered"
 
@@ -27,7 +29,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--suite",
         default="scatter,rows,sizes",
-        help="or random, graph, sparse or embedding: globs, with commas",
+        help="or random, graph, sparse, embedding, calls, training or aggregate: globs, with commas",
     )
     parser.add_argument("--work", default="*", help="likewise, such as 'add.f32/*'")
     parser.add_argument("--pattern", default="*", help="likewise, such as 'one,*1M'")
@@ -61,6 +63,8 @@ def show(result: Result) -> None:
     notes = " WRONG" * (not result.correct) + " MISSED" * result.missed
     if result.slower:
         notes += f" SLOWER than {result.stricter} at {figures(result.stricter_rate)}"
+    if result.peak_bytes:
+        notes += f" {result.peak_bytes >> 20} MiB against {result.peer_peak_bytes >> 20}"
     if result.peer_count != result.count:
         notes += f" (peer at {power(result.peer_count)})"
     print(
@@ -111,7 +115,8 @@ def measure_all(arguments: argparse.Namespace) -> Iterator[Result]:
         if wanted(case.suite, case.work, case.pattern):
             yield measure(case, device)
     yield from random_suite(wanted, device, elements, arguments.seed, arguments.shapes)
-    for suite in (graph_suite, sparse_suite, embedding_suite):
+    suites = (graph_suite, sparse_suite, embedding_suite)
+    for suite in (*suites, calls_suite, training_suite, aggregate_suite):
         yield from suite(wanted, device, elements)
 
 

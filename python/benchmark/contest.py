@@ -178,12 +178,12 @@ def random_suite(
             yield from _random_op(contest, op, wanted)
 
 
-def _shrunk(size: int, elements: int) -> int:
+def shrunk(size: int, elements: int) -> int:
     return max(size * elements // FULL_SIZE, 1)
 
 
 def _graph(suite: str, row: int, device: str, elements: int) -> Contest:
-    shape = Shape("f32", _shrunk(EDGES, elements), _shrunk(NODES, elements), row, "zipf", 0.75)
+    shape = Shape("f32", shrunk(EDGES, elements), shrunk(NODES, elements), row, "zipf", 0.75)
     return Contest(suite, f"row{row}", shape, device)
 
 
@@ -229,7 +229,7 @@ def sparse_suite(wanted: Filter, device: str, elements: int) -> Iterator[Result]
 
 
 def embedding_suite(wanted: Filter, device: str, elements: int) -> Iterator[Result]:
-    shape = Shape("bf16", _shrunk(64_000, elements), _shrunk(50_000, elements), 768, "zipf", 1)
+    shape = Shape("bf16", shrunk(64_000, elements), shrunk(50_000, elements), 768, "zipf", 1)
     contest = Contest("embedding", "zipf", shape, device)
     work = contest.work("add", "exact")
     if not wanted(contest.suite, work, contest.name):

@@ -42,6 +42,8 @@ class Result:
     mean_target: float | None = None  # for those
     stricter: str = ""  # the fastest mode that promises more than this work's does
     stricter_rate: float = 0
+    peak_bytes: int = 0  # where atomicq must not need more than the peer
+    peer_peak_bytes: int = 0
 
     @property
     def ratio(self) -> float:
@@ -49,7 +51,8 @@ class Result:
 
     @property
     def missed(self) -> bool:
-        return self.ratio < (LEVEL if self.target == 1 else self.target or 0)
+        slow = self.ratio < (LEVEL if self.target == 1 else self.target or 0)
+        return slow or self.peak_bytes > self.peer_peak_bytes
 
     @property
     def slower(self) -> bool:

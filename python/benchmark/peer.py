@@ -12,13 +12,13 @@ import numpy as np
 import torch
 
 import atomicq
-from atomicq._library import Names, lookup
 
 from .data import REDUCTIONS, Work
 
 Call = Callable[[], object]
 Contestant = Callable[[Work, torch.Tensor, torch.Tensor, torch.Tensor], Call]
 
+_NAMES_TYPE, _NAMES_OP = 0, 1  # of enum atomicq_names
 _HAS_AN_INSTRUCTION = {"add.i32", "add.i64", "add.f16", "add.bf16", "add.f32", "add.f64", "max.i32"}
 
 
@@ -37,11 +37,15 @@ class _PeerScatter(ctypes.Structure):
 
 
 @functools.cache
-def _plain_cuda_scatter() -> Any:
-    name = "libatomicq-bench.so"
+def _load(name: str) -> ctypes.CDLL:
     library = os.environ.get("ATOMICQ_LIBRARY")
+    return ctypes.CDLL(str(Path(library).with_name(name)) if library else name)
+
+
+@functools.cache
+def _plain_cuda_scatter() -> Any:
     try:
-        peers = ctypes.CDLL(str(Path(library).with_name(name)) if library else name)
+        peers = _load("libatomicq-bench.so")
     except OSError as error:
         print(f"no plain CUDA to compare with: {error}")
         return None
@@ -61,10 +65,11 @@ def plain_cuda(
     op = {"maximum": "max", "minimum": "min"}.get(work.op, work.op)
     # The kernel numbers its elements in 32 bits.
     step = (1 << 32) // work.row
+    lookup = _load("libatomicq.so.1").atomicq_lookup
     scatters = [
         _PeerScatter(
-            lookup(Names.OP, op),
-            lookup(Names.TYPE, work.type),
+            lookup(_NAMES_OP, op.encode()),
+            lookup(_NAMES_TYPE, work.type.encode()),
             index.element_size(),
             work.row,
             min(step, len(index) - start),
