@@ -32,10 +32,10 @@ install-selftests:
 	@ATOMICQ_BUILD=$(O) selftests/run.d/install $(DESTDIR)$(abspath $(INSTALL_PATH)) '$(value ONLY)'
 
 deb: DEB_ARCH = $(filter arm64,$(ARCH))
+deb: DEB_NVCC = $(if $(DEB_ARCH),,$(if $(filter x86_64,$(shell uname -m)),$(DIST_NVCC)))
 deb:
 	@scripts/setup build package $(if $(DEB_ARCH),,mpi)
-	@packaging/build-debs $(O)/deb '$(if $(DEB_ARCH),,$(NVCC))' \
-		'$(if $(filter file,$(origin CUDA_ARCH)),all,$(CUDA_ARCH))' $(DEB_ARCH)
+	@nvcc=$(DEB_NVCC) && packaging/build-debs $(O)/deb "$$nvcc" '$(DIST_ARCH)' $(DEB_ARCH)
 
 check-install: deb
 	@scripts/setup test vm

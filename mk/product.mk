@@ -31,7 +31,8 @@ $(O)/libatomicq.a: $(call objects,$(LIB_SOURCES))
 
 $(O)/libatomicq.so.$(VERSION): $(call objects,$(LIB_SOURCES)) lib/libatomicq.map
 	$(call step,LD) $(CC) -shared $(AQ_LDFLAGS) $(if $(SANITIZE),,-Wl,-z,defs) \
-		-Wl,-soname,$(SONAME) -Wl,--version-script,lib/libatomicq.map $(inputs) $(DRM_LIBS) -o $@
+		-Wl,-soname,$(SONAME) -Wl,--version-script,lib/libatomicq.map \
+		$(inputs) $(DRM_LIBS) -ldl -o $@
 
 $(O)/libatomicq.so: $(O)/libatomicq.so.$(VERSION)
 	@ln -sf $(<F) $(O)/$(SONAME); ln -sf $(SONAME) $@

@@ -10,14 +10,19 @@ PKG_CONFIG ?= $(CROSS_COMPILE)pkg-config
 
 CFLAGS ?= -O2 -g
 WERROR ?= -Werror
+# Packages for other machines take CUDA 12 and every architecture, unless they are told otherwise.
+DIST_NVCC := $(if $(filter undefined,$(origin NVCC)),$$(scripts/fetch cuda-12)/bin/nvcc,$(NVCC))
+DIST_ARCH := $(or $(CUDA_ARCH),all)
 NVCC ?= $(shell scripts/find-nvcc)
 NVCC := $(NVCC)
 
 # By default, those of this machine's GPUs that nvcc knows. The last architecture is also kept as
 # PTX, which later GPUs compile when they load it.
-CUDA_ARCH ?= $(or $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | \
-	tr -d . | awk '/^[0-9]+$$/ && $$1 >= 75' | sort -nu),90)
-ARCHS := $(patsubst all,75 80 90 100 120,$(CUDA_ARCH))
+KNOWN_ARCHS := $(if $(NVCC),$(patsubst sm_%,%,$(shell $(NVCC) --list-gpu-code)))
+CUDA_ARCH ?= $(or $(filter $(KNOWN_ARCHS),$(shell nvidia-smi --query-gpu=compute_cap \
+	--format=csv,noheader 2>/dev/null | tr -d . | awk '$$1 >= 75' | sort -nu)),90)
+# A driver cannot compile the PTX of a later nvcc, so `all` has machine code for each major version.
+ARCHS := $(patsubst all,$(filter $(KNOWN_ARCHS),75 80 90 100 120),$(CUDA_ARCH))
 
 # Only by whole files: nvcc -E shows ccache the GPU's side of a source alone.
 CCACHE ?= $(if $(shell command -v ccache),CCACHE_DEPEND=1 ccache)
@@ -49,14 +54,15 @@ NVCC :=
 OPENCL :=
 endif
 
-AQ_CPPFLAGS = -Iuapi -Ilib/include -I. $(DRM_CFLAGS) -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 \
+AQ_CPPFLAGS = -Iuapi -Ilib/include -I. -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 \
 	-DAQ_VERSION='"$(VERSION)"' -DCL_TARGET_OPENCL_VERSION=120
 WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers
 C_WARNINGS := $(WARNINGS) -Wno-sign-compare -Wmissing-prototypes -Wstrict-prototypes -Wvla
 
 # Contracting a multiply and an add into one rounding would change the bits, on either side.
 AQ_CFLAGS = -std=gnu11 -fPIC -fno-semantic-interposition -pthread -ffp-contract=off \
-	$(C_WARNINGS) $(WERROR) $(SANITIZE_FLAGS) $(CPPFLAGS) $(CFLAGS)
+	$(C_WARNINGS) $(WERROR) $(SANITIZE_FLAGS) $(DRM_CFLAGS) $(CPPFLAGS) $(CFLAGS)
+# Drivers before 550 can unpack only what CUDA 12 compresses by default: pass no --compress-mode.
 AQ_NVCCFLAGS = -std=c++17 -O3 --fmad=false --expt-relaxed-constexpr --extended-lambda \
 	-Xfatbin -compress-all $(if $(WERROR),-Werror all-warnings) \
 	$(addprefix -Xcompiler=,-fPIC -ffp-contract=off $(WARNINGS) $(WERROR)) \

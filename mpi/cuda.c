@@ -11,7 +11,7 @@
 /* An extension of Open MPI's and MPICH's, which another MPI may lack. */
 int MPIX_Query_cuda_support(void) __attribute__((weak));
 
-/* The calls of NVIDIA's driver, which return 0 for success. Every driver for CUDA 13 has them. */
+/* The calls of NVIDIA's driver, which return 0 for success. Every driver for CUDA 12 has them. */
 static struct {
 	int (*cuCtxGetCurrent)(void **context);
 	int (*cuCtxPushCurrent_v2)(void *context);

@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "core/bits.h"
+#include "lib/base/compat.h"
 #include "lib/base/mappings.h"
 
 /* The most that is faulted in: to save reading the map, and where it cannot be opened. */

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <xf86drm.h>
 
+#include "lib/base/compat.h"
 #include "lib/kernel/kernel.h"
 
 static struct atomicq_pkt_status *job_status(const struct kernel_job *job, size_t part)

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <xf86drm.h>
 
+#include "lib/base/compat.h"
 #include "lib/kernel/kernel.h"
 
 /* Long enough for other threads' submits, unless they are waiting at the job limit. */

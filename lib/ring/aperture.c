@@ -10,6 +10,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "lib/base/compat.h"
 #include "lib/base/node.h"
 #include "lib/ring/aperture.h"
 #include "lib/ring/engine.h"

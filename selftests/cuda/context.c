@@ -52,11 +52,13 @@ TEST_F(context, sorts_on_a_part_of_the_gpu)
 {
 	const struct scatter_spec spec = { ATOMICQ_OP_ADD, ATOMICQ_F32, .count = 1 << 20,
 					   .rows = 99999, .place = PLACE_DEVICE };
+	void *context = gpu_small_context_create();
 	struct scenario *scenario;
 	struct rig rig;
 
-	MUST(open_rig(&rig,
-		      (struct atomicq_device_desc){ .cuda_context = gpu_small_context_create() }));
+	if (!context)
+		TEST_SKIP(return, "it needs CUDA 12.4");
+	MUST(open_rig(&rig, (struct atomicq_device_desc){ .cuda_context = context }));
 	scenario = scenario_create(&rig, 16 << 20);
 	generate_scatter(scenario, &spec);
 	scenario_check(scenario);

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include <dlfcn.h>
 #include <sys/mman.h>
 
 #include <cuda.h>
@@ -7,7 +8,9 @@
 #include "gpu.h"
 
 /* Linking to the driver would keep the tests from starting, and so from skipping, without one. */
-#define DRIVER(name, ...) REQUIRE(!((decltype(&name))driver_call(#name))(__VA_ARGS__))
+#define DRIVER(name, ...) REQUIRE(!((decltype(&name))driver_call(QUOTE(name)))(__VA_ARGS__))
+/* By now cuda.h has renamed the call to its current version. */
+#define QUOTE(name) #name
 
 static constexpr uint64_t GATE_LIMIT_NS = 10000000000;
 
@@ -18,10 +21,13 @@ struct gpu_gate {
 
 static void *driver_call(const char *name)
 {
-	void *call = NULL;
+	void *driver = dlopen("libcuda.so.1", RTLD_NOW);
+	void *call = driver ? dlsym(driver, name) : NULL;
+	int count;
 
-	CUDA(cudaGetDriverEntryPointByVersion(name, &call, CUDA_VERSION, cudaEnableDefault));
 	REQUIRE(call);
+	/* Starts the driver, and makes no context current. */
+	CUDA(cudaGetDeviceCount(&count));
 	return call;
 }
 
@@ -146,17 +152,23 @@ void *gpu_context_create(void)
 
 void *gpu_small_context_create(void)
 {
+	CUcontext context = NULL;
+#if CUDA_VERSION >= 12040
 	CUdevResource all, some;
 	CUdevResourceDesc description;
 	unsigned int parts = 1;
 	CUgreenCtx green;
-	CUcontext context;
+	int version;
 
+	CUDA(cudaDriverGetVersion(&version));
+	if (version < 12040)
+		return NULL;
 	DRIVER(cuDeviceGetDevResource, 0, &all, CU_DEV_RESOURCE_TYPE_SM);
 	DRIVER(cuDevSmResourceSplitByCount, &some, &parts, &all, nullptr, 0, 16);
 	DRIVER(cuDevResourceGenerateDesc, &description, &some, 1);
 	DRIVER(cuGreenCtxCreate, &green, description, 0, CU_GREEN_CTX_DEFAULT_STREAM);
 	DRIVER(cuCtxFromGreenCtx, &context, green);
+#endif
 	return context;
 }
 
