@@ -17,6 +17,7 @@ include mk/module.mk
 include mk/tests.mk
 include mk/mpi.mk
 include mk/install.mk
+include mk/python.mk
 
 .PHONY: run clean help
 
@@ -32,7 +33,7 @@ arm64-%: FORCE
 		$(MAKE) $(JOBS) O=$(O)/arm64 ARCH=arm64 CROSS_COMPILE=aarch64-linux-gnu- NVCC= $*
 
 clean:
-	rm -rf $(O)
+	rm -rf $(O) python/atomicq/*.so
 
 help:
 	@sed -n 's/^## //p' $(filter Makefile %.mk,$(MAKEFILE_LIST))

@@ -113,7 +113,7 @@ RUN_TESTS = ATOMICQ_BUILD=$(O) selftests/run
 
 check:
 	@scripts/setup build test mpi opencl vm
-	@$(MAKE) $(JOBS) tests module-6.1 module-6.12
+	@$(MAKE) $(JOBS) tests python module-6.1 module-6.12
 	@$(RUN_TESTS) $(PLACES)
 
 check-arm64:
@@ -160,7 +160,7 @@ check-layers: $(call objects,$(LIB_SOURCES) $(GPU_SOURCES) $(if $(NVCC),$(CUDA_S
 
 gpu-bundle:
 	@scripts/setup build test vm
-	@$(MAKE) $(JOBS) tests module-6.12
+	@$(MAKE) $(JOBS) tests python module-6.12
 	@ATOMICQ_BUILD=$(O) selftests/run.d/bundle $(O)/atomicq-gpu.tar.xz
 
 ## check          install what is missing, and run the tests, in process and in the VM
