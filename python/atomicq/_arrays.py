@@ -123,10 +123,10 @@ def as_operand(operand: Any, target: Any, name: str) -> Any:
         return int(operand) if isinstance(operand, numbers.Integral) else float(operand)
     if not is_array(operand):
         return _from_sequence(operand, target, name, is_operand=True)
-    if _is_numpy(operand) and _is_numpy(target) and operand.dtype != target.dtype:
-        # Only where ufunc.at() would convert the operand, and not the target.
-        if sys.modules["numpy"].can_cast(operand.dtype, target.dtype):
-            return operand.astype(target.dtype)
+    both_numpy = _is_numpy(operand) and _is_numpy(target)
+    # Only where ufunc.at() would convert the operand, and not the target.
+    if both_numpy and sys.modules["numpy"].can_cast(operand.dtype, target.dtype):
+        return operand.astype(target.dtype, copy=False)
     return operand
 
 

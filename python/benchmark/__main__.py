@@ -29,7 +29,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--suite",
         default="scatter,rows,sizes",
-        help="or random, graph, sparse, embedding, calls, training or aggregate: globs, with commas",
+        help="or random, graph, sparse, embedding, calls, training, aggregate: globs, with commas",
     )
     parser.add_argument("--work", default="*", help="likewise, such as 'add.f32/*'")
     parser.add_argument("--pattern", default="*", help="likewise, such as 'one,*1M'")

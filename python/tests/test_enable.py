@@ -17,6 +17,13 @@ def _disabled_afterwards():
     atomicq.torch.disable()
 
 
+@pytest.fixture
+def deterministic():
+    torch.use_deterministic_algorithms(True)
+    yield
+    torch.use_deterministic_algorithms(False)
+
+
 def gradient(read):
     def sums(zeros, index, values):
         zeros.requires_grad_()
@@ -64,6 +71,20 @@ def test_switching():
     assert cancelling_sum() == 0
     with pytest.raises(ValueError, match="mode must be"):
         atomicq.torch.enable("fast")
+
+
+def test_deterministic_mode_is_never_unordered(deterministic):
+    with atomicq.torch.enable("unordered"):
+        assert cancelling_sum() == 1
+
+
+@needs_gpu
+@pytest.mark.parametrize("name", ["index_add", "scatter_add_", "index_put_"])
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_a_compiled_model_in_deterministic_mode(deterministic, name, monkeypatch):
+    monkeypatch.setitem(SUMS, name, torch.compile(SUMS[name], fullgraph=True))
+    with atomicq.torch.enable():
+        assert cancelling_sum(name, "cuda") == 1
 
 
 def test_other_forms_are_counted():

@@ -168,7 +168,8 @@ def test_the_other_allocators(allocator):
     program = """if True:
         import atomicq, torch
         def count():
-            target, index = torch.zeros(1 << 24, device="cuda"), torch.arange(1 << 16, device="cuda")
+            target = torch.zeros(1 << 24, device="cuda")
+            index = torch.arange(1 << 16, device="cuda")
             atomicq.scatter(target, index * 7919 % len(target), 1, bounds="drop")
             return target.sum()
         eager, graph = count(), torch.cuda.CUDAGraph()

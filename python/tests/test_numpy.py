@@ -231,7 +231,8 @@ def test_calls_at_exit():
     program = """if True:
         import atexit, numpy, atomicq
         targets = numpy.zeros((50, 1), int)
-        atexit.register(lambda: print([atomicq.scatter(t, None, 1) for t in targets] and targets.sum()))
+        atexit.register(lambda: print(targets.sum()))
+        atexit.register(lambda: [atomicq.scatter(t, None, 1) for t in targets])
         [atomicq.scatter(t, None, 1) for t in targets[:20]]
     """
     assert subprocess.check_output([sys.executable, "-c", program]) == b"70\n"

@@ -8,10 +8,9 @@ is the same sum, with its index and its source exchanged.
 from typing import Any, Literal
 
 import torch
+from torch import Tensor
 
 from ._launch import count, divide, extreme, scatter
-
-Tensor = torch.Tensor
 
 # The weights' gradient needs two rows for each edge, so it takes this many elements at a time.
 _CHUNK = 1 << 24

@@ -8,10 +8,10 @@ declined like anything else, so that its own kernel gives its own error.
 from collections.abc import Callable, Sequence
 
 import torch
+from torch import Tensor
 
 from ._launch import count, divide, extreme, scatter
 
-Tensor = torch.Tensor
 # Updates a tensor that holds the values of `self`, with float sums in the given mode.
 Update = Callable[[Tensor, str], None]
 
@@ -79,7 +79,7 @@ def index_add(self: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: f
 class _Rows:
     """An index for each element, as indices of rows: an axis that it only repeats along is a row's.
 
-    torch_geometric's index repeats along every axis but `dim`, and so costs no more than index_add's.
+    torch_geometric's repeats along every axis but `dim`, and so costs no more than index_add's.
     """
 
     def __init__(self, self_: Tensor, dim: int, index: Tensor, src: Tensor) -> None:
@@ -148,7 +148,7 @@ def scatter_reduce(
 
 
 def _integer_indices(self: Tensor, given: Sequence[Tensor | None]) -> dict[int, Tensor]:
-    """By the axis that each names. A mask names several, and a negative index counts from the end."""
+    """By the axis that each names. A mask names several, and a negative one counts from the end."""
     indices: dict[int, Tensor] = {}
     axis = 0
     for index in given:

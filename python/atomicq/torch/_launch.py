@@ -7,11 +7,10 @@ import sys
 import threading
 
 import torch
+from torch import Tensor
 
 from .. import _native, _tensors
 from .._copying import Call
-
-Tensor = torch.Tensor
 
 _tensors.bind()
 _gpus: set[int] = set()
@@ -31,7 +30,7 @@ def _report() -> None:
     if count:
         raise BadIndexError(
             f"atomicq: an earlier scatter on the GPU skipped indices that were out of range "
-            f"({count} so far). Call atomicq.torch.check() after an op to see whether it was that one"
+            f"({count} so far). To find it, call atomicq.torch.check() after each op"
         )
 
 

@@ -8,12 +8,12 @@ from collections.abc import Callable, Iterator
 from typing import Any, Literal
 
 import torch
+from torch import Tensor
 
 from . import _kernels
 from ._kernels import UnsupportedError, Update, require
 from ._launch import check
 
-Tensor = torch.Tensor
 Kernel = Callable[..., Any]
 
 fallbacks: Counter[tuple[str, str]] = Counter()
@@ -63,12 +63,14 @@ def _index_put(
 
 
 def _replacements() -> Iterator[tuple[str, Kernel]]:
-    for prepare, names in (
-        (_kernels.index_add, "index_add index_add_ index_add.out"),
-        (_kernels.scatter_add, "scatter_add scatter_add_ scatter_add.out"),
-        (_kernels.scatter_reduce, "scatter_reduce.two scatter_reduce_.two scatter_reduce.two_out"),
-    ):
-        for name, variant in zip(names.split(), (_new, _in_place, _into), strict=True):
+    families: dict[str, Callable[..., Update]] = {
+        "index_add index_add_ index_add.out": _kernels.index_add,
+        "scatter_add scatter_add_ scatter_add.out": _kernels.scatter_add,
+        "scatter_reduce.two scatter_reduce_.two scatter_reduce.two_out": _kernels.scatter_reduce,
+    }
+    variants: tuple[Kernel, ...] = (_new, _in_place, _into)
+    for names, prepare in families.items():
+        for name, variant in zip(names.split(), variants, strict=True):
             yield name, functools.partial(variant, prepare)
     yield "_index_put_impl_", _index_put
     yield "embedding_dense_backward", _kernels.embedding_backward
@@ -78,8 +80,9 @@ def _with_fallback(name: str, ours: Kernel, original: Any, mode: str) -> Kernel:
     def kernel(keys: Any, *args: Any, **kwargs: Any) -> Any:
         # PyTorch leaves out an argument that has its default, as `accumulate` does when false.
         if name != "_index_put_impl_" or any(args[3:4]):
+            racy = mode == "unordered" and torch.are_deterministic_algorithms_enabled()
             try:
-                return ours(*args, mode=mode, **kwargs)
+                return ours(*args, mode="exact" if racy else mode, **kwargs)
             except UnsupportedError as reason:
                 fallbacks[name, str(reason)] += 1
         return original.call_boxed(keys, *args, **kwargs)
