@@ -2,6 +2,7 @@
 """Converts, copies and exports an array, with the help of the library that it belongs to."""
 
 import importlib
+import math
 import numbers
 import sys
 from collections.abc import Sequence
@@ -95,7 +96,8 @@ def _from_sequence(values: object, target: Any, name: str, is_operand: bool) -> 
     except (RuntimeError, TypeError, ValueError) as error:
         raise TypeError(f"{name} cannot be made an array ({error}); pass one") from None
     if array.dtype.kind not in "biuf":
-        raise TypeError(f"{name} must be an array or hold numbers, not {values!r:.40}")
+        cure = "; index a view of the target instead" * isinstance(values, slice | type(...))
+        raise TypeError(f"{name} must be an array or hold real numbers, not {values!r:.40}{cure}")
     if not array.size and not hasattr(values, "dtype"):
         array = array.astype(bool if name == "the mask" else int)
 
@@ -141,9 +143,12 @@ def flat_index(indices: Sequence[Any], sizes: Sequence[int]) -> Any:
         shapes = ", ".join(str(tuple(index.shape)) for index in indices)
         raise ValueError(f"the indices have shapes {shapes}, which do not broadcast") from None
     flat, valid = 0, True
-    for index, size in zip(indices, sizes, strict=False):
+    # The small ones come first, so that few steps are as large as the result.
+    for axis in sorted(range(len(indices)), key=lambda axis: math.prod(indices[axis].shape)):
+        index, weight = indices[axis], math.prod(sizes[axis + 1 : len(indices)])
         wide = index.long() if _tensors.is_tensor(index) else index.astype("int64")
-        flat, valid = flat * size + wide, valid & (wide >= 0) & (wide < size)
+        flat = flat + (wide if weight == 1 else wide * weight)
+        valid = valid & (wide >= 0) & (wide < sizes[axis])
     return library.where(valid, flat, -1)
 
 

@@ -44,19 +44,21 @@ class Call:
             self.originals.setdefault(slot, self.slots[slot])
         self.slots[slot] = _arrays.contiguous(self.slots[slot], shape, _name(slot))
 
+    def flatten(self) -> None:
+        self.slots[INDEX:] = [_arrays.flat_index(self.slots[INDEX:], self.slots[TARGET].shape)]
+
     def run(self, export: Callable[[Any], object], allocate: Any, stream: int, report: int) -> None:
         slots = self.slots
         while request := _native.scatter(
             slots[TARGET],
             tuple(slots[INDEX:]),
             tuple(slots[OPERAND : OPERAND + self.nr_operands]),
-            *slots[OLD : SOURCE + 1],
-            *self.names,
-            *(export, allocate, stream, report, self.axes),
-        ):
+            slots[OLD], slots[MASK], slots[SOURCE],
+            *self.names, export, allocate, stream, report, self.axes,
+        ):  # fmt: skip
             slot, shape = request
             if shape is None:
-                slots[INDEX:] = [_arrays.flat_index(slots[INDEX:], slots[TARGET].shape)]
+                self.flatten()
             else:
                 self.copy(slot, shape)
 

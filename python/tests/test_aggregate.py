@@ -4,6 +4,7 @@ import functools
 
 import pytest
 from devices import needs_gpu, on_each_device, torch
+from torch.autograd import forward_ad
 
 import atomicq.torch
 from atomicq.torch import _aggregate, aggregate
@@ -115,7 +116,7 @@ def test_corners(device):
     index, none = tensor([1, 1, 1]), tensor([], torch.int64)
     assert aggregate(tensor([1e30, 1, -1e30]), index, 2).tolist() == [0, 1]
     assert aggregate(tensor([6e4] * 3, torch.half), index, 2, reduce="mean").tolist() == [0, 6e4]
-    assert aggregate(tensor([-3, -4, -3]), index, 2, reduce="mean").tolist() == [0, -4]
+    assert aggregate(tensor([-99, -99, -98], torch.int8), index, 2, reduce="mean")[1] == -99
     assert aggregate(tensor([-3, -4, -3]), index, 2, reduce="max").tolist() == [0, -3]
     assert aggregate(tensor([-torch.inf] * 3), index, 2, reduce="max").tolist() == [0, -torch.inf]
     assert aggregate(tensor([1, torch.nan, 2]), index, 2, reduce="min")[1].isnan()
@@ -144,6 +145,32 @@ def test_a_bad_index_is_reported(device, reduce, place):
     step()
 
 
+def test_no_tangent_is_lost():
+    x, index = torch.ones(3), torch.tensor([0, 0, 1])
+
+    def sums(x):
+        return aggregate(x, index, 2)
+
+    def forward_over_reverse():
+        leaf = x.clone().requires_grad_()
+        torch.autograd.grad(sums(leaf), leaf, forward_ad.make_dual(x[:2], x[:2]))
+
+    for attempt in (
+        lambda: torch.func.jacfwd(sums)(x),
+        lambda: torch.func.jacrev(sums)(x),
+        lambda: torch.func.jvp(torch.vmap(sums), (x[None],), (x[None],)),
+    ):
+        with pytest.raises(NotImplementedError, match="aggregate"):
+            attempt()
+    for attempt in (
+        lambda: sums(forward_ad.make_dual(x, x)),
+        lambda: aggregate(x, index, 2, weight=forward_ad.make_dual(x, x)),
+        forward_over_reverse,
+    ):
+        with forward_ad.dual_level(), pytest.raises(NotImplementedError, match="aggregate"):
+            attempt()
+
+
 def test_mistakes():
     values, index, size, source, weight = arguments("cpu")
     for kind, cause, args in (
@@ -152,6 +179,7 @@ def test_mistakes():
         (ValueError, "but source has 1", (values, index, size, source[:1])),
         (ValueError, "weight has shape", (values, index, size, source, weight[:1])),
         (ValueError, "index must have one axis", (values, index[None], size, source)),
+        (TypeError, "source must be a tensor", (values, index, size, "mean")),
         (TypeError, "source must hold integers", (values, index, size, source.float())),
     ):
         with pytest.raises(kind, match=cause):

@@ -129,6 +129,13 @@ def test_a_mean_counts_past_its_types_precision(device):
 
 
 @on_each_device
+def test_a_product_may_pass_its_types_range_on_the_way(device):
+    values = torch.tensor([1024, 1024, 1 / 1024], dtype=torch.float16, device=device)
+    with atomicq.torch.enable():
+        assert values.new_ones(1).scatter_reduce(0, (values < 0).long(), values, "prod") == 1024
+
+
+@on_each_device
 @pytest.mark.parametrize("name", list(SUMS)[:6])
 @pytest.mark.parametrize("bad", [2, -3, 1 << 62])
 def test_a_bad_index_is_reported_once(device, name, bad):

@@ -252,7 +252,7 @@ def test_mistakes_change_nothing() -> None:
     mistakes: list[tuple[type[Exception], str, tuple[Any, ...], dict[str, Any]]] = [
         (TypeError, "the target must be an array, not a list", ([0], index, 1), {}),
         (TypeError, "old must be an array", (target, index, 1), {"old": [0] * 4}),
-        (TypeError, "an index must be an array or hold numbers", (target, slice(2), 1), {}),
+        (TypeError, "an index must be an array or hold real .* a view", (target, slice(2), 1), {}),
         (TypeError, "an index cannot be made an array", (target, [[0], [0, 1]], 1), {}),
         (TypeError, "first operand must be an array or hold", (target, index, None), {}),
         (TypeError, "first operand must be an array or hold", (target, index, 1j), {}),

@@ -164,6 +164,5 @@ def test_the_manual():
     if not page.exists():
         pytest.skip("these tests were copied without the manual")
     outcome = doctest.testfile(str(page), module_relative=False)
-    atomicq.torch.disable()
     assert outcome.attempted
     assert not outcome.failed

@@ -76,6 +76,19 @@ def _per_row(vector: Tensor, like: Tensor) -> Tensor:
     return vector.view(vector.shape[0], *[1] * (like.ndim - 1))
 
 
+def _refuse_transforms(*tensors: Tensor | None) -> None:
+    """PyTorch would silently give a custom op a tangent of zero."""
+    for tensor in tensors:
+        if tensor is not None and (
+            torch._C._functorch.is_gradtrackingtensor(tensor)
+            or torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None
+        ):
+            raise NotImplementedError(
+                "atomicq's aggregate() has no forward mode, and no gradient under torch.func; "
+                "use torch.autograd.grad(), or PyTorch's own ops under enable()"
+            )
+
+
 def _save_sum(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
     values, index, _, source, weight = inputs
     ctx.rows = values.shape[0]
@@ -84,6 +97,7 @@ def _save_sum(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
 
 
 def _sum_backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+    _refuse_transforms(grad)
     values, index, source, weight = ctx.saved_tensors
     of_values = _sum(grad, source, ctx.rows, index, weight) if ctx.needs_input_grad[0] else None
     of_weight = None if values is None else _products(grad, index, values, source, weight.shape)
@@ -96,6 +110,7 @@ def _save_extremes(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
 
 def _extremes_backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
     """Terms that tie share the gradient evenly."""
+    _refuse_transforms(grad)
     values, index, source, out = ctx.saved_tensors
     terms = _gather(values.detach(), source)
     chosen = (terms == _gather(out.detach(), index)) | terms.isnan()
@@ -111,6 +126,7 @@ def _save_products(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
 
 
 def _products_backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+    _refuse_transforms(grad)
     a, a_index, b, b_index = ctx.saved_tensors
     of_a = _sum(b, a_index, a.shape[0], b_index, grad)
     return of_a, None, _sum(a, b_index, b.shape[0], a_index, grad), None, None
@@ -156,6 +172,7 @@ def _aggregate(
     if reduce not in ("sum", "mean", "max", "min"):
         raise ValueError(f'reduce must be "sum", "mean", "max" or "min", not {reduce!r}')
     _check(values, index, source, weight)
+    _refuse_transforms(values, weight)
     if weight is not None:
         dtype = torch.promote_types(values.dtype, weight.dtype)
         weight = weight.to(dtype)[(..., *[None] * (values.ndim - weight.ndim))]
@@ -163,8 +180,9 @@ def _aggregate(
     if reduce == "sum":
         return _sum(values, index, size, source, weight)
     if reduce == "mean":
-        # A sum may pass f16's range where its mean does not.
+        # A sum may pass its type's range where the mean does not.
         wide = torch.float32 if values.dtype == torch.float16 else values.dtype
+        wide = wide if wide.is_floating_point or wide.is_complex else torch.int64
         sums = _sum(
             values.to(wide), index, size, source, None if weight is None else weight.to(wide)
         )
@@ -197,4 +215,8 @@ def aggregate(
     The result has `size` rows, and those that no index names are 0. Float sums are exact, and so
     are those of the gradient for `values`. Without a source, position i takes values[i].
     """
+    given = {"values": values, "index": index, "source": source, "weight": weight}
+    for name, each in given.items():
+        if each is not None and not isinstance(each, Tensor):
+            raise TypeError(f"{name} must be a tensor, not a {type(each).__name__}")
     return torch.ops.atomicq.aggregate(values, index, size, source, weight, reduce)

@@ -22,7 +22,6 @@ _REAL_TYPES = {
 }
 _SUM_TYPES = {*_REAL_TYPES, torch.complex32, torch.complex64, torch.complex128}
 _MAX_COUNT = (1 << 31) - 1
-_MAX_INDICES = 16
 
 
 class UnsupportedError(Exception):
@@ -59,6 +58,14 @@ def _add(target: Tensor, indices: tuple[Tensor, ...], values: Tensor, mode: str)
     )
 
 
+def _multiply(target: Tensor, indices: tuple[Tensor, ...], values: Tensor, mode: str) -> None:
+    """No product is exact, but an ordered one repeats too. 16-bit floats are taken in f32."""
+    wide = target.float() if target.dtype in (torch.float16, torch.bfloat16) else target
+    mode = "unordered" if mode == "unordered" else "ordered"
+    scatter(wide, indices, values.to(wide.dtype), op="mul", mode=mode)
+    target.copy_(wide)
+
+
 def index_add(self: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: float = 1) -> Update:
     _check(self, index, source, _SUM_TYPES)
     dim, index = _axis(dim, self), _vector(index)
@@ -91,7 +98,6 @@ class _Rows:
         require(index.numel() and self_.numel(), "an empty index or target")
         in_row = [a != dim and (index.shape[a] == 1 or not index.stride(a)) for a in axes]
         named = [a for a in axes if not in_row[a]]
-        require(len(named) <= _MAX_INDICES, f"over {_MAX_INDICES} axes")
 
         self._order = sorted(axes, key=in_row.__getitem__)
         self._part = tuple(slice(None if a == dim else index.shape[a]) for a in axes)
@@ -107,7 +113,7 @@ class _Rows:
 
 
 def _coordinates(index: Tensor, axis: int) -> Tensor:
-    steps = torch.arange(index.shape[axis], dtype=torch.int32, device=index.device)
+    steps = torch.arange(index.shape[axis], device=index.device)
     return steps.view(-1, *[1] * (index.ndim - axis - 1))
 
 
@@ -137,10 +143,10 @@ def scatter_reduce(
             target.masked_fill_(counts > 0, identity)
         if op == "add":
             _add(target, rows.indices, rows.values, mode)
+        elif op == "mul":
+            _multiply(target, rows.indices, rows.values, mode)
         else:
-            # No product is exact, but an ordered one is reproducible too.
-            mode = "unordered" if mode == "unordered" else "ordered"
-            scatter(target, rows.indices, rows.values, op=op, mode=mode)
+            scatter(target, rows.indices, rows.values, op=op)
         if reduce == "mean":
             target.copy_(divide(target, (counts + include_self).clamp_(min=1)))
 
@@ -175,7 +181,7 @@ def index_put(self: Tensor, given: Sequence[Tensor | None], values: Tensor) -> U
     require(self.numel(), "an empty target")
     indices = _integer_indices(self, given)
     named = list(indices)
-    require(0 < len(named) <= _MAX_INDICES, f"no index, or over {_MAX_INDICES}")
+    require(named, "no index")
     others = [axis for axis in range(self.ndim) if axis not in indices]
     # As in NumPy, the indices' axes stand where the named ones did, if those are adjacent.
     at = named[0] if named[-1] - named[0] < len(named) else 0

@@ -66,6 +66,9 @@ def scatter(
         if _native.deferred_bad_indices() != _reported:
             _report()
     call = Call(target, indices, operands, old, None, source, op, mode, "error")
+    # The library's quick strategies take one index.
+    if len(indices) > 1:
+        call.flatten()
     stream = _tensors.stream_of(target)
     try:
         call.run(_tensors.to_dlpack, _tensors.allocate, stream, _native.REPORT_DEFERRED)
