@@ -132,11 +132,18 @@ def as_operand(operand: Any, target: Any, name: str) -> Any:
     return operand
 
 
-def flat_index(indices: Sequence[Any], sizes: Sequence[int]) -> Any:
+def flat_index(indices: Sequence[Any], target: Any) -> Any:
     """Numbers the places that a tuple names, in C order, with -1 for those out of range."""
-    library = library_of(indices[0], "an index")
-    if any(library_of(index, "an index") is not library for index in indices):
-        raise TypeError("these indices must be arrays of one library; convert them")
+    library, sizes = library_of(target, "the target"), target.shape
+    if _package(target) in _IMMUTABLE and math.prod(sizes[: len(indices)]) >> 31:
+        raise ValueError("the target's library may lack 64-bit indices; give just one index")
+    try:
+        indices = [
+            index if library_of(index, "an index") is library else library.from_dlpack(index)
+            for index in indices
+        ]
+    except BufferError as error:
+        raise TypeError(f"an index cannot be read ({error}); use the target's library") from None
     try:
         library.broadcast_shapes(*(index.shape for index in indices))
     except (RuntimeError, ValueError):
@@ -158,7 +165,7 @@ def export(array: Any, stream: int) -> object:
         return array
     try:
         if _tensors.is_tensor(array):
-            return _tensors.to_dlpack(array)
+            return _tensors.export(array)
         on_gpu = array.__dlpack_device__()[0] in _CUDA_DEVICES
         consumer = (stream or _LEGACY_DEFAULT_STREAM) if on_gpu else None
         try:

@@ -45,7 +45,7 @@ class Call:
         self.slots[slot] = _arrays.contiguous(self.slots[slot], shape, _name(slot))
 
     def flatten(self) -> None:
-        self.slots[INDEX:] = [_arrays.flat_index(self.slots[INDEX:], self.slots[TARGET].shape)]
+        self.slots[INDEX:] = [_arrays.flat_index(self.slots[INDEX:], self.slots[TARGET])]
 
     def run(self, export: Callable[[Any], object], allocate: Any, stream: int, report: int) -> None:
         slots = self.slots

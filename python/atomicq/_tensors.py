@@ -74,11 +74,19 @@ def mark_written(target: Any, old: Any, op: str) -> None:
         torch.autograd.graph.increment_version(old)
 
 
+def export(tensor: Any) -> object:
+    # Such a view, as of a storage that was freed, is exported as its offset from address 0.
+    offset = tensor.storage_offset()
+    if offset and tensor.data_ptr() <= offset * tensor.element_size() and tensor.numel():
+        raise BufferError("it has no memory")
+    return to_dlpack(tensor)
+
+
 def _export_plain(tensor: Any) -> object:
     if type(tensor) is not plain_type or tensor.requires_grad or tensor.is_neg():
         raise TypeError
     try:
-        return to_dlpack(tensor)
+        return export(tensor)
     except (BufferError, RuntimeError):
         raise TypeError from None
 

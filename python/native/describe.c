@@ -105,21 +105,19 @@ static int set_op(struct describer *d)
 
 static int set_index_type(const struct array *index, enum atomicq_index_type *type)
 {
-#define SAME(name)                            \
-	case ATOMICQ_##name:                  \
-		*type = ATOMICQ_INDEX_##name; \
-		return 0;
+	static const enum atomicq_index_type types[] = {
+		[ATOMICQ_U8] = ATOMICQ_INDEX_U8,   [ATOMICQ_I8] = ATOMICQ_INDEX_I8,
+		[ATOMICQ_U16] = ATOMICQ_INDEX_U16, [ATOMICQ_I16] = ATOMICQ_INDEX_I16,
+		[ATOMICQ_U32] = ATOMICQ_INDEX_U32, [ATOMICQ_I32] = ATOMICQ_INDEX_I32,
+		[ATOMICQ_U64] = ATOMICQ_INDEX_U64, [ATOMICQ_I64] = ATOMICQ_INDEX_I64,
+	};
 
-	if (index->is_bool)
-		return fail(TypeError, "%s must hold integers, not bool; use nonzero(), or mask=",
-			    index->name);
-	switch (index->type) {
-		SAME(I8)
-		SAME(U8)
-		SAME(I16) SAME(U16) SAME(I32) SAME(U32) SAME(I64) SAME(U64) default
-			: return fail(TypeError, "%s must hold integers, not %s; convert it",
-				      index->name, type_name(index));
-	}
+	if (index->is_bool || index->type >= COUNT(types))
+		return fail(TypeError, "%s must hold integers, not %s; %s", index->name,
+			    type_name(index),
+			    index->is_bool ? "use nonzero(), or mask=" : "convert it");
+	*type = types[index->type];
+	return 0;
 }
 
 static int check_type(struct describer *d, int slot)
@@ -230,9 +228,8 @@ static int set_shape(struct describer *d)
 	if (!target->ndim)
 		return fail(ValueError, "the target needs at least one axis; reshape it");
 	if (row_axes < 0)
-		return fail(ValueError,
-			    "there are %d indices; give at most one for each axis of %s", axes,
-			    "the target");
+		return fail(ValueError, "there are %d indices; give at most one for each axis",
+			    axes);
 	if (d->call->nr_indices) {
 		broadcast_indices(d);
 	} else {

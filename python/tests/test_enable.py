@@ -73,6 +73,48 @@ def test_switching():
         atomicq.torch.enable("fast")
 
 
+@pytest.mark.filterwarnings("ignore:(?s).*Overriding a previously registered kernel")
+def test_another_override_is_put_back():
+    with torch.library._scoped_library("aten", "IMPL") as theirs:
+        theirs.impl("index_add", lambda target, *_: target + 7, "CPU")
+        with atomicq.torch.enable():
+            assert cancelling_sum() == 1
+        assert cancelling_sum() == 14
+
+
+def test_dynamo_does_not_see_the_kernels():
+    graphs = []
+
+    @torch.compiler.disable(recursive=False)
+    def eager(target, index):
+        return target.index_add(0, index, target)
+
+    compiled = torch.compile(lambda *x: eager(*x), backend=lambda g, _: graphs.append(g) or g)
+    with atomicq.torch.enable():
+        assert compiled(torch.ones(2), torch.tensor([1, 1])).tolist() == [1, 3]
+    assert not graphs
+
+
+def test_targets_that_overlap():
+    x, index = torch.arange(1.0, 5.0), torch.tensor([1, 2, 2])
+    woven = torch.zeros(20).as_strided((3, 2), (2, 3))
+    with atomicq.torch.enable():
+        x[:3].scatter_reduce_(0, index, x[1:], "sum", include_self=False)
+        woven.index_add_(0, index, torch.ones(3, 2))
+    assert (x.tolist(), woven.tolist()) == ([1, 2, 7, 4], [[0, 0], [1, 1], [2, 2]])
+
+
+@on_each_device
+@pytest.mark.parametrize("reduce", ["sum", "prod", "mean", "amax"])
+def test_the_good_indices_are_applied(device, reduce):
+    target = torch.full((2, 3, 4), 7, dtype=torch.float16, device=device)
+    index = torch.tensor([0, 9, 0], device=device)[:, None].expand(2, 3, 4)
+    with pytest.raises(IndexError, match=r"\(1 "), atomicq.torch.enable():
+        target.scatter_reduce_(1, index, torch.full_like(target, 3), reduce, include_self=False)
+    assert (target[:, 0] == {"sum": 6, "prod": 9}.get(reduce, 3)).all()
+    assert (target[:, 1:] == 7).all()
+
+
 def test_deterministic_mode_is_never_unordered(deterministic):
     with atomicq.torch.enable("unordered"):
         assert cancelling_sum() == 1
@@ -183,7 +225,7 @@ def test_a_bad_index_in_the_last_call_is_reported_at_exit():
 @on_each_device
 @pytest.mark.parametrize("layer", ["GCNConv", "SAGEConv", "GATConv"])
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
-def test_a_graph_network_trains_alike(device, layer):
+def test_a_graph_network_trains_alike(device, layer, scatters):
     layers = pytest.importorskip("torch_geometric").nn
 
     def train():
@@ -202,4 +244,5 @@ def test_a_graph_network_trains_alike(device, layer):
         first, second = train(), train()
     torch.testing.assert_close(first, expected)
     assert torch.equal(first, second)
+    assert scatters
     assert not atomicq.torch.fallbacks

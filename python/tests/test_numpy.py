@@ -209,6 +209,10 @@ def test_jax_arrays_are_only_read():
         with pytest.raises(TypeError, match="old is an immutable jax"):
             atomicq.scatter(np.ones(2, "f"), None, 1.0, old=ones)
         atomicq.scatter(target, [1], ones)
+        # JAX's own integers have 32 bits. Untouched pages take no memory.
+        large = np.zeros((65537, 65536, 1), "u1")
+        atomicq.scatter(large, (jax.numpy.array([65536]), 5), 1)
+    assert large[[0, 65536], 5, 0].tolist() == [0, 1]
     assert (ones.tolist(), target.sum(axis=(1, 2)).tolist()) == ([1, 1], [0, 4])
 
 

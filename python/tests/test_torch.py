@@ -102,14 +102,16 @@ def test_an_edge_index(device):
 
 def test_tensors_with_no_dense_memory_are_refused():
     target = torch.zeros(2)
-    zero = torch._efficientzerotensor(2)
-    for values in (torch.ones(2).to_sparse(), torch.ones(2, device="meta"), zero):
+    zero = torch._efficientzerotensor(4)
+    freed = torch.ones(1 << 20)[-2:]
+    freed.untyped_storage().resize_(0)
+    for values in (target.to_sparse(), target.to("meta"), zero[:2], zero[2:], freed):
         with pytest.raises(TypeError, match="pass a plain"):
             atomicq.scatter(target, None, values)
     with pytest.raises(TypeError, match="pass a plain"):
         torch.vmap(lambda x: atomicq.scatter(target, None, x) or x)(torch.ones(3, 2))
     with pytest.raises(TypeError, match="pass a plain"):
-        torch.func.functionalize(lambda x: atomicq.scatter(x, None, 1))(target)
+        torch.func.functionalize(lambda x: atomicq.scatter(x[1:], None, 1))(target)
     assert not target.any()
 
 

@@ -10,7 +10,7 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
-from ._launch import count, divide, extreme, scatter
+from ._launch import count, divide, extreme, poll, scatter
 
 # The weights' gradient needs two rows for each edge, so it takes this many elements at a time.
 _CHUNK = 1 << 24
@@ -20,6 +20,7 @@ _CHUNK = 1 << 24
 def _sum(
     values: Tensor, index: Tensor | None, size: int, source: Tensor | None, weight: Tensor | None
 ) -> Tensor:
+    poll()
     out = values.new_zeros(size, *values.shape[1:])
     scatter(
         out,
@@ -39,6 +40,7 @@ def _gather(rows: Tensor, source: Tensor | None) -> Tensor:
 
 @torch.library.custom_op("atomicq::_extremes", mutates_args=())
 def _extremes(values: Tensor, index: Tensor, size: int, source: Tensor | None, kind: str) -> Tensor:
+    poll()
     op, identity = extreme(kind, values.dtype)
     out = values.new_full((size, *values.shape[1:]), identity)
     scatter(out, (index,), values, op=op, source=source)
@@ -140,6 +142,8 @@ _products.register_autograd(_products_backward, setup_context=_save_products)
 def _check(values: Tensor, index: Tensor, source: Tensor | None, weight: Tensor | None) -> None:
     if not values.ndim:
         raise ValueError("values needs at least one axis")
+    if values.is_complex() or (weight is not None and weight.is_complex()):
+        raise TypeError("values and weight must be real; use torch.view_as_real()")
     for name, each in (("index", index), ("source", source)):
         if each is None:
             continue
@@ -182,7 +186,7 @@ def _aggregate(
     if reduce == "mean":
         # A sum may pass its type's range where the mean does not.
         wide = torch.float32 if values.dtype == torch.float16 else values.dtype
-        wide = wide if wide.is_floating_point or wide.is_complex else torch.int64
+        wide = wide if wide.is_floating_point else torch.int64
         sums = _sum(
             values.to(wide), index, size, source, None if weight is None else weight.to(wide)
         )

@@ -62,8 +62,10 @@ def _multiply(target: Tensor, indices: tuple[Tensor, ...], values: Tensor, mode:
     """No product is exact, but an ordered one repeats too. 16-bit floats are taken in f32."""
     wide = target.float() if target.dtype in (torch.float16, torch.bfloat16) else target
     mode = "unordered" if mode == "unordered" else "ordered"
-    scatter(wide, indices, values.to(wide.dtype), op="mul", mode=mode)
-    target.copy_(wide)
+    try:
+        scatter(wide, indices, values.to(wide.dtype), op="mul", mode=mode)
+    finally:
+        target.copy_(wide)
 
 
 def index_add(self: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: float = 1) -> Update:
@@ -76,8 +78,11 @@ def index_add(self: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: f
     require(len(index) <= _MAX_COUNT, "2^31 indices or more")
     require(self.numel(), "an empty target")
     if alpha != 1:
-        require(self.is_floating_point() or self.is_complex() or int(alpha) == alpha, "alpha")
-        require(self.is_complex() or not isinstance(alpha, complex), "alpha")
+        if self.is_floating_point() or self.is_complex():
+            require(abs(alpha) <= torch.finfo(self.dtype).max, "alpha")
+            require(self.is_complex() or not isinstance(alpha, complex), "alpha")
+        else:
+            require(not isinstance(alpha, complex) and float(alpha).is_integer(), "alpha")
         source = source * torch.tensor(alpha, dtype=self.dtype)
     values = _vector(source).movedim(dim, 0)
     return lambda out, mode: _add(_vector(out).movedim(dim, 0), (index,), values, mode)
@@ -141,14 +146,17 @@ def scatter_reduce(
             counts = counts.view(*counts.shape, *[1] * (target.ndim - axes))
         if not include_self:
             target.masked_fill_(counts > 0, identity)
-        if op == "add":
-            _add(target, rows.indices, rows.values, mode)
-        elif op == "mul":
-            _multiply(target, rows.indices, rows.values, mode)
-        else:
-            scatter(target, rows.indices, rows.values, op=op)
-        if reduce == "mean":
-            target.copy_(divide(target, (counts + include_self).clamp_(min=1)))
+        try:
+            if op == "add":
+                _add(target, rows.indices, rows.values, mode)
+            elif op == "mul":
+                _multiply(target, rows.indices, rows.values, mode)
+            else:
+                scatter(target, rows.indices, rows.values, op=op)
+        finally:
+            # On the CPU a bad index is raised, with the others applied.
+            if reduce == "mean":
+                target.copy_(divide(target, (counts + include_self).clamp_(min=1)))
 
     return update
 
@@ -206,7 +214,7 @@ def embedding_backward(
     if scale_by_frequency:
         require(grad.is_floating_point(), str(grad.dtype))
         counts = torch.empty_like(index, dtype=torch.int32)
-        scatter(count((rows,), (index,)), (index,), op="load", old=counts)
+        scatter(count((rows,), (index,)), (index,), op="load", old=counts, bounds="drop")
         grad = divide(grad, counts[:, None])
     out = grad.new_zeros(rows, grad.shape[1])
     _add(out, (index,), grad, mode)

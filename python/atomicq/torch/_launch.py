@@ -22,8 +22,11 @@ class BadIndexError(IndexError, RuntimeError):
     """An index was out of range. PyTorch's own kernels raise either of the two for that."""
 
 
-def _report() -> None:
+def poll() -> None:
+    """Raises what the GPUs have found so far. An op calls this before it changes anything."""
     global _reported
+    if _native.deferred_bad_indices() == _reported:
+        return
     with _reporting:
         count, _reported = _reported, _native.deferred_bad_indices()
         count = _reported - count
@@ -38,7 +41,7 @@ def check() -> None:
     """Waits for the GPUs, and raises BadIndexError if an index was bad since the last report."""
     for gpu in list(_gpus):
         torch.cuda.synchronize(gpu)
-    _report()
+    poll()
 
 
 @atexit.register
@@ -60,19 +63,19 @@ def scatter(
     mode: str = "unordered",
     old: Tensor | None = None,
     source: Tensor | None = None,
+    bounds: str = "error",
 ) -> None:
     if target.is_cuda:
         _gpus.add(target.get_device())
-        if _native.deferred_bad_indices() != _reported:
-            _report()
-    call = Call(target, indices, operands, old, None, source, op, mode, "error")
+    call = Call(target, indices, operands, old, None, source, op, mode, bounds)
     # The library's quick strategies take one index.
     if len(indices) > 1:
         call.flatten()
-    stream = _tensors.stream_of(target)
+    report = _native.REPORT_DEFERRED if bounds == "error" else _native.REPORT_BY_BOUNDS
     try:
-        call.run(_tensors.to_dlpack, _tensors.allocate, stream, _native.REPORT_DEFERRED)
+        call.run(_tensors.export, _tensors.allocate, _tensors.stream_of(target), report)
     except IndexError as error:
+        call.write_back()
         raise BadIndexError(f"atomicq: {error}") from None
     call.write_back()
 
@@ -87,9 +90,9 @@ def extreme(reduce: str, dtype: torch.dtype) -> tuple[str, float]:
 
 
 def count(shape: tuple[int, ...], indices: tuple[Tensor, ...]) -> Tensor:
-    """How often each place is named. One scatter has under 2^31 indices."""
+    """How often each place is named. Bad indices are left for the op's own scatter to report."""
     counts = torch.zeros(shape, dtype=torch.int32, device=indices[0].device)
-    scatter(counts, indices, 1, op="add")
+    scatter(counts, indices, 1, op="add", bounds="drop")
     return counts
 
 

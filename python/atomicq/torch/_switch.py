@@ -12,7 +12,7 @@ from torch import Tensor
 
 from . import _kernels
 from ._kernels import UnsupportedError, Update, require
-from ._launch import check
+from ._launch import check, poll
 
 Kernel = Callable[..., Any]
 
@@ -25,8 +25,12 @@ _mode: str | None = None
 
 def _require_apart(out: Tensor, inputs: tuple[object, ...]) -> None:
     """PyTorch refuses these overlaps, or warns of them."""
-    repeats = any(size > 1 and not by for size, by in zip(out.shape, out.stride(), strict=True))
-    require(not repeats, "an expanded target")
+    extent = 1
+    for stride, size in (
+        () if out.is_contiguous() else sorted(zip(out.stride(), out.shape, strict=True))
+    ):
+        require(size == 1 or stride >= extent, "a target whose elements may overlap")
+        extent += (size - 1) * stride
     for each in inputs:
         if isinstance(each, Tensor) and each.numel() and each.is_set_to(out):
             raise UnsupportedError("an input that is the target")
@@ -43,7 +47,11 @@ def _in_place(
     prepare: Callable[..., Update], self: Tensor, *args: Any, mode: str, **kw: Any
 ) -> Tensor:
     _require_apart(self, args)
-    prepare(self, *args, **kw)(self, mode)
+    # The target may change in several steps, before which an input must have been read.
+    apart = [
+        x.clone() if isinstance(x, Tensor) and torch._C._is_alias_of(x, self) else x for x in args
+    ]
+    prepare(self, *apart, **kw)(self, mode)
     return self
 
 
@@ -80,6 +88,7 @@ def _with_fallback(name: str, ours: Kernel, original: Any, mode: str) -> Kernel:
     def kernel(keys: Any, *args: Any, **kwargs: Any) -> Any:
         # PyTorch leaves out an argument that has its default, as `accumulate` does when false.
         if name != "_index_put_impl_" or any(args[3:4]):
+            poll()
             racy = mode == "unordered" and torch.are_deterministic_algorithms_enabled()
             try:
                 return ours(*args, mode="exact" if racy else mode, **kwargs)
@@ -87,25 +96,32 @@ def _with_fallback(name: str, ours: Kernel, original: Any, mode: str) -> Kernel:
                 fallbacks[name, str(reason)] += 1
         return original.call_boxed(keys, *args, **kwargs)
 
-    return kernel
+    # It may be reached from a compiled function, which would otherwise compile it too.
+    return torch.compiler.disable(kernel)
 
 
-def _switch(mode: str | None) -> None:
-    global _library, _mode
-    if mode == _mode:
-        return
-    if _library:
-        _library._destroy()
-    _library, _mode = mode and torch.library.Library("aten", "IMPL"), mode
-    if not mode:
-        return
+def _install(library: Any, mode: str) -> None:
+    """Whatever was there before, another program's kernel too, becomes the fallback."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
         for key in ("CPU", "CUDA") if torch.backends.cuda.is_built() else ("CPU",):
             for name, ours in _replacements():
                 original = torch.library.get_kernel(f"aten::{name}", key)
                 kernel = _with_fallback(name, ours, original, mode)
-                _library.impl(name, kernel, key, with_keyset=True)
+                library.impl(name, kernel, key, with_keyset=True, allow_override=True)
+
+
+def _switch(mode: str | None) -> None:
+    global _library, _mode
+    if mode == _mode and mode:
+        return
+    if _library:
+        _library._destroy()
+    _library = _mode = None
+    if mode:
+        _library = torch.library.Library("aten", "IMPL")
+        _install(_library, mode)
+        _mode = mode
 
 
 class _Enabled:
