@@ -35,8 +35,19 @@ def scatter(
     (slot, shape) asks for that argument as a contiguous copy, broadcast to that shape.
     (slot, None) asks for one index in place of the tuple, with `axes` as the tuple's length.
 
-    The last five arguments come together. Without them, every array must be NumPy's.
+    The last five arguments come together. Without them, the arrays must be all NumPy's or all
+    plain tensors.
     """
+
+def bind_torch(
+    tensor_type: type,
+    exchange_api: object,
+    is_watched: Callable[[], bool],
+    allocate: Callable[[int, int], tuple[object, int]],
+    increment_version: Callable[..., None],
+    /,
+) -> None:
+    """Lets scatter() take plain tensors with no `export`."""
 
 def call_locked(function: Callable[[], _T], /) -> _T:
     """No other thread scatters on the CPU during the call."""

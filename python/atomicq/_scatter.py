@@ -38,14 +38,11 @@ def scatter(
             a call on PyTorch's CUDA tensors only queues work on the current stream.
     """
     try:
-        if type(target) is _tensors.plain_type:
-            if _tensors.scatter(target, index, operands, old, mask, source, op, mode, bounds):
-                return
-        elif not _native.scatter(target, index, operands, old, mask, source, op, mode, bounds):
+        if not _native.scatter(target, index, operands, old, mask, source, op, mode, bounds):
             return
     except TypeError:
         # Nothing has run. If converting the arguments does not help, it is raised again.
         pass
-    if "torch" in sys.modules:
+    if _tensors.plain_type is None and "torch" in sys.modules:
         _tensors.bind()
     scatter_anything(target, index, operands, old, mask, source, op, mode, bounds)

@@ -16,6 +16,11 @@ def bind() -> None:
     import torch
     from torch.utils.dlpack import to_dlpack
 
+    # An older PyTorch lacks this, and its tensors always take the general way.
+    exchange = getattr(torch.Tensor, "__dlpack_c_exchange_api__", None)
+    if exchange and plain_type is None:
+        bump = torch._C._increment_version
+        _native.bind_torch(torch.Tensor, exchange, is_watched, allocate, bump)
     plain_type = torch.Tensor
 
 
@@ -80,37 +85,3 @@ def export(tensor: Any) -> object:
     if offset and tensor.data_ptr() <= offset * tensor.element_size() and tensor.numel():
         raise BufferError("it has no memory")
     return to_dlpack(tensor)
-
-
-def _export_plain(tensor: Any) -> object:
-    if type(tensor) is not plain_type or tensor.requires_grad or tensor.is_neg():
-        raise TypeError
-    try:
-        return export(tensor)
-    except (BufferError, RuntimeError):
-        raise TypeError from None
-
-
-def scatter(
-    target: Any,
-    index: object,
-    operands: tuple[object, ...],
-    old: object,
-    mask: object,
-    source: object,
-    op: str,
-    mode: str,
-    bounds: str,
-) -> bool:
-    """Returns False, or raises TypeError, if the call needs more than this quick way."""
-    try:
-        if is_watched() or _native.scatter(
-            target, index, operands, old, mask, source, op, mode, bounds,
-            _export_plain, allocate, stream_of(target), _native.REPORT_BY_BOUNDS, 0,
-        ):  # fmt: skip
-            return False
-    except IndexError:
-        mark_written(target, old, op)
-        raise
-    mark_written(target, old, op)
-    return True

@@ -2,8 +2,6 @@
 /* Finds where an array's elements lie, through NumPy's array interface or DLPack. */
 #include "native.h"
 
-#include <dlpack/dlpack.h>
-
 /*
  * What __array_struct__ holds. The buffer protocol is not in the stable ABI of
  * Python 3.10, and cannot describe bfloat16.
@@ -105,26 +103,11 @@ static int read_numpy(struct array *array, PyObject *object, PyObject *capsule)
 	return 0;
 }
 
-/* The capsule is only read, and so frees its tensor itself. */
-static int read_dlpack(struct array *array, PyObject *capsule)
+static int read_dlpack(struct array *array, const DLTensor *from, uint64_t flags)
 {
-	const DLTensor *from;
-	uint64_t flags = 0;
-	int64_t dense;
+	int64_t dense = 1;
 
-	if (PyCapsule_IsValid(capsule, "dltensor_versioned")) {
-		const DLManagedTensorVersioned *managed =
-			PyCapsule_GetPointer(capsule, "dltensor_versioned");
-
-		if (managed->version.major != 1)
-			return fail(TypeError, "%s is not in version 1 of DLPack", array->name);
-		from = &managed->dl_tensor;
-		flags = managed->flags;
-	} else {
-		from = PyCapsule_GetPointer(capsule, "dltensor");
-	}
-	if (!from ||
-	    set_elements(array, from->dtype.lanes == 1 ? from->dtype.code : kDLOpaqueHandle,
+	if (set_elements(array, from->dtype.lanes == 1 ? from->dtype.code : kDLOpaqueHandle,
 			 from->dtype.bits, from->ndim))
 		return -1;
 
@@ -139,7 +122,6 @@ static int read_dlpack(struct array *array, PyObject *capsule)
 	array->writable =
 		!(flags & (DLPACK_FLAG_BITMASK_READ_ONLY | DLPACK_FLAG_BITMASK_IS_COPIED));
 	array->swapped = false;
-	dense = 1;
 	for (int axis = from->ndim - 1; axis >= 0; axis--) {
 		array->shape.size[axis] = from->shape[axis];
 		array->stride[axis] = (from->strides ? from->strides[axis] : dense) * array->width;
@@ -149,6 +131,22 @@ static int read_dlpack(struct array *array, PyObject *capsule)
 		return fail(TypeError, "%s has no memory of its own; pass a plain copy of it",
 			    array->name);
 	return 0;
+}
+
+/* The capsule is only read, and so frees its tensor itself. */
+static int read_capsule(struct array *array, PyObject *capsule)
+{
+	const DLManagedTensorVersioned *managed;
+	const DLManagedTensor *unversioned;
+
+	if (!PyCapsule_IsValid(capsule, "dltensor_versioned")) {
+		unversioned = PyCapsule_GetPointer(capsule, "dltensor");
+		return unversioned ? read_dlpack(array, &unversioned->dl_tensor, 0) : -1;
+	}
+	managed = PyCapsule_GetPointer(capsule, "dltensor_versioned");
+	if (managed->version.major != 1)
+		return fail(TypeError, "%s is not in version 1 of DLPack", array->name);
+	return read_dlpack(array, &managed->dl_tensor, managed->flags);
 }
 
 int read_array(struct call *call, enum slot slot, PyObject *object, PyObject *export)
@@ -163,12 +161,18 @@ int read_array(struct call *call, enum slot slot, PyObject *object, PyObject *ex
 	int ret;
 
 	array->name = names[slot < INDEX ? slot : INDEX];
+	if (call->of_tensors) {
+		DLTensor layout;
+
+		*held = Py_NewRef(object);
+		return tensor_layout(object, &layout) ?: read_dlpack(array, &layout, 0);
+	}
 	object = export ? PyObject_CallFunctionObjArgs(export, object, NULL) : Py_NewRef(object);
 	if (!object)
 		return -1;
 	if (export && PyCapsule_CheckExact(object)) {
 		*held = object;
-		return read_dlpack(array, object);
+		return read_capsule(array, object);
 	}
 
 	attribute = attribute ?: PyUnicode_InternFromString("__array_struct__");

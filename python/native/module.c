@@ -82,6 +82,24 @@ static int read_call(struct call *call, PyObject *const *args, PyObject *export)
 		       0;
 }
 
+static int run_call(const struct call *call, struct atomicq_raw_scatter *raw,
+		    struct runtime *runtime)
+{
+	const int device = call->arrays[TARGET].device;
+	int ret;
+
+	if (!call->of_tensors)
+		return run(raw, device, runtime);
+	ret = tensor_runtime(device, runtime) ?: run(raw, device, runtime);
+	if (ret && !PyErr_ExceptionMatches(PyExc_IndexError))
+		return ret;
+	if (raw->op != ATOMICQ_OP_LOAD)
+		mark_written(call->exports[TARGET]);
+	if (call->exports[OLD])
+		mark_written(call->exports[OLD]);
+	return ret;
+}
+
 static PyObject *scatter(PyObject *module, PyObject *const *args, Py_ssize_t count)
 {
 	PyObject *export = NULL, *result = NULL;
@@ -105,9 +123,10 @@ static PyObject *scatter(PyObject *module, PyObject *const *args, Py_ssize_t cou
 
 	memset(call.exports, 0, sizeof(call.exports));
 	call.nr_indices = 0;
+	call.of_tensors = !export && is_plain_tensor(args[ARG_TARGET]);
 	if (!read_call(&call, args, export))
 		result = describe(&call, &raw);
-	if (result == Py_None && run(&raw, call.arrays[TARGET].device, &runtime))
+	if (result == Py_None && run_call(&call, &raw, &runtime))
 		Py_CLEAR(result);
 	for (int slot = 0; slot < INDEX + call.nr_indices; slot++)
 		Py_XDECREF(call.exports[slot]);
@@ -117,6 +136,7 @@ static PyObject *scatter(PyObject *module, PyObject *const *args, Py_ssize_t cou
 static PyMethodDef functions[] = {
 	{ "load", load_library, METH_O },
 	{ "scatter", (PyCFunction)(void (*)(void))scatter, METH_FASTCALL },
+	{ "bind_torch", bind_torch, METH_VARARGS },
 	{ "call_locked", call_locked, METH_O },
 	{ "deferred_bad_indices", deferred_bad_indices, METH_NOARGS },
 	{},

@@ -8,6 +8,7 @@
 #include <stdbool.h>
 
 #include <atomicq.h>
+#include <dlpack/dlpack.h>
 
 /* Functions that return int give -1 with an exception set, as Python's own do. */
 
@@ -49,6 +50,7 @@ struct array {
  * struct call - the arguments of one scatter
  * @exports: what keeps each array's memory, or NULL where a slot has no array
  * @numbers: the operands that are not arrays
+ * @of_tensors: every array must be a plain PyTorch tensor
  * @axes: how many of the target's axes the indices name. One index may number them all
  */
 struct call {
@@ -57,6 +59,7 @@ struct call {
 	PyObject *numbers[2];
 	int nr_operands;
 	int nr_indices;
+	bool of_tensors;
 	int axes;
 	const char *op, *mode, *bounds;
 };
@@ -77,6 +80,13 @@ struct runtime {
 /* array.c. @export, unless it is NULL, turns @object into a NumPy array or a DLPack capsule. */
 int read_array(struct call *call, enum slot slot, PyObject *object, PyObject *export);
 const char *type_name(const struct array *array);
+
+/* tensor.c. TypeError means that the call must take the general way. */
+PyObject *bind_torch(PyObject *module, PyObject *args);
+bool is_plain_tensor(PyObject *object);
+int tensor_layout(PyObject *tensor, DLTensor *layout);
+int tensor_runtime(int device, struct runtime *runtime);
+void mark_written(PyObject *tensor);
 
 /* layout.c */
 int64_t elements(const int64_t *size, int ndim);

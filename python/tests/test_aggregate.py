@@ -36,7 +36,7 @@ def unfused(values, index, size, source, weight, reduce):
 def with_gradients(function, args, reduce):
     out = function(*args, reduce)
     leaves = [each for each in (args[0], args[4]) if each is not None]
-    grad = torch.arange(out.numel()).to(out).view(out.shape)
+    grad = torch.arange(out.numel(), device=out.device).to(out).view(out.shape)
     return out, torch.autograd.grad(out, leaves, grad)
 
 
