@@ -17,7 +17,7 @@ static const struct aq_executor_entry entries[] = {
 		.title = "CUDA",
 		.file = "libatomicq-cuda.so",
 		.symbol = "aq_cuda_executor",
-		.built_with = "nvcc 12.2 or later",
+		.built_with = "nvcc 12.4 or later",
 	},
 	[ATOMICQ_BACKEND_OPENCL] = {
 		.engine = ATOMICQ_ENGINE_OPENCL,

@@ -22,7 +22,7 @@ MAKE = [
     f"WERROR={os.environ.get('WERROR', '')}",
 ]
 NO_GPU = (
-    "atomicq: building WITHOUT GPU support, for want of nvcc 12.2 or later. "
+    "atomicq: building WITHOUT GPU support, for want of nvcc 12.4 or later. "
     "For a GPU, put nvcc on PATH and install again, or install the wheel from `make wheel`."
 )
 

@@ -57,7 +57,7 @@ TEST_F(context, sorts_on_a_part_of_the_gpu)
 	struct rig rig;
 
 	if (!context)
-		TEST_SKIP(return, "it needs CUDA 12.4");
+		TEST_SKIP(return, "it needs a driver for CUDA 12.4");
 	MUST(open_rig(&rig, (struct atomicq_device_desc){ .cuda_context = context }));
 	scenario = scenario_create(&rig, 16 << 20);
 	generate_scatter(scenario, &spec);

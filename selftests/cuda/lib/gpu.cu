@@ -152,12 +152,11 @@ void *gpu_context_create(void)
 
 void *gpu_small_context_create(void)
 {
-	CUcontext context = NULL;
-#if CUDA_VERSION >= 12040
 	CUdevResource all, some;
 	CUdevResourceDesc description;
 	unsigned int parts = 1;
 	CUgreenCtx green;
+	CUcontext context;
 	int version;
 
 	CUDA(cudaDriverGetVersion(&version));
@@ -168,7 +167,6 @@ void *gpu_small_context_create(void)
 	DRIVER(cuDevResourceGenerateDesc, &description, &some, 1);
 	DRIVER(cuGreenCtxCreate, &green, description, 0, CU_GREEN_CTX_DEFAULT_STREAM);
 	DRIVER(cuCtxFromGreenCtx, &context, green);
-#endif
 	return context;
 }
 

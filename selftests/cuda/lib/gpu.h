@@ -39,7 +39,7 @@ void *gpu_context(void);
 void gpu_context_set(void *context);
 /* A context other than the primary one. It becomes current. */
 void *gpu_context_create(void);
-/* A green context with 16 multiprocessors, or as few more as it can have. NULL before CUDA 12.4. */
+/* A green context with 16 multiprocessors, or as few more as it can have. NULL on an old driver. */
 void *gpu_small_context_create(void);
 
 void *gpu_stream_create(void);
