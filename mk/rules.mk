@@ -101,8 +101,9 @@ M32 := -m32 -idirafter /usr/include/x86_64-linux-gnu
 $(O)/obj32/%.c.o: %.c $(O)/obj/c.flags
 	$(call step,CC32) $(CCACHE) $(CC) $(M32) $(AQ_CPPFLAGS) $(AQ_CFLAGS) -MD -MP -c $< -o $@
 
+# ccache takes -gencode for -g, and would keep one object for each folder that make runs in.
 $(O)/obj/%.cu.o: %.cu $(O)/obj/cu.flags
-	$(call step,NVCC) $(CCACHE) $(NVCC) $(AQ_CPPFLAGS) $(AQ_NVCCFLAGS) \
+	$(call step,NVCC) CCACHE_NOHASHDIR=1 $(CCACHE) $(NVCC) $(AQ_CPPFLAGS) $(AQ_NVCCFLAGS) \
 		-MMD -MP -MF $(@:.o=.d) -c $< -o $@
 
 # Lets scripts ask for a variable: make -s print-AQ_CFLAGS
