@@ -2,6 +2,7 @@
 """Converts, copies and exports an array, with the help of the library that it belongs to."""
 
 import importlib
+import math
 import numbers
 import sys
 from collections.abc import Sequence
@@ -95,7 +96,8 @@ def _from_sequence(values: object, target: Any, name: str, is_operand: bool) -> 
     except (RuntimeError, TypeError, ValueError) as error:
         raise TypeError(f"{name} cannot be made an array ({error}); pass one") from None
     if array.dtype.kind not in "biuf":
-        raise TypeError(f"{name} must be an array or hold numbers, not {values!r:.40}")
+        cure = "; index a view of the target instead" * isinstance(values, slice | type(...))
+        raise TypeError(f"{name} must be an array or hold real numbers, not {values!r:.40}{cure}")
     if not array.size and not hasattr(values, "dtype"):
         array = array.astype(bool if name == "the mask" else int)
 
@@ -123,27 +125,37 @@ def as_operand(operand: Any, target: Any, name: str) -> Any:
         return int(operand) if isinstance(operand, numbers.Integral) else float(operand)
     if not is_array(operand):
         return _from_sequence(operand, target, name, is_operand=True)
-    if _is_numpy(operand) and _is_numpy(target) and operand.dtype != target.dtype:
-        # Only where ufunc.at() would convert the operand, and not the target.
-        if sys.modules["numpy"].can_cast(operand.dtype, target.dtype):
-            return operand.astype(target.dtype)
+    both_numpy = _is_numpy(operand) and _is_numpy(target)
+    # Only where ufunc.at() would convert the operand, and not the target.
+    if both_numpy and sys.modules["numpy"].can_cast(operand.dtype, target.dtype):
+        return operand.astype(target.dtype, copy=False)
     return operand
 
 
-def flat_index(indices: Sequence[Any], sizes: Sequence[int]) -> Any:
+def flat_index(indices: Sequence[Any], target: Any) -> Any:
     """Numbers the places that a tuple names, in C order, with -1 for those out of range."""
-    library = library_of(indices[0], "an index")
-    if any(library_of(index, "an index") is not library for index in indices):
-        raise TypeError("these indices must be arrays of one library; convert them")
+    library, sizes = library_of(target, "the target"), target.shape
+    if _package(target) in _IMMUTABLE and math.prod(sizes[: len(indices)]) >> 31:
+        raise ValueError("the target's library may lack 64-bit indices; give just one index")
+    try:
+        indices = [
+            index if library_of(index, "an index") is library else library.from_dlpack(index)
+            for index in indices
+        ]
+    except BufferError as error:
+        raise TypeError(f"an index cannot be read ({error}); use the target's library") from None
     try:
         library.broadcast_shapes(*(index.shape for index in indices))
     except (RuntimeError, ValueError):
         shapes = ", ".join(str(tuple(index.shape)) for index in indices)
         raise ValueError(f"the indices have shapes {shapes}, which do not broadcast") from None
     flat, valid = 0, True
-    for index, size in zip(indices, sizes, strict=False):
+    # The small ones come first, so that few steps are as large as the result.
+    for axis in sorted(range(len(indices)), key=lambda axis: math.prod(indices[axis].shape)):
+        index, weight = indices[axis], math.prod(sizes[axis + 1 : len(indices)])
         wide = index.long() if _tensors.is_tensor(index) else index.astype("int64")
-        flat, valid = flat * size + wide, valid & (wide >= 0) & (wide < size)
+        flat = flat + (wide if weight == 1 else wide * weight)
+        valid = valid & (wide >= 0) & (wide < sizes[axis])
     return library.where(valid, flat, -1)
 
 
@@ -153,7 +165,7 @@ def export(array: Any, stream: int) -> object:
         return array
     try:
         if _tensors.is_tensor(array):
-            return _tensors.to_dlpack(array)
+            return _tensors.export(array)
         on_gpu = array.__dlpack_device__()[0] in _CUDA_DEVICES
         consumer = (stream or _LEGACY_DEFAULT_STREAM) if on_gpu else None
         try:

@@ -209,6 +209,10 @@ def test_jax_arrays_are_only_read():
         with pytest.raises(TypeError, match="old is an immutable jax"):
             atomicq.scatter(np.ones(2, "f"), None, 1.0, old=ones)
         atomicq.scatter(target, [1], ones)
+        # JAX's own integers have 32 bits. Untouched pages take no memory.
+        large = np.zeros((65537, 65536, 1), "u1")
+        atomicq.scatter(large, (jax.numpy.array([65536]), 5), 1)
+    assert large[[0, 65536], 5, 0].tolist() == [0, 1]
     assert (ones.tolist(), target.sum(axis=(1, 2)).tolist()) == ([1, 1], [0, 4])
 
 
@@ -231,7 +235,8 @@ def test_calls_at_exit():
     program = """if True:
         import atexit, numpy, atomicq
         targets = numpy.zeros((50, 1), int)
-        atexit.register(lambda: print([atomicq.scatter(t, None, 1) for t in targets] and targets.sum()))
+        atexit.register(lambda: print(targets.sum()))
+        atexit.register(lambda: [atomicq.scatter(t, None, 1) for t in targets])
         [atomicq.scatter(t, None, 1) for t in targets[:20]]
     """
     assert subprocess.check_output([sys.executable, "-c", program]) == b"70\n"
@@ -251,7 +256,7 @@ def test_mistakes_change_nothing() -> None:
     mistakes: list[tuple[type[Exception], str, tuple[Any, ...], dict[str, Any]]] = [
         (TypeError, "the target must be an array, not a list", ([0], index, 1), {}),
         (TypeError, "old must be an array", (target, index, 1), {"old": [0] * 4}),
-        (TypeError, "an index must be an array or hold numbers", (target, slice(2), 1), {}),
+        (TypeError, "an index must be an array or hold real .* a view", (target, slice(2), 1), {}),
         (TypeError, "an index cannot be made an array", (target, [[0], [0, 1]], 1), {}),
         (TypeError, "first operand must be an array or hold", (target, index, None), {}),
         (TypeError, "first operand must be an array or hold", (target, index, 1j), {}),

@@ -8,10 +8,10 @@ declined like anything else, so that its own kernel gives its own error.
 from collections.abc import Callable, Sequence
 
 import torch
+from torch import Tensor
 
 from ._launch import count, divide, extreme, scatter
 
-Tensor = torch.Tensor
 # Updates a tensor that holds the values of `self`, with float sums in the given mode.
 Update = Callable[[Tensor, str], None]
 
@@ -22,7 +22,6 @@ _REAL_TYPES = {
 }
 _SUM_TYPES = {*_REAL_TYPES, torch.complex32, torch.complex64, torch.complex128}
 _MAX_COUNT = (1 << 31) - 1
-_MAX_INDICES = 16
 
 
 class UnsupportedError(Exception):
@@ -59,6 +58,16 @@ def _add(target: Tensor, indices: tuple[Tensor, ...], values: Tensor, mode: str)
     )
 
 
+def _multiply(target: Tensor, indices: tuple[Tensor, ...], values: Tensor, mode: str) -> None:
+    """No product is exact, but an ordered one repeats too. 16-bit floats are taken in f32."""
+    wide = target.float() if target.dtype in (torch.float16, torch.bfloat16) else target
+    mode = "unordered" if mode == "unordered" else "ordered"
+    try:
+        scatter(wide, indices, values.to(wide.dtype), op="mul", mode=mode)
+    finally:
+        target.copy_(wide)
+
+
 def index_add(self: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: float = 1) -> Update:
     _check(self, index, source, _SUM_TYPES)
     dim, index = _axis(dim, self), _vector(index)
@@ -69,8 +78,11 @@ def index_add(self: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: f
     require(len(index) <= _MAX_COUNT, "2^31 indices or more")
     require(self.numel(), "an empty target")
     if alpha != 1:
-        require(self.is_floating_point() or self.is_complex() or int(alpha) == alpha, "alpha")
-        require(self.is_complex() or not isinstance(alpha, complex), "alpha")
+        if self.is_floating_point() or self.is_complex():
+            require(abs(alpha) <= torch.finfo(self.dtype).max, "alpha")
+            require(self.is_complex() or not isinstance(alpha, complex), "alpha")
+        else:
+            require(not isinstance(alpha, complex) and float(alpha).is_integer(), "alpha")
         source = source * torch.tensor(alpha, dtype=self.dtype)
     values = _vector(source).movedim(dim, 0)
     return lambda out, mode: _add(_vector(out).movedim(dim, 0), (index,), values, mode)
@@ -79,7 +91,7 @@ def index_add(self: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: f
 class _Rows:
     """An index for each element, as indices of rows: an axis that it only repeats along is a row's.
 
-    torch_geometric's index repeats along every axis but `dim`, and so costs no more than index_add's.
+    torch_geometric's repeats along every axis but `dim`, and so costs no more than index_add's.
     """
 
     def __init__(self, self_: Tensor, dim: int, index: Tensor, src: Tensor) -> None:
@@ -91,7 +103,6 @@ class _Rows:
         require(index.numel() and self_.numel(), "an empty index or target")
         in_row = [a != dim and (index.shape[a] == 1 or not index.stride(a)) for a in axes]
         named = [a for a in axes if not in_row[a]]
-        require(len(named) <= _MAX_INDICES, f"over {_MAX_INDICES} axes")
 
         self._order = sorted(axes, key=in_row.__getitem__)
         self._part = tuple(slice(None if a == dim else index.shape[a]) for a in axes)
@@ -107,7 +118,7 @@ class _Rows:
 
 
 def _coordinates(index: Tensor, axis: int) -> Tensor:
-    steps = torch.arange(index.shape[axis], dtype=torch.int32, device=index.device)
+    steps = torch.arange(index.shape[axis], device=index.device)
     return steps.view(-1, *[1] * (index.ndim - axis - 1))
 
 
@@ -135,20 +146,23 @@ def scatter_reduce(
             counts = counts.view(*counts.shape, *[1] * (target.ndim - axes))
         if not include_self:
             target.masked_fill_(counts > 0, identity)
-        if op == "add":
-            _add(target, rows.indices, rows.values, mode)
-        else:
-            # No product is exact, but an ordered one is reproducible too.
-            mode = "unordered" if mode == "unordered" else "ordered"
-            scatter(target, rows.indices, rows.values, op=op, mode=mode)
-        if reduce == "mean":
-            target.copy_(divide(target, (counts + include_self).clamp_(min=1)))
+        try:
+            if op == "add":
+                _add(target, rows.indices, rows.values, mode)
+            elif op == "mul":
+                _multiply(target, rows.indices, rows.values, mode)
+            else:
+                scatter(target, rows.indices, rows.values, op=op)
+        finally:
+            # On the CPU a bad index is raised, with the others applied.
+            if reduce == "mean":
+                target.copy_(divide(target, (counts + include_self).clamp_(min=1)))
 
     return update
 
 
 def _integer_indices(self: Tensor, given: Sequence[Tensor | None]) -> dict[int, Tensor]:
-    """By the axis that each names. A mask names several, and a negative index counts from the end."""
+    """By the axis that each names. A mask names several, and a negative one counts from the end."""
     indices: dict[int, Tensor] = {}
     axis = 0
     for index in given:
@@ -175,7 +189,7 @@ def index_put(self: Tensor, given: Sequence[Tensor | None], values: Tensor) -> U
     require(self.numel(), "an empty target")
     indices = _integer_indices(self, given)
     named = list(indices)
-    require(0 < len(named) <= _MAX_INDICES, f"no index, or over {_MAX_INDICES}")
+    require(named, "no index")
     others = [axis for axis in range(self.ndim) if axis not in indices]
     # As in NumPy, the indices' axes stand where the named ones did, if those are adjacent.
     at = named[0] if named[-1] - named[0] < len(named) else 0
@@ -200,7 +214,7 @@ def embedding_backward(
     if scale_by_frequency:
         require(grad.is_floating_point(), str(grad.dtype))
         counts = torch.empty_like(index, dtype=torch.int32)
-        scatter(count((rows,), (index,)), (index,), op="load", old=counts)
+        scatter(count((rows,), (index,)), (index,), op="load", old=counts, bounds="drop")
         grad = divide(grad, counts[:, None])
     out = grad.new_zeros(rows, grad.shape[1])
     _add(out, (index,), grad, mode)
