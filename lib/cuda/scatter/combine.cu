@@ -29,6 +29,12 @@ struct shape {
 		FILTERED_; /* a key gets no entry until it has asked twice */
 	/* The items that try the cache in an epoch. Those that get entries leave their order. */
 	static constexpr u32 PROBED = FILTERED || ITEMS < 4 ? ITEMS : ITEMS / 4;
+
+	/* More 64-bit operands would push the loop's own counters out of the registers. */
+	static constexpr u32 items(bool wide)
+	{
+		return wide && ITEMS > 6 ? 6 : ITEMS;
+	}
 };
 
 /* Few items in flight, and so few regions of the table. */
@@ -175,7 +181,7 @@ static __global__ __launch_bounds__(
 						     const plan plan)
 {
 	typedef typename M::T T;
-	constexpr u32 ITEMS = Shape::ITEMS, TILE = THREADS * ITEMS;
+	constexpr u32 ITEMS = Shape::items(M::wide), TILE = THREADS * ITEMS;
 	__shared__ T values[1 << Shape::CACHE_BITS];
 	__shared__ __align__(8) u32 tags[1 << Shape::CACHE_BITS];
 	__shared__ u32 last_missed[Shape::FILTERED ? 1 << Shape::CACHE_BITS : 1];
@@ -283,7 +289,7 @@ template <class Shape>
 static cudaError_t combine(const aq_launch &launch, const aq_batch &batch, const aq_sink &sink,
 			   u32 region_shift)
 {
-	const u32 tiles = aq_div_up(batch.items, THREADS * Shape::ITEMS);
+	const u32 tiles = aq_div_up(batch.items, THREADS * Shape::items(batch.size == 8));
 	u32 blocks = tiles;
 	plan plan;
 
