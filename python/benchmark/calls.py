@@ -46,9 +46,9 @@ def _time(loop: Callable[[Batch], None], device: str) -> tuple[float, torch.Tens
     index = torch.randint(ELEMENTS, (CALLS, ELEMENTS), device=device)
     values = torch.randint_like(index, 1, 9).float()
     targets = torch.zeros_like(values)
-    arrays = (each if device == "cuda" else each.numpy() for each in (targets, index, values))
+    arrays: list[Any] = [x if device == "cuda" else x.numpy() for x in (targets, index, values)]
     batch = list(zip(*arrays, strict=True))
-    wait = torch.cuda.synchronize if device == "cuda" else lambda: None
+    wait: Callable[[], None] = torch.cuda.synchronize if device == "cuda" else lambda: None
     wait()
     start = time.perf_counter()
     loop(batch)

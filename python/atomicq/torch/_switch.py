@@ -36,6 +36,10 @@ def _require_apart(out: Tensor, inputs: tuple[object, ...]) -> None:
             raise UnsupportedError("an input that is the target")
 
 
+def _shares_storage(a: object, b: Tensor) -> bool:
+    return isinstance(a, Tensor) and a.untyped_storage() is b.untyped_storage()
+
+
 def _new(prepare: Callable[..., Update], self: Tensor, *args: Any, mode: str, **kw: Any) -> Tensor:
     update = prepare(self, *args, **kw)
     out = self.clone(memory_format=torch.contiguous_format)
@@ -48,9 +52,7 @@ def _in_place(
 ) -> Tensor:
     _require_apart(self, args)
     # The target may change in several steps, before which an input must have been read.
-    apart = [
-        x.clone() if isinstance(x, Tensor) and torch._C._is_alias_of(x, self) else x for x in args
-    ]
+    apart = [each.clone() if _shares_storage(each, self) else each for each in args]
     prepare(self, *apart, **kw)(self, mode)
     return self
 
