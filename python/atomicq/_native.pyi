@@ -42,12 +42,14 @@ def scatter(
 def bind_torch(
     tensor_type: type,
     exchange_api: object,
-    is_watched: Callable[[], bool],
     allocate: Callable[[int, int], tuple[object, int]],
     increment_version: Callable[..., None],
+    is_tracing: Callable[[], bool],
+    count_dispatch_modes: Callable[[], int],
+    forward_ad: object,
     /,
 ) -> None:
-    """Lets scatter() take plain tensors with no `export`."""
+    """Lets scatter() take plain tensors with no `export`, unless something traces them."""
 
 def call_locked(function: Callable[[], _T], /) -> _T:
     """No other thread scatters on the CPU during the call."""

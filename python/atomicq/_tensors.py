@@ -19,8 +19,15 @@ def bind() -> None:
     # An older PyTorch lacks this, and its tensors always take the general way.
     exchange = getattr(torch.Tensor, "__dlpack_c_exchange_api__", None)
     if exchange and plain_type is None:
-        bump = torch._C._increment_version
-        _native.bind_torch(torch.Tensor, exchange, is_watched, allocate, bump)
+        _native.bind_torch(
+            torch.Tensor,
+            exchange,
+            allocate,
+            torch._C._increment_version,
+            torch._C._is_tracing,
+            torch._C._len_torch_dispatch_stack,
+            torch.autograd.forward_ad,
+        )
     plain_type = torch.Tensor
 
 
@@ -37,15 +44,6 @@ def allocate(size: int, gpu: int) -> tuple[object, int]:
     """Unlike torch.empty(), this is not filled in deterministic mode."""
     storage = torch.UntypedStorage(size, device=torch.device("cuda", gpu) if gpu >= 0 else "cpu")
     return storage, storage.data_ptr()
-
-
-def is_watched() -> bool:
-    """Whether something follows PyTorch's ops, and may miss a scatter."""
-    return bool(
-        torch._C._is_tracing()
-        or torch._C._len_torch_dispatch_stack()
-        or torch.autograd.forward_ad._current_level >= 0
-    )
 
 
 def refuse_if_traced() -> None:

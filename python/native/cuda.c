@@ -15,6 +15,7 @@
 	X(cuGetErrorString, int error, const char **text)       \
 	X(cuDeviceGet, int *device, int number)                 \
 	X(cuDevicePrimaryCtxRetain, void **context, int device) \
+	X(cuCtxGetCurrent, void **context)                      \
 	X(cuCtxPushCurrent_v2, void *context)                   \
 	X(cuCtxPopCurrent_v2, void **context)                   \
 	X(cuStreamIsCapturing, void *stream, int *status)       \
@@ -66,12 +67,15 @@ static int open_gpu(int gpu, void **context)
 int cuda_enter(int gpu)
 {
 	static void *contexts[MAX_GPUS];
+	void *current;
 
 	if (gpu < 0 || gpu >= MAX_GPUS)
 		return raise_error(ENODEV, "there is no such GPU");
 	if (!contexts[gpu] && open_gpu(gpu, &contexts[gpu]))
 		return -1;
-	return check_cuda(cuCtxPushCurrent_v2(contexts[gpu]));
+	if (!cuCtxGetCurrent(&current) && current == contexts[gpu])
+		return 0;
+	return check_cuda(cuCtxPushCurrent_v2(contexts[gpu])) ?: 1;
 }
 
 void cuda_leave(void)

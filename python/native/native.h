@@ -104,7 +104,7 @@ PyObject *call_locked(PyObject *module, PyObject *function);
 PyObject *deferred_bad_indices(PyObject *module, PyObject *unused);
 void reset_lock(void);
 
-/* cuda.c. All but the first need the context that it makes current. */
+/* cuda.c. The first makes a GPU's context current for the rest, and returns 1 if it must be left. */
 int cuda_enter(int gpu);
 void cuda_leave(void);
 bool cuda_is_capturing(void *stream);

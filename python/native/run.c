@@ -179,16 +179,17 @@ static int run_on_gpu(struct atomicq_raw_scatter *scatter, int gpu, const struct
 int run(struct atomicq_raw_scatter *scatter, int device, const struct runtime *runtime)
 {
 	struct scratch scratch = {};
-	int ret;
+	int entered, ret;
 
 	if (!scatter->count || !scatter->row)
 		return 0;
-	if (device != CPU && cuda_enter(device))
+	entered = device == CPU ? 0 : cuda_enter(device);
+	if (entered < 0)
 		return -1;
 	ret = device == CPU ? start(scatter, CPU, runtime, &scratch) :
 			      run_on_gpu(scatter, device, runtime, &scratch);
 	release(&scratch, device);
-	if (device != CPU)
+	if (entered)
 		cuda_leave();
 	return ret;
 }
