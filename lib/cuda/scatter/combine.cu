@@ -31,10 +31,10 @@ struct shape {
 	static constexpr u32 PROBED = FILTERED || ITEMS < 4 ? ITEMS : ITEMS / 4;
 
 	/* More 64-bit operands would push the loop's own counters out of the registers. */
-	static constexpr u32 items(bool wide)
-	{
-		return wide && ITEMS > 6 ? 6 : ITEMS;
-	}
+	template <class M>
+	static constexpr u32 ITEMS_OF = !M::wide || ITEMS < 8 ? ITEMS :
+					M::is_float	      ? 7 :
+								6;
 };
 
 /* Few items in flight, and so few regions of the table. */
@@ -118,6 +118,21 @@ AQ_DEVICE bool drop_absorbed(const aq_table &table, u32 (&key)[ITEMS], const T (
 	return __popc(__ballot_sync(AQ_ALL_LANES, gain > 0)) >= AQ_WARP / 2;
 }
 
+/* Whether the warp has an f64 NaN, which aq_cache::join() sends past the cache. */
+template <class M, u32 ITEMS, class T>
+AQ_DEVICE bool needs_global_add(const T (&value)[ITEMS])
+{
+	bool nan = false;
+
+	if constexpr (M::kind == AQ_FADD && M::wide) {
+#pragma unroll
+		for (u32 n = 0; n < ITEMS; n++)
+			nan |= isnan(__longlong_as_double(value[n]));
+		nan = __any_sync(AQ_ALL_LANES, nan);
+	}
+	return nan;
+}
+
 template <u32 FIRST, u32 END, class Cache, class T>
 AQ_DEVICE void join_items(Cache &cache, u32 *key, const T *value)
 {
@@ -181,7 +196,7 @@ static __global__ __launch_bounds__(
 						     const plan plan)
 {
 	typedef typename M::T T;
-	constexpr u32 ITEMS = Shape::items(M::wide), TILE = THREADS * ITEMS;
+	constexpr u32 ITEMS = Shape::template ITEMS_OF<M>, TILE = THREADS * ITEMS;
 	__shared__ T values[1 << Shape::CACHE_BITS];
 	__shared__ __align__(8) u32 tags[1 << Shape::CACHE_BITS];
 	__shared__ u32 last_missed[Shape::FILTERED ? 1 << Shape::CACHE_BITS : 1];
@@ -240,7 +255,7 @@ static __global__ __launch_bounds__(
 			if (peeking || (plan.peek && tiles % TILES_PER_EPOCH == 2))
 				peeking = drop_absorbed<M>(sink.table, key, value);
 		}
-		if (plan.copy_bits >= 0 && !(M::kind == AQ_FADD && M::wide)) {
+		if (plan.copy_bits >= 0 && !needs_global_add<M>(value)) {
 #pragma unroll
 			for (u32 n = 0; n < ITEMS; n++) {
 				if (key[n] < AQ_MAX_KEYS)
@@ -289,8 +304,6 @@ template <class Shape>
 static cudaError_t combine(const aq_launch &launch, const aq_batch &batch, const aq_sink &sink,
 			   u32 region_shift)
 {
-	const u32 tiles = aq_div_up(batch.items, THREADS * Shape::items(batch.size == 8));
-	u32 blocks = tiles;
 	plan plan;
 
 	plan.skip = launch.skip;
@@ -301,14 +314,17 @@ static cudaError_t combine(const aq_launch &launch, const aq_batch &batch, const
 					      (Shape::PROBED < Shape::ITEMS) :
 				      1;
 	plan.peek = plan.copy_bits < 0 && sink.table.native && batch.items / 4 >= batch.keys;
-	plan.lookahead = plan_lookahead(batch, region_shift, tiles);
 
-	/* Blocks that loop get more from their caches, but would drift many regions apart. */
-	if (!region_shift)
-		blocks = min(tiles, launch.gpu->multiprocessors * BLOCKS_PER_SM);
 	return aq_with_monoid(batch, [&](auto monoid) {
-		const auto kernel = combine_kernel<decltype(monoid), Shape>;
+		typedef decltype(monoid) M;
+		const auto kernel = combine_kernel<M, Shape>;
+		const u32 tiles = aq_div_up(batch.items, THREADS * Shape::template ITEMS_OF<M>);
+		/* Blocks that loop get more from their caches, but would drift many regions apart. */
+		const u32 blocks = region_shift ?
+					   tiles :
+					   min(tiles, launch.gpu->multiprocessors * BLOCKS_PER_SM);
 
+		plan.lookahead = plan_lookahead(batch, region_shift, tiles);
 		if (std::is_same_v<Shape, regional>)
 			return aq_start(launch, kernel, blocks, THREADS, 0, batch, sink, plan);
 		return aq_start_early(launch, kernel, blocks, THREADS, 0, batch, sink, plan);
