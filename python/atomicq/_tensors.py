@@ -42,7 +42,7 @@ def stream_of(tensor: Any) -> int:
 
 def allocate(size: int, gpu: int) -> tuple[object, int]:
     """Unlike torch.empty(), this is not filled in deterministic mode."""
-    storage = torch.UntypedStorage(size, device=torch.device("cuda", gpu) if gpu >= 0 else "cpu")
+    storage = torch.UntypedStorage(size, device=gpu if gpu >= 0 else "cpu")
     return storage, storage.data_ptr()
 
 
