@@ -15,7 +15,8 @@
 #define BURST 1000
 #define PROCESSES 16
 #define SLOTS (1 << 20)
-#define MAX_RUNS 41
+#define MAX_RUNS 201
+#define PAIRS 9
 
 struct work {
 	struct atomicq_device *device;
@@ -126,20 +127,36 @@ static void report(const char *name, double *times, unsigned int runs)
 }
 
 /* The pauses vary, so that none keeps step with a poller. */
-static void measure(const char *name, struct work work, unsigned int runs, unsigned int jobs,
-		    unsigned int pause_us)
+static void measure(const char *name, struct work work, unsigned int runs, unsigned int pause_us)
 {
 	double times[MAX_RUNS];
 	struct rng rng = { 1 };
 
-	run_jobs(&work, jobs);
+	run_jobs(&work, 1);
 	for (unsigned int i = 0; i < runs; i++) {
 		if (pause_us)
 			usleep(pause_us + rng_below(&rng, pause_us / 4));
-		times[i] = run_jobs(&work, jobs) / jobs;
+		times[i] = run_jobs(&work, 1);
 	}
 	work_close(&work);
 	report(name, times, runs);
+}
+
+/* The two take turns, so that a change in the host's load falls on both alike. */
+static void measure_bursts(void)
+{
+	struct work cpu = small_work(ATOMICQ_ENGINE_CPU, ATOMICQ_MEMORY_HOST);
+	struct work ring = small_work(ATOMICQ_ENGINE_RING, ATOMICQ_MEMORY_DEVICE);
+	double times[2][PAIRS];
+
+	for (unsigned int i = 0; i < PAIRS; i++) {
+		times[0][i] = run_jobs(&cpu, BURST) / BURST;
+		times[1][i] = run_jobs(&ring, BURST) / BURST;
+	}
+	work_close(&cpu);
+	work_close(&ring);
+	report("burst_cpu", times[0], PAIRS);
+	report("burst_ring", times[1], PAIRS);
 }
 
 /* Each process waits for each of its jobs. Returns the microseconds a job, of all together. */
@@ -180,16 +197,19 @@ static double run_processes(unsigned int count, pthread_barrier_t *barrier)
 	return (end - start) / 1e3 / jobs;
 }
 
-static void measure_processes(const char *name, unsigned int count)
+static void measure_processes(void)
 {
 	void *barrier = mmap(NULL, sizeof(pthread_barrier_t), PROT_READ | PROT_WRITE,
 			     MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-	double times[3];
+	double times[2][PAIRS];
 
 	REQUIRE(barrier != MAP_FAILED);
-	for (unsigned int i = 0; i < 3; i++)
-		times[i] = run_processes(count, barrier);
-	report(name, times, 3);
+	for (unsigned int i = 0; i < PAIRS; i++) {
+		times[0][i] = run_processes(1, barrier);
+		times[1][i] = run_processes(PROCESSES, barrier);
+	}
+	report("one_process", times[0], PAIRS);
+	report("many_processes", times[1], PAIRS);
 }
 
 int main(int argc, char **argv)
@@ -201,15 +221,14 @@ int main(int argc, char **argv)
 	if (strcmp(argv[1], "guest") != 0) {
 		int backend = MUST(atomicq_lookup(ATOMICQ_NAMES_BACKEND, argv[1]));
 
-		measure("large_device", large_work(backend, ATOMICQ_ENGINE_AUTO, device), 21, 1, 0);
+		measure("large_device", large_work(backend, ATOMICQ_ENGINE_AUTO, device), MAX_RUNS,
+			0);
 		return 0;
 	}
-	measure("after_pause", small_work(ring, host), 21, 1, 100000);
-	measure("burst_cpu", small_work(ATOMICQ_ENGINE_CPU, host), 9, BURST, 0);
-	measure("burst_ring", small_work(ring, device), 9, BURST, 0);
-	measure_processes("one_process", 1);
-	measure_processes("many_processes", PROCESSES);
-	measure("large_device", large_work(ATOMICQ_BACKEND_KERNEL, ring, device), 21, 1, 0);
-	measure("large_host", large_work(ATOMICQ_BACKEND_KERNEL, ring, host), 3, 1, 0);
+	measure("after_pause", small_work(ring, host), 21, 100000);
+	measure_bursts();
+	measure_processes();
+	measure("large_device", large_work(ATOMICQ_BACKEND_KERNEL, ring, device), MAX_RUNS, 0);
+	measure("large_host", large_work(ATOMICQ_BACKEND_KERNEL, ring, host), 3, 0);
 	return 0;
 }
