@@ -66,7 +66,7 @@ void atomicq_client_settle(struct atomicq_client *client)
 {
 	spin_lock(&client->lock);
 	spin_unlock(&client->lock);
-	flush_workqueue(client->adev->free_wq);
+	flush_delayed_work(&client->adev->free_work);
 }
 
 static int atomicq_client_try_charge(struct atomicq_client *client, u64 bytes,

@@ -2,6 +2,9 @@
 #ifndef ATOMICQ_DEVICE_H
 #define ATOMICQ_DEVICE_H
 
+#include <linux/llist.h>
+#include <linux/workqueue.h>
+
 #include <drm/drm_device.h>
 
 #include "core/route.h"
@@ -17,7 +20,9 @@
  * @queues_lock: guards @queues. No fence depends on it
  * @queues: every queue that is open or has jobs, for debugfs
  * @run_wq: advances jobs. Fences depend on it, so nothing there may allocate
- * @free_wq: frees finished jobs, which takes reservation locks
+ * @free_wq: runs @free_work
+ * @free_work: frees the jobs in @finished, which takes reservation locks
+ * @finished: jobs whose last reference went on a path that fences depend on
  * @seqno: of the latest fence. All queues share it, so that any two jobs have an order
  * @jobs_by_engine: finished jobs; under ATOMICQ_ENGINE_AUTO those that never ran
  * @jobs_by_reason: finished jobs that ran
@@ -37,6 +42,8 @@ struct atomicq_device {
 	struct list_head queues;
 	struct workqueue_struct *run_wq;
 	struct workqueue_struct *free_wq;
+	struct delayed_work free_work;
+	struct llist_head finished;
 	atomic64_t seqno;
 	atomic64_t jobs_by_engine[ATOMICQ_NR_ENGINES];
 	atomic64_t jobs_by_reason[AQ_NR_REASONS];

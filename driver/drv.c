@@ -14,6 +14,7 @@
 #include "device.h"
 #include "file.h"
 #include "ivshmem.h"
+#include "job.h"
 #include "lend.h"
 #include "params.h"
 #include "query.h"
@@ -98,6 +99,7 @@ static int __init atomicq_device_start(struct atomicq_device *adev)
 
 	mutex_init(&adev->queues_lock);
 	INIT_LIST_HEAD(&adev->queues);
+	INIT_DELAYED_WORK(&adev->free_work, atomicq_job_free_finished);
 	ret = atomicq_workqueue_create(adev, "run", WQ_MEM_RECLAIM, &adev->run_wq);
 	if (ret)
 		return ret;
@@ -156,8 +158,9 @@ static void atomicq_device_destroy(struct atomicq_device *adev)
 	struct platform_device *pdev = to_platform_device(adev->drm.dev);
 
 	drm_dev_unregister(&adev->drm);
-	/* The last job to be freed may still have a word for the ring. */
-	flush_workqueue(adev->free_wq);
+	/* The last job to be freed may still have a word for the ring, and may leave a timer. */
+	flush_delayed_work(&adev->free_work);
+	cancel_delayed_work_sync(&adev->free_work);
 	atomicq_ring_fini(&adev->ring);
 	devres_release_group(&pdev->dev, NULL);
 	platform_device_unregister(pdev);

@@ -35,9 +35,15 @@ static void atomicq_job_free(struct atomicq_job *job)
 	kfree(job);
 }
 
-static void atomicq_job_free_work(struct work_struct *work)
+void atomicq_job_free_finished(struct work_struct *work)
 {
-	atomicq_job_free(container_of(work, struct atomicq_job, free_work));
+	struct atomicq_device *adev = container_of(work, struct atomicq_device, free_work.work);
+	struct atomicq_job *job, *next;
+
+	llist_for_each_entry_safe(job, next, llist_del_all(&adev->finished), free_node) {
+		atomicq_job_free(job);
+		cond_resched();
+	}
 }
 
 static void atomicq_job_release(struct kref *ref)
@@ -48,8 +54,11 @@ static void atomicq_job_release(struct kref *ref)
 static void atomicq_job_release_deferred(struct kref *ref)
 {
 	struct atomicq_job *job = container_of(ref, struct atomicq_job, ref);
+	struct atomicq_device *adev = job->client->adev;
 
-	queue_work(job->client->adev->free_wq, &job->free_work);
+	/* A tick gathers many small jobs, each of which costs less than waking a worker. */
+	llist_add(&job->free_node, &adev->finished);
+	queue_delayed_work(adev->free_wq, &adev->free_work, 1);
 }
 
 void atomicq_job_put(struct atomicq_job *job)
@@ -81,7 +90,6 @@ struct atomicq_job *atomicq_job_create(struct atomicq_client *client, u32 queue_
 	job->queue = queue;
 	job->client = client;
 	xa_init_flags(&job->dependencies, XA_FLAGS_ACCOUNT);
-	INIT_WORK(&job->free_work, atomicq_job_free_work);
 	return job;
 }
 

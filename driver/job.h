@@ -93,7 +93,7 @@ struct atomicq_results {
  * @to_zero: bytes at its start that have yet to be zeroed
  * @exec: the CPU engine's progress
  * @retry_ns: the time that it has lost to races at system scope
- * @free_work: frees it
+ * @free_node: in &atomicq_device.finished
  *
  * The fields before @queue_node are fixed at submit. Those from @state on need no
  * lock: they belong to the party that @state names.
@@ -131,7 +131,7 @@ struct atomicq_job {
 	size_t to_zero;
 	struct aq_exec exec;
 	u64 retry_ns;
-	struct work_struct free_work;
+	struct llist_node free_node;
 };
 
 #define atomicq_job_assert_state(job, owner) WARN_ON_ONCE(READ_ONCE((job)->state) != (owner))
@@ -154,6 +154,7 @@ void *atomicq_job_alloc(struct atomicq_job *job, size_t size, gfp_t flags,
 int atomicq_job_charge(struct atomicq_job *job, u64 bytes, struct drm_atomicq_refusal *why);
 void atomicq_job_put(struct atomicq_job *job);
 void atomicq_job_put_deferred(struct atomicq_job *job);
+void atomicq_job_free_finished(struct work_struct *work);
 
 bool atomicq_job_may_run_on(const struct atomicq_job *job, enum atomicq_engine engine);
 struct aq_engine *atomicq_job_engine(const struct atomicq_job *job);

@@ -10,6 +10,7 @@ struct atomicq_params atomicq_params = {
 	.heartbeat_timeout_ms = 3000,
 	.deadline_ms = 10000,
 	.deadline_ns_per_work = 250,
+	.poll_us = 1000,
 	.max_memory_mb = SZ_256K,
 	.max_buffers = SZ_64K,
 	.max_queues = 1024,
@@ -47,6 +48,8 @@ module_param_named(deadline_ms, atomicq_params.deadline_ms, positive, 0644);
 MODULE_PARM_DESC(deadline_ms, "Give up an engine that takes this long over the smallest job");
 module_param_named(deadline_ns_per_work, atomicq_params.deadline_ns_per_work, uint, 0644);
 MODULE_PARM_DESC(deadline_ns_per_work, "What each element of a job adds to deadline_ms");
+module_param_named(poll_us, atomicq_params.poll_us, uint, 0644);
+MODULE_PARM_DESC(poll_us, "How long a submitter who will wait may spin for the ring's answer");
 module_param_named(max_memory_mb, atomicq_params.max_memory_mb, positive, 0644);
 MODULE_PARM_DESC(max_memory_mb, "MiB in one client's buffers and unfinished jobs");
 module_param_named(max_buffers, atomicq_params.max_buffers, positive, 0644);

@@ -23,6 +23,7 @@ struct atomicq_params {
 	unsigned int heartbeat_timeout_ms;
 	unsigned int deadline_ms;
 	unsigned int deadline_ns_per_work;
+	unsigned int poll_us;
 	unsigned int max_memory_mb;
 	unsigned int max_buffers;
 	unsigned int max_queues;

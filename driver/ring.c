@@ -9,6 +9,8 @@
 #include <linux/dma-fence.h>
 #include <linux/kthread.h>
 #include <linux/ratelimit.h>
+#include <linux/sched/signal.h>
+#include <linux/sched/stat.h>
 #include <linux/suspend.h>
 
 #include "params.h"
@@ -18,6 +20,12 @@
 /* An answer is awaited without sleeping for this long, or longer from an engine that slept. */
 #define ATOMICQ_RING_SPIN_NS		(50 * NSEC_PER_USEC)
 #define ATOMICQ_RING_SPIN_WOKEN_NS	(300 * NSEC_PER_USEC)
+
+/* For this long after it has sent a request, the thread looks for another. */
+#define ATOMICQ_RING_LINGER_NS		(100 * NSEC_PER_USEC)
+
+/* For this long, a submitter polls even though other tasks could use its CPU. */
+#define ATOMICQ_RING_BUSY_POLL_NS	(100 * NSEC_PER_USEC)
 
 /* The longest nap of a wait for an answer, with no doorbell. */
 #define ATOMICQ_RING_ANSWER_NS		(2 * NSEC_PER_MSEC)
@@ -210,6 +218,12 @@ static s64 atomicq_ring_back_off(ktime_t since, s64 longest)
 	return waited < ATOMICQ_RING_SPIN_NS ? 0 : min(waited / 8, longest);
 }
 
+/* A submitter that does not wait may have more, and waking the thread costs it more than a job. */
+static bool atomicq_ring_is_worth_lingering(const struct atomicq_ring *ring)
+{
+	return ktime_get() - ring->last_sent < ATOMICQ_RING_LINGER_NS && single_task_running();
+}
+
 static bool atomicq_ring_is_worth_spinning(const struct atomicq_request *oldest)
 {
 	return ktime_get() - oldest->started <
@@ -230,10 +244,17 @@ static s64 atomicq_ring_step(struct atomicq_ring *ring)
 	s64 nap = KTIME_MAX;
 
 	atomicq_ring_check(ring, false);
-	if (atomicq_ring_send(ring, false))
+	if (atomicq_ring_send(ring, false)) {
+		ring->last_sent = ktime_get();
 		return 0;
+	}
 	if (ring->suspended)
 		return nap;
+	/* The last of them kicks, or has the engine ring. */
+	if (atomicq_ring_active(ring) && atomic_read(&ring->nr_pollers))
+		return ATOMICQ_RING_WATCH_MS * NSEC_PER_MSEC;
+	if (atomicq_ring_is_worth_lingering(ring))
+		return 0;
 
 	oldest = atomicq_ring_oldest(ring);
 	if (oldest && !ring->engine->aperture->doorbell)
@@ -272,37 +293,64 @@ static int atomicq_ring_thread(void *data)
 	return 0;
 }
 
-/* Spins a little for the answer to a request that has the engine to itself. */
-static void atomicq_ring_await(struct atomicq_ring *ring)
+/* Does the quick part of the thread's work. Returns false if the rest is holding it up. */
+static bool atomicq_ring_help(struct atomicq_ring *ring)
 {
 	struct atomicq_request *oldest;
+	bool moving;
 
-	while ((oldest = atomicq_ring_oldest(ring)) && ring->engine->nr_sent == 1 &&
-	       atomicq_ring_is_worth_spinning(oldest) && !need_resched()) {
-		cpu_relax();
+	if (!mutex_trylock(&ring->lock))
+		return true;
+	if (atomicq_ring_oldest(ring))
 		atomicq_ring_check(ring, true);
-	}
+	moving = atomicq_ring_send(ring, true);
+	oldest = atomicq_ring_oldest(ring);
+	if (!moving)
+		moving = oldest && !oldest->slow && !ring->suspended && list_empty(&ring->lanes);
+	mutex_unlock(&ring->lock);
+	return moving;
 }
 
-/*
- * A kick for a caller who has just enqueued a request, and can do the thread's work
- * if nobody else is at it. If it may @spin, a quick answer wakes no thread at all.
- */
-void atomicq_ring_drive(struct atomicq_ring *ring, bool spin)
+/* Leaves what is unfinished to the thread, which can sleep on if the engine will wake it. */
+static void atomicq_ring_hand_over(struct atomicq_ring *ring)
 {
 	bool kick = true;
 
 	if (mutex_trylock(&ring->lock)) {
-		if (atomicq_ring_oldest(ring))
-			atomicq_ring_check(ring, true);
-		if (atomicq_ring_send(ring, true) && spin)
-			atomicq_ring_await(ring);
 		kick = ring->suspended || !list_empty(&ring->lanes) ||
 		       (atomicq_ring_oldest(ring) && !atomicq_ring_sleep(ring));
 		mutex_unlock(&ring->lock);
 	}
 	if (kick)
 		atomicq_ring_kick(ring);
+}
+
+/* A short spin costs less than changing tasks. A long one takes only a CPU that would be idle. */
+static bool atomicq_ring_may_poll(ktime_t since)
+{
+	u64 waited = ktime_get() - since;
+
+	if (need_resched() || signal_pending(current))
+		return false;
+	return waited < atomicq_param(poll_us) * NSEC_PER_USEC &&
+	       (waited < ATOMICQ_RING_BUSY_POLL_NS || single_task_running());
+}
+
+/*
+ * In place of a kick, for a caller who is about to wait for @fence. It does the
+ * thread's work for a while, so that a quick answer wakes no thread at all.
+ */
+void atomicq_ring_poll(struct atomicq_ring *ring, struct dma_fence *fence)
+{
+	ktime_t since = ktime_get();
+
+	atomic_inc(&ring->nr_pollers);
+	while (atomicq_ring_help(ring) && !dma_fence_is_signaled(fence) &&
+	       atomicq_ring_may_poll(since))
+		cpu_relax();
+	/* Those who stay look after a quick request, but leave a slow one to the thread. */
+	if (atomic_dec_and_test(&ring->nr_pollers) || !dma_fence_is_signaled(fence))
+		atomicq_ring_hand_over(ring);
 }
 
 /* Looks at an idle engine, or for one, unless someone is at the ring and doing so already. */

@@ -343,7 +343,8 @@ int atomicq_sched_push(struct atomicq_job *job)
 	return ret;
 }
 
-void atomicq_sched_start(struct atomicq_job *job)
+/* With @poll, the caller is about to wait for the job. */
+void atomicq_sched_start(struct atomicq_job *job, bool poll)
 {
 	struct atomicq_ring *ring = &job->client->adev->ring;
 	bool cookie = dma_fence_begin_signalling();
@@ -356,8 +357,10 @@ void atomicq_sched_start(struct atomicq_job *job)
 	if (todo & ATOMICQ_TODO_RUN) {
 		atomicq_cpu_begin(job);
 		atomicq_sched_run_on_cpu(job);
+	} else if (todo && poll) {
+		atomicq_ring_poll(ring, job->fence);
 	} else if (todo) {
-		atomicq_ring_drive(ring, atomicq_sched_is_small(job));
+		atomicq_ring_kick(ring);
 	}
 	dma_fence_end_signalling(cookie);
 }

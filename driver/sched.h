@@ -13,7 +13,7 @@ struct work_struct;
  * closed. The caller starts it once it holds no reservation lock.
  */
 int atomicq_sched_push(struct atomicq_job *job);
-void atomicq_sched_start(struct atomicq_job *job);
+void atomicq_sched_start(struct atomicq_job *job, bool poll);
 
 void atomicq_sched_cancel(struct atomicq_queue *queue);
 void atomicq_sched_work(struct work_struct *work);

@@ -19,7 +19,7 @@
 static int atomicq_submit_check_args(const struct drm_atomicq_submit *args,
 				     struct drm_atomicq_refusal *why)
 {
-	if (args->flags & ~DRM_ATOMICQ_SUBMIT_NONBLOCK)
+	if (args->flags & ~(DRM_ATOMICQ_SUBMIT_NONBLOCK | DRM_ATOMICQ_SUBMIT_POLL))
 		return atomicq_refuse(why, -EINVAL, "flags: unknown");
 	if (args->pad)
 		return atomicq_refuse(why, -EINVAL, "padding: is not zero");

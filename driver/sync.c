@@ -251,7 +251,7 @@ int atomicq_sync_commit(struct atomicq_job *job, struct drm_file *file,
 	u32 i;
 
 	if (!ret)
-		atomicq_sched_start(job);
+		atomicq_sched_start(job, args->flags & DRM_ATOMICQ_SUBMIT_POLL);
 
 	for (i = 0; i < commit.nr_outs; i++) {
 		dma_fence_chain_free(commit.outs[i].chain);

@@ -49,6 +49,7 @@ struct kernel_tail {
 struct kernel_queue {
 	struct atomicq_queue base;
 	u32 id;
+	bool may_poll; /* the module knows DRM_ATOMICQ_SUBMIT_POLL */
 	pthread_mutex_t tails_lock;
 	SLIST_HEAD(, kernel_tail) tails; /* those not in use. One has the latest job's fence */
 };

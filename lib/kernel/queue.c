@@ -6,7 +6,7 @@
 
 #include "lib/kernel/kernel.h"
 
-static int create_in_module(int fd, u32 *id)
+static int create_in_module(int fd, struct kernel_queue *queue)
 {
 	struct drm_atomicq_refusal refusal = {};
 	struct drm_atomicq_queue_create create = {
@@ -16,12 +16,13 @@ static int create_in_module(int fd, u32 *id)
 	int ret = 0;
 
 	if (drmIoctl(fd, DRM_IOCTL_ATOMICQ_QUEUE_CREATE, &create)) {
-		/* The module of 1.0 knows no flag. */
+		/* The module of 1.0 knows no flag here, and just one in a submit. */
 		if (errno == EINVAL)
 			create.flags = 0;
 		ret = aq_node_ioctl(fd, DRM_IOCTL_ATOMICQ_QUEUE_CREATE, &create, &refusal);
 	}
-	*id = create.id;
+	queue->id = create.id;
+	queue->may_poll = create.flags;
 	return ret;
 }
 
@@ -34,7 +35,7 @@ int aq_kernel_queue_create(struct atomicq_device *device, void *const *cuda_stre
 	(void)cuda_stream;
 	if (!queue)
 		return aq_fail_memory();
-	ret = create_in_module(fd, &queue->id);
+	ret = create_in_module(fd, queue);
 	if (ret) {
 		free(queue);
 		return ret;

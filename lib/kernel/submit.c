@@ -105,6 +105,8 @@ static int submit_part(const struct submission *s, const void *packets, size_t b
 		if (s->how->flags & ATOMICQ_SUBMIT_NONBLOCK)
 			submit.flags = DRM_ATOMICQ_SUBMIT_NONBLOCK;
 	}
+	if (!number && s->how->flags & ATOMICQ_SUBMIT_WAIT && s->queue->may_poll)
+		submit.flags |= DRM_ATOMICQ_SUBMIT_POLL;
 	if (s->job) {
 		out_syncs[submit.nr_out_syncs++].handle = s->job->results->syncobj;
 		submit.results = s->job->results->handle;

@@ -69,7 +69,7 @@ TEST_F(submit, unspoilt)
 }
 
 REJECTS(padding, job->args.pad = 1, EINVAL, WHOLE_JOB)
-REJECTS(unknown_flag, job->args.flags = DRM_ATOMICQ_SUBMIT_NONBLOCK << 1, EINVAL, WHOLE_JOB)
+REJECTS(unknown_flag, job->args.flags = DRM_ATOMICQ_SUBMIT_POLL << 1, EINVAL, WHOLE_JOB)
 REJECTS(cuda_engine, job->args.engine = ATOMICQ_ENGINE_CUDA, EINVAL, WHOLE_JOB)
 REJECTS(unknown_engine, job->args.engine = UINT32_MAX, EINVAL, WHOLE_JOB)
 REJECTS(unknown_queue, job->args.queue = UNKNOWN_HANDLE, ENOENT, WHOLE_JOB)

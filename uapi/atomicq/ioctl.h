@@ -100,6 +100,8 @@ struct drm_atomicq_sync {
 
 /* With the client's job limit reached, fail with EBUSY instead of waiting. */
 #define DRM_ATOMICQ_SUBMIT_NONBLOCK	0x1
+/* The caller will wait for the job next, so the call may spin a little for its end. Since 1.1. */
+#define DRM_ATOMICQ_SUBMIT_POLL		0x2
 
 /**
  * struct drm_atomicq_submit - queue a job: all of it, or nothing
