@@ -85,6 +85,7 @@ static void run_chain(int table_fd, struct tally *tally, struct rng rng)
 			job_count(&link->job, &table, &indices)->count = laps * BINS;
 			tally->counted += laps;
 		}
+		link->job.args.flags = rng_one_in(&rng, 4) ? DRM_ATOMICQ_SUBMIT_POLL : 0;
 		job_submit(&link->job);
 		link->expected = x;
 		x = 3 * x + k;

@@ -193,6 +193,7 @@ static size_t start_jobs(struct job *jobs, struct client *client, const uint32_t
 		jobs[i].args.queue = queues[own];
 		job_atomic(&jobs[i], ATOMICQ_OP_ADD, &targets[own], 1, 1);
 		job_atomic(&jobs[i], ATOMICQ_OP_LOAD, input, 0, 0);
+		jobs[i].args.flags = i % 4 == 3 ? DRM_ATOMICQ_SUBMIT_POLL : 0;
 		err = try_submit(&jobs[i]);
 		if (err == -ENODEV && own == ALONE)
 			return i;
