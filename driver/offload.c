@@ -7,7 +7,7 @@
 #include "stage.h"
 #include "trace.h"
 
-/* Up to this size, staging a job costs a submitter less than waking a thread. */
+/* Up to this size, staging a job costs a submitter who polls less than waking a thread. */
 #define ATOMICQ_SMALL_STAGE SZ_64K
 
 static void atomicq_offload_fill(struct atomicq_request *request,

@@ -350,7 +350,7 @@ void atomicq_queue_destroy(struct atomicq_queue *queue);
 /* On a stream: sets aside all the CUDA memory that submitting `cmdbuf` needs. */
 int atomicq_queue_reserve(struct atomicq_queue *queue, const struct atomicq_cmdbuf *cmdbuf);
 
-/* Return once the job has ended. In process, this saves a trip through another thread. */
+/* Return once the job has ended. This saves a trip through another thread. */
 #define ATOMICQ_SUBMIT_WAIT 0x1
 /* Fail with -EBUSY where the device's job limit would make the call wait. */
 #define ATOMICQ_SUBMIT_NONBLOCK 0x2
