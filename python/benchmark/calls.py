@@ -2,7 +2,6 @@
 """The cost of a small call, on arrays that no call has seen before."""
 
 import statistics
-import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -13,7 +12,7 @@ import atomicq
 
 from .contest import Filter
 from .data import Work
-from .measure import Result
+from .measure import Result, now
 
 ELEMENTS, CALLS, ROUNDS = 1000, 100, 101
 
@@ -48,12 +47,9 @@ def _time(loop: Callable[[Batch], None], device: str) -> tuple[float, torch.Tens
     targets = torch.zeros_like(values)
     arrays: list[Any] = [x if device == "cuda" else x.numpy() for x in (targets, index, values)]
     batch = list(zip(*arrays, strict=True))
-    wait: Callable[[], None] = torch.cuda.synchronize if device == "cuda" else lambda: None
-    wait()
-    start = time.perf_counter()
+    start = now(device)
     loop(batch)
-    wait()
-    return (time.perf_counter() - start) / CALLS, targets
+    return (now(device) - start) / CALLS, targets
 
 
 def calls_suite(wanted: Filter, device: str, elements: int) -> Iterator[Result]:

@@ -59,11 +59,16 @@ class Result:
         return self.rate < self.stricter_rate * NEVER_SLOWER
 
 
+def now(device: str) -> float:
+    """Once the device has done all its work."""
+    if device == "cuda":
+        torch.cuda.synchronize()
+    return time.perf_counter()
+
+
 def seconds_of(call: Call, target: torch.Tensor, initial: float) -> float:
     target.fill_(initial)
-    if target.is_cuda:
-        torch.cuda.synchronize()
-    start = time.perf_counter()
+    start = now(target.device.type)
     call()
     return time.perf_counter() - start
 

@@ -3,7 +3,6 @@
 
 import functools
 import statistics
-import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -14,7 +13,7 @@ import atomicq.torch
 
 from .contest import EDGES, NODES, Filter, shrunk
 from .data import Work
-from .measure import Result
+from .measure import Result, now
 from .shapes import Shape, make_index
 
 WIDTH, HIDDEN = 47, 64
@@ -41,11 +40,6 @@ def _edges(spread: str, device: str, elements: int) -> tuple[torch.Tensor, int]:
 
 
 def _train(make: Callable[[], Any], forward: Callable[..., Any], nodes: int, device: str) -> Run:
-    def now() -> float:
-        if device == "cuda":
-            torch.cuda.synchronize()
-        return time.perf_counter()
-
     torch.manual_seed(1)
     model = make().to(device)
     start = torch.nn.utils.parameters_to_vector(model.parameters()).detach()
@@ -55,11 +49,11 @@ def _train(make: Callable[[], Any], forward: Callable[..., Any], nodes: int, dev
         torch.cuda.reset_peak_memory_stats()
     for _ in range(STEPS):
         features = torch.randn(nodes, WIDTH, device=device)
-        before = now()
+        before = now(device)
         optimizer.zero_grad()
         forward(model, features).square().mean().backward()
         optimizer.step()
-        times.append(now() - before)
+        times.append(now(device) - before)
     change = torch.nn.utils.parameters_to_vector(model.parameters()).detach() - start
     peak = torch.cuda.max_memory_allocated() if device == "cuda" else 0
     return Run(statistics.median(times[1:]), peak, change)
