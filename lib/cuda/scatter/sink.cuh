@@ -331,12 +331,14 @@ AQ_DEVICE void aq_sink_some(const aq_sink &sink, u32 *key, T *value)
 template <class M, u32 N, class T>
 AQ_DEVICE void aq_sink_join(const aq_sink &sink, u32 (&key)[N], T (&value)[N])
 {
-	constexpr u32 AT_ONCE = N < 4 ? N : 4;
+	constexpr u32 AT_ONCE = N < 4 ? N : 4, REST = N % AT_ONCE;
 	bool left = false;
 
 #pragma unroll
-	for (u32 n = 0; n < N; n += AT_ONCE)
+	for (u32 n = 0; n < N - REST; n += AT_ONCE)
 		aq_sink_some<M, AT_ONCE>(sink, key + n, value + n);
+	if constexpr (REST > 0)
+		aq_sink_some<M, REST>(sink, key + N - REST, value + N - REST);
 #pragma unroll
 	for (u32 n = 0; n < N; n++) {
 		if (value[n] == M::identity && !M::is_float && !sink.target.inf)
