@@ -87,6 +87,9 @@ static void encode_target(struct atomicq_pkt_scatter *to, const struct atomicq_s
 	to->target = encode_array(&from->target, slot, to->row, width);
 	to->rows = or_default(from->rows,
 			      rows_that_fit(from->target.buffer, &to->target, to->row, width));
+	/* With no index, later rows are out of reach, and so need not be staged. */
+	if (!from->rows && !from->index[0].buffer && from->target.buffer && from->count)
+		to->rows = aq_min(to->rows, from->count);
 }
 
 /* Without a source the packet keeps its short form, which every version takes. */

@@ -149,6 +149,23 @@ static unsigned int count_mappings(void)
 	return count;
 }
 
+TEST_F(module, scatter_with_no_index_stages_only_its_rows)
+{
+	struct atomicq_scatter add = {
+		.op = ATOMICQ_OP_ADD, .type = ATOMICQ_U32, .count = 3, .constant[0].lo = 1
+	};
+	struct atomicq_status status;
+	struct atomicq_cmdbuf *cmdbuf;
+
+	NEED_ENGINE();
+	add.target.buffer = new_buffer(self->rig.device, ATOMICQ_MEMORY_HOST, 8 << 20);
+	MUST(atomicq_cmdbuf_create(self->rig.device, &cmdbuf));
+	MUST(atomicq_cmdbuf_scatter(cmdbuf, &add));
+	ASSERT_EQ(0, atomicq_queue_run(self->rig.queue, cmdbuf, &status));
+	EXPECT_EQ(ATOMICQ_ENGINE_RING, status.engine);
+	atomicq_cmdbuf_destroy(cmdbuf);
+}
+
 TEST_F(module, held_jobs_share_their_mappings)
 {
 	static struct atomicq_job *jobs[2000];
