@@ -141,6 +141,8 @@ static int atomicq_bo_create(struct drm_file *file, struct drm_atomicq_bo_create
 	if (args->pad)
 		return atomicq_refuse(why, -EINVAL, "padding: is not zero");
 
+	/* A buffer that only a finished job holds may be taking the room for this one. */
+	atomicq_client_settle(client);
 	ret = atomicq_client_charge(client, footprint, 1, why);
 	if (ret)
 		return ret;

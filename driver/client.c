@@ -7,6 +7,7 @@
 #include <linux/vmalloc.h>
 
 #include "client.h"
+#include "job.h"
 #include "params.h"
 
 /* A failure is the caller's to handle, and no reason to kill a process or to log. */
@@ -66,7 +67,7 @@ void atomicq_client_settle(struct atomicq_client *client)
 {
 	spin_lock(&client->lock);
 	spin_unlock(&client->lock);
-	flush_delayed_work(&client->adev->free_work);
+	atomicq_job_free_finished(client->adev);
 }
 
 static int atomicq_client_try_charge(struct atomicq_client *client, u64 bytes,

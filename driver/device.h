@@ -22,6 +22,7 @@
  * @run_wq: advances jobs. Fences depend on it, so nothing there may allocate
  * @free_wq: runs @free_work
  * @free_work: frees the jobs in @finished, which takes reservation locks
+ * @free_lock: held while they are freed. No fence depends on it
  * @finished: jobs whose last reference went on a path that fences depend on
  * @seqno: of the latest fence. All queues share it, so that any two jobs have an order
  * @jobs_by_engine: finished jobs; under ATOMICQ_ENGINE_AUTO those that never ran
@@ -43,6 +44,7 @@ struct atomicq_device {
 	struct workqueue_struct *run_wq;
 	struct workqueue_struct *free_wq;
 	struct delayed_work free_work;
+	struct mutex free_lock; /* see above */
 	struct llist_head finished;
 	atomic64_t seqno;
 	atomic64_t jobs_by_engine[ATOMICQ_NR_ENGINES];

@@ -99,7 +99,8 @@ static int __init atomicq_device_start(struct atomicq_device *adev)
 
 	mutex_init(&adev->queues_lock);
 	INIT_LIST_HEAD(&adev->queues);
-	INIT_DELAYED_WORK(&adev->free_work, atomicq_job_free_finished);
+	mutex_init(&adev->free_lock);
+	INIT_DELAYED_WORK(&adev->free_work, atomicq_job_free_work);
 	ret = atomicq_workqueue_create(adev, "run", WQ_MEM_RECLAIM, &adev->run_wq);
 	if (ret)
 		return ret;
@@ -159,7 +160,6 @@ static void atomicq_device_destroy(struct atomicq_device *adev)
 
 	drm_dev_unregister(&adev->drm);
 	/* The last job to be freed may still have a word for the ring, and may leave a timer. */
-	flush_delayed_work(&adev->free_work);
 	cancel_delayed_work_sync(&adev->free_work);
 	atomicq_ring_fini(&adev->ring);
 	devres_release_group(&pdev->dev, NULL);

@@ -155,7 +155,9 @@ const char *atomicq_engine_poll(struct aq_engine *engine, bool quick)
 {
 	struct atomicq_aperture *aperture = engine->aperture;
 
-	atomicq_aperture_wake(aperture);
+	/* A passing caller may be preempted, so the thread is still to be rung. */
+	if (!quick)
+		atomicq_aperture_wake(aperture);
 	do {
 		struct atomicq_request *oldest = atomicq_engine_oldest(engine);
 		struct atomicq_ring_completion answer;

@@ -35,15 +35,22 @@ static void atomicq_job_free(struct atomicq_job *job)
 	kfree(job);
 }
 
-void atomicq_job_free_finished(struct work_struct *work)
+/* Returns once all those jobs are gone, whoever has taken them off the list. */
+void atomicq_job_free_finished(struct atomicq_device *adev)
 {
-	struct atomicq_device *adev = container_of(work, struct atomicq_device, free_work.work);
 	struct atomicq_job *job, *next;
 
+	mutex_lock(&adev->free_lock);
 	llist_for_each_entry_safe(job, next, llist_del_all(&adev->finished), free_node) {
 		atomicq_job_free(job);
 		cond_resched();
 	}
+	mutex_unlock(&adev->free_lock);
+}
+
+void atomicq_job_free_work(struct work_struct *work)
+{
+	atomicq_job_free_finished(container_of(work, struct atomicq_device, free_work.work));
 }
 
 static void atomicq_job_release(struct kref *ref)
@@ -55,10 +62,17 @@ static void atomicq_job_release_deferred(struct kref *ref)
 {
 	struct atomicq_job *job = container_of(ref, struct atomicq_job, ref);
 	struct atomicq_device *adev = job->client->adev;
+	bool closed = job->queue->closed;
 
-	/* A tick gathers many small jobs, each of which costs less than waking a worker. */
+	/*
+	 * A tick gathers many small jobs, each of which costs less than waking a worker.
+	 * But a closed queue's may be all that keeps the module loaded.
+	 */
 	llist_add(&job->free_node, &adev->finished);
-	queue_delayed_work(adev->free_wq, &adev->free_work, 1);
+	if (closed)
+		mod_delayed_work(adev->free_wq, &adev->free_work, 0);
+	else
+		queue_delayed_work(adev->free_wq, &adev->free_work, 1);
 }
 
 void atomicq_job_put(struct atomicq_job *job)

@@ -154,7 +154,8 @@ void *atomicq_job_alloc(struct atomicq_job *job, size_t size, gfp_t flags,
 int atomicq_job_charge(struct atomicq_job *job, u64 bytes, struct drm_atomicq_refusal *why);
 void atomicq_job_put(struct atomicq_job *job);
 void atomicq_job_put_deferred(struct atomicq_job *job);
-void atomicq_job_free_finished(struct work_struct *work);
+void atomicq_job_free_finished(struct atomicq_device *adev);
+void atomicq_job_free_work(struct work_struct *work);
 
 bool atomicq_job_may_run_on(const struct atomicq_job *job, enum atomicq_engine engine);
 struct aq_engine *atomicq_job_engine(const struct atomicq_job *job);

@@ -250,9 +250,9 @@ static s64 atomicq_ring_step(struct atomicq_ring *ring)
 	}
 	if (ring->suspended)
 		return nap;
-	/* The last of them kicks, or has the engine ring. */
+	/* The last of them kicks, or has the engine ring. But it may have been preempted. */
 	if (atomicq_ring_active(ring) && atomic_read(&ring->nr_pollers))
-		return ATOMICQ_RING_WATCH_MS * NSEC_PER_MSEC;
+		return ATOMICQ_RING_ANSWER_NS;
 	if (atomicq_ring_is_worth_lingering(ring))
 		return 0;
 

@@ -25,6 +25,7 @@ struct work {
 	struct atomicq_buffer *target;
 	uint64_t expected; /* the sum of the target's words */
 	uint64_t adds; /* of one job */
+	bool apart; /* it waits in a second call, so the module does not poll */
 };
 
 static struct atomicq_buffer *make_buffer(struct work *work, enum atomicq_memory memory,
@@ -104,11 +105,15 @@ static struct work large_work(enum atomicq_backend backend, enum atomicq_engine 
 /* Submits @count jobs, and waits for the last. Returns the microseconds. */
 static double run_jobs(struct work *work, unsigned int count)
 {
+	const struct atomicq_submit how = { .flags = work->apart ? 0 : ATOMICQ_SUBMIT_WAIT };
 	int64_t start = test_now_ns();
+	struct atomicq_job *last;
 
 	for (unsigned int i = 1; i < count; i++)
 		MUST(atomicq_queue_submit(work->queue, work->cmdbuf, NULL, NULL));
-	MUST(atomicq_queue_run(work->queue, work->cmdbuf, NULL));
+	MUST(atomicq_queue_submit(work->queue, work->cmdbuf, &how, &last));
+	MUST(atomicq_job_wait(last, ATOMICQ_FOREVER, NULL));
+	atomicq_job_destroy(last);
 	work->expected += count * work->adds;
 	return (test_now_ns() - start) / 1e3;
 }
@@ -216,6 +221,7 @@ int main(int argc, char **argv)
 {
 	const enum atomicq_memory device = ATOMICQ_MEMORY_DEVICE, host = ATOMICQ_MEMORY_HOST;
 	const enum atomicq_engine ring = ATOMICQ_ENGINE_RING;
+	struct work apart;
 
 	REQUIRE(argc == 2);
 	if (strcmp(argv[1], "guest") != 0) {
@@ -226,6 +232,9 @@ int main(int argc, char **argv)
 		return 0;
 	}
 	measure("after_pause", small_work(ring, host), 21, 100000);
+	apart = small_work(ring, host);
+	apart.apart = true;
+	measure("after_pause_apart", apart, 21, 100000);
 	measure_bursts();
 	measure_processes();
 	measure("large_device", large_work(ATOMICQ_BACKEND_KERNEL, ring, device), MAX_RUNS, 0);

@@ -29,6 +29,8 @@ guest='./ring guest | sed "s/^/this /" && until rmmod atomicq 2>/dev/null; do sl
 		printf "\n%-52s %6s %8s %8s\n", "speed, as a ratio", "target", "this", "other"
 		ratio("after a pause, to the other module", 3,
 			t["other", "after_pause"] / t["this", "after_pause"], 1)
+		ratio("the same, with a separate call to wait", 3,
+			t["other", "after_pause_apart"] / t["this", "after_pause_apart"], 1)
 		ratio("1,000 jobs without waiting, to the CPU engine", 0.8,
 			t["this", "burst_cpu"] / t["this", "burst_ring"],
 			t["other", "burst_cpu"] / t["other", "burst_ring"])

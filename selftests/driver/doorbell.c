@@ -5,19 +5,8 @@
 
 #include "lib/fixture.h"
 
-/* The module also looks at an engine unasked, which this does not count. */
-#define WAKEUPS file_number(MODULE_DEBUGFS "engines", "wakeups ")
-
-static void start_mock(struct mock *mock)
-{
-	module_be_patient();
-	mock_init(mock);
-	mock_add_doorbell(mock);
-	REQUIRE(!try_mock_lend(mock));
-	mock_attach(mock);
-}
-
-CLIENT_FIXTURE(doorbell, NEED_FREE_RING | NEED_DEBUGFS, start_mock(&self->mock))
+CLIENT_FIXTURE(doorbell, NEED_FREE_RING | NEED_DEBUGFS, module_be_patient();
+	       mock_start_with_doorbell(&self->mock))
 
 #define MODULE_SLEEPING __atomic_load_n(&self->mock.header->module.sleeping, __ATOMIC_ACQUIRE)
 #define START_ADD() \
@@ -64,10 +53,10 @@ TEST_F(doorbell, wakes_the_module)
 {
 	START_ADD();
 	for (int i = 0; i < 10; i++) {
-		uint64_t before = WAKEUPS;
+		uint64_t before = MODULE_WAKEUPS;
 
 		ASSERT_EQ(0, try_mock_notify(&self->mock));
-		ASSERT_TRUE(eventually(WAKEUPS > before));
+		ASSERT_TRUE(eventually(MODULE_WAKEUPS > before));
 	}
 }
 
@@ -111,10 +100,10 @@ TEST_F_TIMEOUT(real_engine, rings_and_is_rung, SLOW_TIMEOUT)
 		EXPECT_TRUE(job_pending(&self->job));
 		to_engine += engine_is_rung();
 
-		before = WAKEUPS;
+		before = MODULE_WAKEUPS;
 		engine_signal(SIGCONT);
 		EXPECT_RAN(&self->job, ATOMICQ_ENGINE_RING, ATOMICQ_REASON_DEFAULT);
-		to_module += WAKEUPS > before;
+		to_module += MODULE_WAKEUPS > before;
 	}
 	EXPECT_LE(enough, to_engine);
 	EXPECT_LE(enough, to_module);

@@ -5,16 +5,8 @@
 /* Far longer than a submit takes, and than the module spins unless it is asked to. */
 #define ANSWER_DELAY_US 5000
 
-static void start_mock(struct mock *mock)
-{
-	module_be_patient();
-	mock_init(mock);
-	mock_add_doorbell(mock);
-	REQUIRE(!try_mock_lend(mock));
-	mock_attach(mock);
-}
-
-CLIENT_FIXTURE(polling, NEED_FREE_RING, start_mock(&self->mock))
+CLIENT_FIXTURE(polling, NEED_FREE_RING | NEED_DEBUGFS, module_be_patient();
+	       mock_start_with_doorbell(&self->mock))
 
 static void submit_add(struct job *job, struct client *client, const struct buffer *buffer)
 {
@@ -54,34 +46,44 @@ TEST_F_TIMEOUT(polling, sees_the_job_end, SLOW_TIMEOUT)
 	EXPECT_TRUE(ended);
 }
 
+/* The thread does so too, at its next look, and must if it has the ring's lock just then. */
 TEST_F(polling, ends_by_asking_the_engine_to_ring)
 {
-	struct atomicq_ring_request request;
+	const __u64 *sleeping = &self->mock.header->module.sleeping;
+	const unsigned int rounds = 20;
+	unsigned int asked = 0;
 
-	for (unsigned int poll_us = 0; poll_us <= 1000; poll_us += 1000) {
-		module_set("poll_us", poll_us);
+	for (unsigned int i = 0; i < rounds; i++) {
+		struct atomicq_ring_request request;
+
+		if (i == rounds / 2)
+			module_set("poll_us", 0);
+		ASSERT_TRUE(eventually(!__atomic_load_n(sleeping, __ATOMIC_ACQUIRE)));
 		submit_add(&self->job, &self->client, &self->buffer);
+		asked += !!__atomic_load_n(sleeping, __ATOMIC_ACQUIRE);
 		mock_take(&self->mock, &request);
-		EXPECT_TRUE(job_pending(&self->job));
-		EXPECT_TRUE(eventually(
-			__atomic_load_n(&self->mock.header->module.sleeping, __ATOMIC_ACQUIRE)));
 		mock_answer(&self->mock, &request);
+		ASSERT_EQ(0, try_mock_notify(&self->mock));
 		EXPECT_EQ(0, job_finish(&self->job));
 	}
-	EXPECT_EQ(2, self->buffer.words[0]);
+	EXPECT_LT(rounds / 2, asked);
+	EXPECT_EQ(rounds, self->buffer.words[0]);
 }
 
 TEST_F(polling, leaves_a_large_copy_to_the_thread)
 {
 	const struct buffer large = host_buffer(&self->client, MOCK_SIZE / 2);
 	struct atomicq_ring_request request;
+	uint64_t before;
 
-	module_set("poll_us", UINT32_MAX);
+	usleep(BRIEF_WAIT_MS * 1000);
+	before = MODULE_WAKEUPS;
 	job_init(&self->job, &self->client, ATOMICQ_ENGINE_RING);
 	job_count(&self->job, &large, NULL);
 	self->job.args.flags = DRM_ATOMICQ_SUBMIT_POLL;
 	job_submit(&self->job);
 	mock_take(&self->mock, &request);
+	EXPECT_LT(before, MODULE_WAKEUPS);
 	mock_answer(&self->mock, &request);
 	EXPECT_EQ(0, job_finish(&self->job));
 }

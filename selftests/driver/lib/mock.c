@@ -114,6 +114,14 @@ void mock_attach(struct mock *mock)
 	REQUIRE(eventually(client_param(&lender, ATOMICQ_PARAM_RING_STATE) == ATOMICQ_RING_READY));
 }
 
+void mock_start_with_doorbell(struct mock *mock)
+{
+	mock_init(mock);
+	mock_add_doorbell(mock);
+	REQUIRE(!try_mock_lend(mock));
+	mock_attach(mock);
+}
+
 void mock_start(struct mock *mock)
 {
 	mock_init(mock);

@@ -50,6 +50,7 @@ int try_mock_lend(struct mock *mock);
 void mock_attach(struct mock *mock);
 /* All three. */
 void mock_start(struct mock *mock);
+void mock_start_with_doorbell(struct mock *mock);
 /* Once this returns, the thread takes no more requests. */
 void mock_stop_serving(struct mock *mock);
 /* Once this returns, the thread does nothing until @mock->frozen is cleared. */

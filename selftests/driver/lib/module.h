@@ -19,6 +19,9 @@
 
 #define MODULE_DEBUGFS "/sys/kernel/debug/atomicq/0/"
 
+/* The ring's thread also looks at an engine unasked, which this does not count. */
+#define MODULE_WAKEUPS file_number(MODULE_DEBUGFS "engines", "wakeups ")
+
 /* A loss timeout that a test can afford to wait for. */
 #define SHORT_LOSS_MS 400
 
