@@ -20,6 +20,7 @@ PyObject *bind_torch(PyObject *module, PyObject *args)
 	if (!PyArg_ParseTuple(args, "OOOOOOO", &type, &capsule, &allocate, &increment_version,
 			      &is_tracing, &count_modes, &forward_ad))
 		return NULL;
+	/* This keeps all of them for good. */
 	Py_INCREF(args);
 	exchange = PyCapsule_GetPointer(capsule, "dlpack_exchange_api");
 	dual_level = PyUnicode_InternFromString("_current_level");
