@@ -1,11 +1,19 @@
 # SPDX-License-Identifier: MIT
 """scatter(). Calls on NumPy arrays alone, or plain tensors alone, go straight to the library."""
 
+import functools
 import sys
+from collections.abc import Callable
 from typing import Any, Literal
 
 from . import _native, _tensors
 from ._copying import scatter_anything
+
+
+@functools.cache
+def _uncompiled() -> Callable[..., None]:
+    """torch.compile would trace the general way piece by piece, and can lose its writes."""
+    return sys.modules["torch._dynamo"].disable(scatter_anything)
 
 
 def scatter(
@@ -45,4 +53,5 @@ def scatter(
         pass
     if _tensors.plain_type is None and "torch" in sys.modules:
         _tensors.bind()
-    scatter_anything(target, index, operands, old, mask, source, op, mode, bounds)
+    general = _uncompiled() if "torch._dynamo" in sys.modules else scatter_anything
+    general(target, index, operands, old, mask, source, op, mode, bounds)

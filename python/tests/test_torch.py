@@ -148,6 +148,14 @@ def test_no_trace_leaves_it_out():
     assert [compiled(each).tolist() for each in (index, index * 0)] == [[1, 1], [2, 0]]
 
 
+def test_dynamo_does_not_see_the_copies():
+    graphs = []
+    target = torch.zeros(2, 2, 2).transpose(1, 2)
+    scatter = torch.compile(atomicq.scatter, backend=lambda graph, _: graphs.append(graph) or graph)
+    scatter(target, ([1], [0]), 1)
+    assert (target.sum(), graphs) == (2, [])
+
+
 def test_gradients_are_not_lost_silently() -> None:
     weights = torch.zeros(2, requires_grad=True)
     with torch.no_grad():
