@@ -8,7 +8,8 @@
 
 CLIENT_FIXTURE(release, NEED_FREE_RING, module_be_patient())
 
-static atomic_uint held, overlaps;
+/* The engine thread has these until it is joined. */
+static unsigned int held, overlaps;
 
 static void *count_buffers(void *argument)
 {
