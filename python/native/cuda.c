@@ -28,16 +28,6 @@
 #define DECLARE(call, ...) static int (*(call))(__VA_ARGS__);
 DRIVER_CALLS(DECLARE)
 
-static int raise_error(int error, const char *cause)
-{
-	PyObject *arguments = Py_BuildValue("iN", error, PyUnicode_FromFormat("CUDA: %s", cause));
-
-	if (arguments)
-		PyErr_SetObject(library_error, arguments);
-	Py_XDECREF(arguments);
-	return -1;
-}
-
 static int check_cuda(int result)
 {
 	const char *text = NULL;
@@ -47,7 +37,7 @@ static int check_cuda(int result)
 	if (result == OUT_OF_MEMORY)
 		return fail(MemoryError, "the GPU has no room for the scatter's scratch");
 	cuGetErrorString(result, &text);
-	return raise_error(EIO, text ?: "unknown error");
+	return raise_error(EIO, "CUDA: ", text ?: "unknown error");
 }
 
 static int open_gpu(int gpu, void **context)
@@ -57,10 +47,10 @@ static int open_gpu(int gpu, void **context)
 
 #define RESOLVE(call, ...) &&((call) = dlsym(driver, #call))
 	if (!(driver DRIVER_CALLS(RESOLVE)))
-		return raise_error(ENODEV, dlerror());
-	return check_cuda(cuInit(0)			    ?:
-				  cuDeviceGet(&device, gpu) ?:
-				  cuDevicePrimaryCtxRetain(context, device));
+		return raise_error(ENODEV, "CUDA: ", dlerror());
+	if (check_cuda(cuInit(0)) || check_cuda(cuDeviceGet(&device, gpu)))
+		return -1;
+	return check_cuda(cuDevicePrimaryCtxRetain(context, device));
 }
 
 /* A default stream belongs to whichever context is current, which need not be the arrays'. */
@@ -70,7 +60,7 @@ int cuda_enter(int gpu)
 	void *current;
 
 	if (gpu < 0 || gpu >= MAX_GPUS)
-		return raise_error(ENODEV, "there is no such GPU");
+		return raise_error(ENODEV, "CUDA: ", "there is no such GPU");
 	if (!contexts[gpu] && open_gpu(gpu, &contexts[gpu]))
 		return -1;
 	if (!cuCtxGetCurrent(&current) && current == contexts[gpu])

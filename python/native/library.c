@@ -23,11 +23,21 @@ PyObject *load_library(PyObject *module, PyObject *path)
 		dlerror());
 }
 
+int raise_error(int error, const char *prefix, const char *cause)
+{
+	PyObject *arguments =
+		Py_BuildValue("iN", error, PyUnicode_FromFormat("%s%s", prefix, cause));
+
+	if (arguments)
+		PyErr_SetObject(library_error, arguments);
+	Py_XDECREF(arguments);
+	return -1;
+}
+
 int check(int result)
 {
 	static const char prefix[] = "command 0: ";
 	const char *message;
-	PyObject *arguments;
 
 	if (result >= 0)
 		return result;
@@ -45,9 +55,5 @@ int check(int result)
 	case EOVERFLOW:
 		return fail(ValueError, "%s", message);
 	}
-	arguments = Py_BuildValue("iN", -result, PyUnicode_DecodeFSDefault(message));
-	if (arguments)
-		PyErr_SetObject(library_error, arguments);
-	Py_XDECREF(arguments);
-	return -1;
+	return raise_error(-result, "", message);
 }

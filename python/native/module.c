@@ -73,13 +73,13 @@ static int read_call(struct call *call, PyObject *const *args, PyObject *export)
 		if (array != Py_None && read_array(call, slot, array, export))
 			return -1;
 	}
-	return read_indices(call, args[ARG_INDEX], export) ||
-			       read_operands(call, args[ARG_OPERANDS], export) ||
-			       read_name(args[ARG_OP], "op", &call->op) ||
-			       read_name(args[ARG_MODE], "mode", &call->mode) ||
-			       read_name(args[ARG_BOUNDS], "bounds", &call->bounds) ?
-		       -1 :
-		       0;
+	if (read_indices(call, args[ARG_INDEX], export) ||
+	    read_operands(call, args[ARG_OPERANDS], export))
+		return -1;
+	if (read_name(args[ARG_OP], "op", &call->op) ||
+	    read_name(args[ARG_MODE], "mode", &call->mode))
+		return -1;
+	return read_name(args[ARG_BOUNDS], "bounds", &call->bounds);
 }
 
 static int run_call(const struct call *call, struct atomicq_raw_scatter *raw,

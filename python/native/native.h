@@ -126,6 +126,8 @@ extern struct library {
 extern PyObject *library_error;
 
 PyObject *load_library(PyObject *module, PyObject *path);
+/* Raises atomicq.Error, with @error for its errno. */
+int raise_error(int error, const char *prefix, const char *cause);
 /* Passes on a result of the library's, or raises its error. */
 int check(int result);
 
