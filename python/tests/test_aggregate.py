@@ -65,6 +65,7 @@ def test_opcheck(device, reduce):
 def test_opcheck_of_its_parts(device):
     values, index, size, source, _ = arguments(device)
     torch.library.opcheck(_aggregate._sum, (values, index, size, source, None))
+    torch.library.opcheck(_aggregate._count, (index, size))
     torch.library.opcheck(_aggregate._extremes, (values, index, size, source, "min"))
     torch.library.opcheck(_aggregate._products, (values, source, values, source, [EDGES, 2, 1]))
 
@@ -143,6 +144,16 @@ def test_a_bad_index_is_reported(device, reduce, place):
         atomicq.torch.check()
     args[place][3] = 0
     step()
+
+
+@needs_gpu
+@for_each_reduction
+def test_a_bad_index_is_counted_once(reduce):
+    values, index, *rest = arguments("cuda")
+    index[3] = 99
+    aggregate(values, index, *rest, reduce)
+    with pytest.raises(IndexError, match=r"\(1 so far\)"):
+        atomicq.torch.check()
 
 
 def test_no_tangent_is_lost():

@@ -38,6 +38,16 @@ def _gather(rows: Tensor, source: Tensor | None) -> Tensor:
     return rows if source is None else _sum(rows, None, source.shape[0], source, None)
 
 
+@torch.library.custom_op("atomicq::_count", mutates_args=())
+def _count(index: Tensor, size: int) -> Tensor:
+    return count((size,), (index,))
+
+
+@_count.register_fake
+def _(index: Tensor, size: int) -> Tensor:
+    return index.new_empty(size, dtype=torch.int32)
+
+
 @torch.library.custom_op("atomicq::_extremes", mutates_args=())
 def _extremes(values: Tensor, index: Tensor, size: int, source: Tensor | None, kind: str) -> Tensor:
     poll()
@@ -190,8 +200,7 @@ def _aggregate(
         sums = _sum(
             values.to(wide), index, size, source, None if weight is None else weight.to(wide)
         )
-        ones = index.new_ones(1, dtype=torch.int32).expand(index.shape)
-        counts = _sum(ones, index, size, None, None).clamp(min=1)
+        counts = _count(index, size).clamp(min=1)
         return divide(sums, _per_row(counts, sums)).to(values.dtype)
     if weight is not None:
         values, source = _sum(values, None, index.shape[0], source, weight), None
