@@ -23,8 +23,9 @@ static int attribute(CUdevice device, cudaDeviceAttr which)
 
 static bool lacks(const struct aq_gpu *gpu, enum aq_strategy strategy, const struct aq_batch *whole)
 {
-	const bool needs_sm90 = strategy == AQ_STRATEGY_VECTORS ||
-				(strategy == AQ_STRATEGY_ROWS && whole->size == 2);
+	const bool adds_pairs = (strategy == AQ_STRATEGY_ROWS || strategy == AQ_STRATEGY_TILES) &&
+				whole->size == 2 && whole->combine == AQ_COMBINE_ADD;
+	const bool needs_sm90 = strategy == AQ_STRATEGY_VECTORS || adds_pairs;
 
 	return needs_sm90 && !static_cast<const aq_cuda_gpu *>(gpu)->sm90;
 }

@@ -114,16 +114,21 @@ static bool suits_hashed(const struct aq_gpu *gpu, const struct aq_batch *whole)
 }
 
 /*
- * Whether `rows` can send each element to memory with no loop of swaps. A 16-bit element would need
- * one if its word reached outside the table. No piece of a row may cross a window of keys.
+ * Whether a sum or pick can send each element to memory with no loop of swaps. A 16-bit element
+ * would need one if its word reached outside the table.
  */
+static bool has_word_atomics(const struct aq_batch *whole)
+{
+	return whole->size == 4 ||
+	       (aq_batch_is_float_sum(whole) && (whole->base | whole->end) % 4 == 0);
+}
+
+/* No piece of a row may cross a window of keys. */
 static bool has_row_atomics(const struct aq_batch *whole)
 {
 	return may_regroup(whole) && aq_batch_is_sum_or_pick(whole) &&
 	       whole->term != AQ_TERM_OTHER && whole->scatter.operand[0].address &&
-	       whole->keys < AQ_MAX_KEYS &&
-	       (whole->size == 4 ||
-		(aq_batch_is_float_sum(whole) && (whole->base | whole->end) % 4 == 0));
+	       whole->keys < AQ_MAX_KEYS && has_word_atomics(whole);
 }
 
 static bool suits_segments(const struct aq_gpu *gpu, const struct aq_batch *whole)
@@ -168,6 +173,30 @@ static bool suits_rows(const struct aq_gpu *gpu, const struct aq_batch *whole)
 	return has_row_atomics(whole) && whole->columns >= tuning->rows_min_row &&
 	       (whole->keys >= tuning->uncached_min_keys ||
 		whole->scatter.count <= tuning->rows_max_uncombined);
+}
+
+/* `tiles` is quick to start because it has no code for the rarer ways to load an item. */
+static bool loads_simply(const struct aq_batch *whole)
+{
+	return whole->plain && aq_index_size(whole->scatter.index_type[0]) >= 4 &&
+	       !whole->scatter.source.address && whole->term != AQ_TERM_OTHER;
+}
+
+/* Each tile may have a term for a hot element. Adding those by swaps takes them one at a time. */
+static bool suits_tiles(const struct aq_gpu *gpu, const struct aq_batch *whole)
+{
+	const struct aq_tuning *tuning = gpu->tuning;
+	const bool swaps = !has_word_atomics(whole);
+	const bool adds_by_swaps = swaps && whole->combine == AQ_COMBINE_ADD;
+
+	if (!may_regroup(whole) || !aq_batch_is_sum_or_pick(whole) || !loads_simply(whole) ||
+	    (adds_by_swaps && !aq_type_is_float(whole->type)))
+		return false;
+	if (whole->items > tuning->few_tiles_max_items && (adds_by_swaps || suits_rows(gpu, whole)))
+		return false;
+	return whole->items <= tuning->tiles_max_items &&
+	       density(whole) <=
+		       (swaps ? tuning->tiles_max_swap_density : tuning->tiles_max_density);
 }
 
 /*
@@ -297,6 +326,7 @@ static const struct strategy {
 	[AQ_STRATEGY_HASHED] = { suits_hashed, KEYS_ELEMENTS },
 	[AQ_STRATEGY_SEGMENTS] = { suits_segments, KEYS_ROWS, AQ_WISH_NONE, sort_max_count },
 	[AQ_STRATEGY_EXACT] = { suits_exact, KEYS_ROWS },
+	[AQ_STRATEGY_TILES] = { suits_tiles, KEYS_ELEMENTS },
 	[AQ_STRATEGY_VECTORS] = { suits_vectors, KEYS_ELEMENTS },
 	[AQ_STRATEGY_ROWS] = { suits_rows, KEYS_ELEMENTS },
 	[AQ_STRATEGY_SHADOW] = { suits_shadow, KEYS_ELEMENTS },

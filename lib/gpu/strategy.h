@@ -17,6 +17,7 @@ AQ_BEGIN_C
 	X(HASHED,	hashed)		\
 	X(SEGMENTS,	segments)	\
 	X(EXACT,	exact)		\
+	X(TILES,	tiles)		\
 	X(VECTORS,	vectors)	\
 	X(ROWS,		rows)		\
 	X(SHADOW,	shadow)		\

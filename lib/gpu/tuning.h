@@ -50,12 +50,19 @@ struct aq_tuning {
 	u32 shadow_min_float_density;
 	/* Past this, nearly all operands of a max change nothing, and a load can tell. */
 	u32 buckets_max_pick_density;
+	/* Past these, joining items only within a tile leaves too many atomics, or swaps. */
+	u32 tiles_max_density;
+	u32 tiles_max_swap_density;
 	/* The items times their density, from which a sort costs less than atomics do. */
 	u64 segments_min_crowding;
 
 	u32 dense_max_keys;
 	u32 dense_max_unordered; /* items */
 	u32 hashed_max_items;
+	/* Past this, a cache gains more on skewed indices than it costs to set up. */
+	u32 tiles_max_items;
+	/* The limit for rows that could be lined up instead, and for sums that may need swaps. */
+	u32 few_tiles_max_items;
 	/* In elements. Wider rows are better sorted whole than taken element by element. */
 	u32 dense_max_row;
 	u32 exact_buckets_max_row;

@@ -73,13 +73,24 @@ static const struct target cuda_atomic_targets[] = {
 	  { OP(ADD, F16), OP(MAD24, I32), OP(CMPSWAP, B128) } },
 	{ "elementwise", ANY_SKEW, { .count = K(100), .rows = K(9), .olds = true },
 	  { OP(LOAD, U8) } },
+	{ "tiles", ANY_SKEW, { UNORDERED, .count = K(300), .rows = K(3) },
+	  { OP(ADD, F32), OP(SUB, F32), OP(SUB, I32), OP(MAX, I32), OP(MIN, U32) } },
+	/* Most keys are alone in their tile, and many lose their hash to another. */
+	{ "tiles", ANY_SKEW, { UNORDERED, .count = K(100), .rows = K(60), .values = VALUES_EXTREME },
+	  { OP(MAX, F32), OP(MIN, F32), OP(MAXIMUM, F32), OP(MINIMUM, F32), OP(MAX, BF16),
+	    OP(MINIMUM, F16), OP(MIN, I16), OP(ADD, F32) } },
+	{ "tiles", ANY_SKEW, { UNORDERED, .count = K(2), .row = 47, .rows = 500, .bad = 50 },
+	  { OP(ADD, F32), OP(MAXIMUM, BF16), OP(SUB, U32) } },
+	{ "tiles", ONLY(ZIPF), { UNORDERED, .count = M(1), .rows = K(99), .constant = { true } },
+	  { OP(ADD, I32), OP(MAX, F16) } },
 	{ "combine", ANY_SKEW, { UNORDERED, .count = K(300), .rows = 256 },
 	  { OP(ADD, U32), OP(SUB, I64), OP(ADD, F32), OP(ADD, F64), OP(MAX, I32), OP(MUL, F32),
 	    OP(MUL, U8), OP(XOR, U64), OP(MUL, BF16), OP(MAD24, I32) } },
-	{ "combine", ANY_SKEW, { UNORDERED, .count = K(500), .rows = K(300) },
+	{ "combine", ANY_SKEW, { UNORDERED, .count = K(500), .rows = K(300), .masked = true },
 	  { OP(ADD, U32), OP(ADD, U64), OP(SUB, F32), OP(ADD, F64), OP(MIN, I64), OP(MUL, F64) } },
 	/* No instruction does quite these. With an odd size, the last 16-bit element has no word. */
-	{ "combine", ANY_SKEW, { UNORDERED, .count = K(100), .rows = K(60), .values = VALUES_EXTREME },
+	{ "combine", ANY_SKEW,
+	  { UNORDERED, .count = K(100), .rows = K(60), .values = VALUES_EXTREME, .masked = true },
 	  { OP(MAX, F32), OP(MIN, F32), OP(MAXIMUM, F32), OP(MINIMUM, F32), OP(ADD, F16),
 	    OP(SUB, BF16), OP(MAX, BF16), OP(MINIMUM, F64) } },
 	{ "combine", ANY_SKEW, { UNORDERED, .count = K(9), .row = 3, .rows = 999, .source = true },
@@ -102,7 +113,7 @@ static const struct target cuda_atomic_targets[] = {
 	  { OP(MAX, I32), OP(MIN, U64), OP(AND, U32), OP(OR, U64) } },
 	{ "shadow", ONLY(ZIPF), { UNORDERED, .count = M(8), .rows = K(200) },
 	  { OP(MAX, F32), OP(MINIMUM, BF16), OP(MIN, F64) } },
-	{ "shadow", ANY_SKEW, { UNORDERED, .count = K(200), .rows = K(20) },
+	{ "shadow", ANY_SKEW, { UNORDERED, .count = K(200), .rows = K(5) },
 	  { OP(ADD, I8), OP(SUB, U16), OP(ADD, F16), OP(ADD, BF16), OP(MIN, F64),
 	    OP(MAX, BF16), OP(MINIMUM, F16), OP(MIN, I8), OP(AND, U16) } },
 	{ "fetch_add", ANY_SKEW, { UNORDERED, .count = K(150), .rows = K(9), .olds = true },
@@ -118,7 +129,7 @@ static const struct target cuda_atomic_targets[] = {
 };
 
 static const struct target cuda_row_targets[] = {
-	{ "rows", ANY_SKEW, { UNORDERED, .count = K(2), .row = 47, .rows = 500 },
+	{ "rows", ANY_SKEW, { UNORDERED, .count = K(11), .row = 47, .rows = 500 },
 	  { OP(ADD, F32), OP(SUB, I32), OP(MAX, F32), OP(MINIMUM, F32), OP(MIN, U32) } },
 	{ "rows", ONLY(ZIPF),
 	  { UNORDERED, .count = K(9), .row = 9, .rows = K(1), .source = true, .masked = true, .strided = true },
@@ -129,15 +140,20 @@ static const struct target cuda_row_targets[] = {
 };
 
 static const struct target cuda_sm90_targets[] = {
-	{ "vectors", ANY_SKEW, { UNORDERED, .count = K(2), .row = 128, .rows = 500, .aligned = true },
+	{ "vectors", ANY_SKEW, { UNORDERED, .count = K(4), .row = 128, .rows = 500, .aligned = true },
 	  { OP(ADD, F32), OP(SUB, F32), OP(ADD, F16), OP(ADD, BF16), OP(SUB, BF16) } },
 	/* Enough for wide pieces, of which the last is partly empty. */
 	{ "vectors", ONLY(ZIPF), { UNORDERED, .count = K(45), .row = 168, .rows = K(9), .aligned = true },
 	  { OP(ADD, F32), OP(ADD, BF16) } },
-	{ "vectors", ONLY(UNIFORM), { UNORDERED, .count = 7, .row = 40000, .rows = 3, .aligned = true },
+	{ "vectors", ONLY(UNIFORM), { UNORDERED, .count = 14, .row = 40000, .rows = 3, .aligned = true },
 	  { OP(ADD, F32) } },
-	{ "rows", ANY_SKEW, { UNORDERED, .count = K(2), .row = 47, .rows = 500, .aligned = true },
+	{ "rows", ANY_SKEW, { UNORDERED, .count = K(11), .row = 47, .rows = 500, .aligned = true },
 	  { OP(ADD, F16), OP(SUB, BF16) } },
+	{ "tiles", ANY_SKEW, { UNORDERED, .count = K(2), .row = 47, .rows = 500, .aligned = true },
+	  { OP(ADD, F16), OP(SUB, BF16) } },
+	/* With an odd size, the last element has no word. */
+	{ "tiles", ANY_SKEW, { UNORDERED, .count = K(20), .rows = 999, .values = VALUES_EXTREME },
+	  { OP(ADD, BF16), OP(SUB, F16) } },
 };
 
 static const struct target cuda_sort_targets[] = {
@@ -387,7 +403,7 @@ TEST_F_SLOW(cuda_strategies, rows)
 /* Only the choice that it makes tells whether the plug-in runs code for sm_90. */
 TEST_F_SLOW(cuda_strategies, sm90)
 {
-	struct scenario *scenario = scenario_create(&self->rig, 4 << 20);
+	struct scenario *scenario = scenario_create(&self->rig, 8 << 20);
 	struct scatter_spec spec = cuda_sm90_targets->spec;
 	bool offered;
 

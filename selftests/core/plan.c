@@ -53,6 +53,7 @@ static const struct {
 	{ 1 << 27, 1, 1 << 20 },
 	{ 1 << 28, 256, 1 << 20 },
 	{ 1 << 10, 128, 1000 },
+	{ 1 << 13, 128, 1000 },
 	{ 1 << 10, 64, 1ULL << 27 },
 };
 
@@ -112,6 +113,7 @@ static bool keeps_the_meaning(enum aq_strategy strategy, const struct aq_command
 	case AQ_STRATEGY_DENSE:
 	case AQ_STRATEGY_BUCKETS:
 	case AQ_STRATEGY_SEGMENTS:
+	case AQ_STRATEGY_TILES:
 	case AQ_STRATEGY_VECTORS:
 	case AQ_STRATEGY_ROWS:
 	case AQ_STRATEGY_SHADOW:

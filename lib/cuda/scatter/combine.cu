@@ -83,13 +83,6 @@ struct hot_key {
 	}
 };
 
-AQ_DEVICE bool has_runs(u32 key)
-{
-	const bool repeats = __shfl_up_sync(AQ_ALL_LANES, key, 1) == key && key < AQ_MAX_KEYS;
-
-	return __popc(__ballot_sync(AQ_ALL_LANES, repeats)) > AQ_WARP / 4;
-}
-
 /*
  * Most operands of a max or an or leave a busy element as it is, and a load costs less than an
  * atomic. Such an item counts as applied when its element was read, so a stale copy will do.
@@ -245,11 +238,7 @@ static __global__ __launch_bounds__(
 			if (plan.copy_bits >= 0 && !__any_sync(AQ_ALL_LANES, left))
 				continue;
 		}
-		if (has_runs(key[ITEMS / 2])) {
-#pragma unroll
-			for (u32 n = 0; n < ITEMS; n++)
-				aq_join_runs<M>(key[n], value[n]);
-		}
+		aq_join_any_runs<M>(key, value);
 		if constexpr (std::is_same_v<Shape, large_cache> &&
 			      (M::kind == AQ_MAX || M::kind == AQ_OR)) {
 			if (peeking || (plan.peek && tiles % TILES_PER_EPOCH == 2))
