@@ -10,6 +10,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "core/arrays.h"
 #include "lib/effort.h"
 #include "lib/scenario.h"
 
@@ -25,6 +26,7 @@ enum form {
 	SINGLE_OPS,
 	ORDERED,
 	UNORDERED,
+	UNORDERED_BY_16_BITS, /* such indices send even a short scatter to the kernels for long ones */
 	UNORDERED_WITH_OLDS,
 	NR_FORMS
 };
@@ -45,15 +47,19 @@ static void add_scatter(struct scenario *scenario, struct atomicq_scatter s, enu
 			const struct fact *fact, enum place place)
 {
 	const unsigned int width = aq_type_size(s.type);
-	struct region index = scenario_alloc(scenario, place, s.count * 4, 4);
+	const enum atomicq_index_type index_type =
+		form == UNORDERED_BY_16_BITS ? ATOMICQ_INDEX_U16 : ATOMICQ_INDEX_U32;
+	const unsigned int size = aq_index_size(index_type);
+	struct region index = scenario_alloc(scenario, place, s.count * size, size);
 	struct region v = scenario_alloc(scenario, place, s.count * width, width);
 
 	for (uint64_t i = 0; i < s.count; i++) {
-		value_store(region_before(index) + i * 4, bits(i * SPACING), 4);
+		value_store(region_before(index) + i * size, bits(i * SPACING), size);
 		value_store(region_before(v) + i * width, bits(fact->v), width);
 	}
 	s.mode = form == ORDERED ? ATOMICQ_MODE_ORDERED : ATOMICQ_MODE_UNORDERED;
 	s.index[0] = region_array(index);
+	s.index_type[0] = index_type;
 	s.operand[0] = region_array(v);
 	s.constant[1] = bits(fact->w);
 	if (form == UNORDERED_WITH_OLDS)

@@ -117,6 +117,7 @@ TEST_F_SLOW(huge, past_4_gib)
 		{ .type = ATOMICQ_U8 },
 		{ .type = ATOMICQ_U8, .mode = ATOMICQ_MODE_UNORDERED },
 		{ .type = ATOMICQ_U32, .mode = ATOMICQ_MODE_UNORDERED },
+		{ .type = ATOMICQ_U64, .mode = ATOMICQ_MODE_UNORDERED },
 		{ .type = ATOMICQ_F32 },
 		{ .type = ATOMICQ_F32, .mode = ATOMICQ_MODE_UNORDERED, .row = 32 },
 		{ .type = ATOMICQ_F64, .mode = ATOMICQ_MODE_EXACT },

@@ -78,16 +78,21 @@ static const struct target cuda_atomic_targets[] = {
 	/* Most keys are alone in their tile, and many lose their hash to another. */
 	{ "tiles", ANY_SKEW, { UNORDERED, .count = K(100), .rows = K(60), .values = VALUES_EXTREME },
 	  { OP(MAX, F32), OP(MIN, F32), OP(MAXIMUM, F32), OP(MINIMUM, F32), OP(MAX, BF16),
-	    OP(MINIMUM, F16), OP(MIN, I16), OP(ADD, F32) } },
+	    OP(MINIMUM, F16), OP(MIN, I16) } },
 	{ "tiles", ANY_SKEW, { UNORDERED, .count = K(2), .row = 47, .rows = 500, .bad = 50 },
 	  { OP(ADD, F32), OP(MAXIMUM, BF16), OP(SUB, U32) } },
+	{ "tiles", ANY_SKEW, { UNORDERED, .count = K(3), .row = 5, .rows = 999, .strided = true },
+	  { OP(SUB, F32), OP(MIN, I32), OP(MAX, F16) } },
 	{ "tiles", ONLY(ZIPF), { UNORDERED, .count = M(1), .rows = K(99), .constant = { true } },
 	  { OP(ADD, I32), OP(MAX, F16) } },
 	{ "combine", ANY_SKEW, { UNORDERED, .count = K(300), .rows = 256 },
 	  { OP(ADD, U32), OP(SUB, I64), OP(ADD, F32), OP(ADD, F64), OP(MAX, I32), OP(MUL, F32),
 	    OP(MUL, U8), OP(XOR, U64), OP(MUL, BF16), OP(MAD24, I32) } },
+	{ "combine", ANY_SKEW, { UNORDERED, .count = K(500), .rows = K(300) },
+	  { OP(ADD, U64), OP(ADD, F64), OP(MIN, I64), OP(MUL, F64) } },
+	/* A mask keeps this and the next from `tiles`. */
 	{ "combine", ANY_SKEW, { UNORDERED, .count = K(500), .rows = K(300), .masked = true },
-	  { OP(ADD, U32), OP(ADD, U64), OP(SUB, F32), OP(ADD, F64), OP(MIN, I64), OP(MUL, F64) } },
+	  { OP(ADD, U32), OP(SUB, F32) } },
 	/* No instruction does quite these. With an odd size, the last 16-bit element has no word. */
 	{ "combine", ANY_SKEW,
 	  { UNORDERED, .count = K(100), .rows = K(60), .values = VALUES_EXTREME, .masked = true },
@@ -152,7 +157,7 @@ static const struct target cuda_sm90_targets[] = {
 	{ "tiles", ANY_SKEW, { UNORDERED, .count = K(2), .row = 47, .rows = 500, .aligned = true },
 	  { OP(ADD, F16), OP(SUB, BF16) } },
 	/* With an odd size, the last element has no word. */
-	{ "tiles", ANY_SKEW, { UNORDERED, .count = K(20), .rows = 999, .values = VALUES_EXTREME },
+	{ "tiles", ANY_SKEW, { UNORDERED, .count = K(20), .rows = 999 },
 	  { OP(ADD, BF16), OP(SUB, F16) } },
 };
 

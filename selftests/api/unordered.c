@@ -2,6 +2,7 @@
 /* Unordered scatters where the order shows. sweep.c has those where it cannot. */
 #include <kselftest_harness.h>
 
+#include "core/arrays.h"
 #include "lib/effort.h"
 #include "lib/expect.h"
 #include "lib/generate.h"
@@ -179,42 +180,48 @@ TEST_F(unordered, regrouping_has_limits)
 }
 
 /* Every operand is @v, so that the order cannot show, on elements that a zero may change. */
-static void sprinkle(struct scenario *scenario, enum atomicq_type type, uint64_t v, uint64_t row)
+static void sprinkle(struct scenario *scenario, enum atomicq_type type, uint64_t v, uint64_t row,
+		     enum atomicq_index_type index_type)
 {
 	const uint64_t sign = float_format(type)->sign;
 	const uint64_t kinds[] = { 0, sign, 1, sign | 1, sign - 2, ~0ULL, number(type, 3).lo };
 	const uint64_t count = 2 * most_elements(scenario->rig) / row, rows = count / 4;
-	const unsigned int width = aq_type_size(type);
+	const unsigned int width = aq_type_size(type), size = aq_index_size(index_type);
 	struct region target = scenario_alloc(scenario, PLACE_DEVICE, rows * row * width, 256);
-	struct region index = scenario_alloc(scenario, PLACE_DEVICE, count * 4, 256);
+	struct region index = scenario_alloc(scenario, PLACE_DEVICE, count * size, 256);
 	struct region operand = scenario_alloc(scenario, PLACE_DEVICE, count * row * width, 256);
 
 	for (uint64_t i = 0; i < rows * row; i++)
 		value_store(region_before(target) + i * width, bits(kinds[i % ARRAY_SIZE(kinds)]),
 			    width);
 	for (uint64_t i = 0; i < count; i++)
-		value_store(region_before(index) + i * 4, bits(rng_below(&scenario->rng, rows)), 4);
+		value_store(region_before(index) + i * size, bits(rng_below(&scenario->rng, rows)),
+			    size);
 	for (uint64_t i = 0; i < count * row; i++)
 		value_store(region_before(operand) + i * width, bits(v), width);
 	scenario_scatter(scenario,
-			 &(struct atomicq_scatter){ ATOMICQ_OP_ADD, type, ATOMICQ_MODE_UNORDERED,
-						    .count = count, .row = row, .rows = rows,
-						    .target = region_array(target),
-						    .index = { region_array(index) },
-						    .operand = { region_array(operand) } });
+			 &(struct atomicq_scatter){
+				 ATOMICQ_OP_ADD, type, ATOMICQ_MODE_UNORDERED, .count = count,
+				 .row = row, .rows = rows, .target = region_array(target),
+				 .index = { region_array(index) }, .index_type = { index_type },
+				 .operand = { region_array(operand) } });
 	scenario_check(scenario);
 	scenario_clear(scenario);
 }
 
+/* 16-bit indices send even a short scatter to the kernels for long ones. */
 TEST_F_SLOW(unordered, zero_and_tiny_operands_leave_their_mark)
 {
 	struct scenario *scenario = create(&self->rig);
 
 	for_each_float_type(type) {
-		for (uint64_t row = 1; row <= 32; row *= 32) {
-			sprinkle(scenario, type, 0, row);
-			sprinkle(scenario, type, float_format(type)->sign, row);
-			sprinkle(scenario, type, 1, row);
+		const uint64_t operands[] = { 0, float_format(type)->sign, 1 };
+
+		for (size_t n = 0; n < ARRAY_SIZE(operands); n++) {
+			for (uint64_t row = 1; row <= 32; row *= 32) {
+				sprinkle(scenario, type, operands[n], row, ATOMICQ_INDEX_U32);
+				sprinkle(scenario, type, operands[n], row, ATOMICQ_INDEX_U16);
+			}
 		}
 	}
 	EXPECT_EQ(0, scenario_finish(scenario));
