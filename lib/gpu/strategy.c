@@ -182,21 +182,23 @@ static bool loads_simply(const struct aq_batch *whole)
 	       !whole->scatter.source.address && whole->term != AQ_TERM_OTHER;
 }
 
-/* Each tile may have a term for a hot element. Adding those by swaps takes them one at a time. */
+/*
+ * Each tile may have a term for a hot element. In a 16-bit sum, each of those rounds it again,
+ * and may need a loop of swaps, so there must be few.
+ */
 static bool suits_tiles(const struct aq_gpu *gpu, const struct aq_batch *whole)
 {
 	const struct aq_tuning *tuning = gpu->tuning;
-	const bool swaps = !has_word_atomics(whole);
-	const bool adds_by_swaps = swaps && whole->combine == AQ_COMBINE_ADD;
+	const bool adds_halves = whole->size == 2 && whole->combine == AQ_COMBINE_ADD;
 
 	if (!may_regroup(whole) || !aq_batch_is_sum_or_pick(whole) || !loads_simply(whole) ||
-	    (adds_by_swaps && !aq_type_is_float(whole->type)))
+	    (adds_halves && !aq_type_is_float(whole->type)))
 		return false;
-	if (whole->items > tuning->few_tiles_max_items && (adds_by_swaps || suits_rows(gpu, whole)))
+	if (whole->items > tuning->few_tiles_max_items && (adds_halves || suits_rows(gpu, whole)))
 		return false;
 	return whole->items <= tuning->tiles_max_items &&
-	       density(whole) <=
-		       (swaps ? tuning->tiles_max_swap_density : tuning->tiles_max_density);
+	       density(whole) <= (has_word_atomics(whole) ? tuning->tiles_max_density :
+							    tuning->tiles_max_swap_density);
 }
 
 /*

@@ -61,7 +61,7 @@ struct aq_tuning {
 	u32 hashed_max_items;
 	/* Past this, a cache gains more on skewed indices than it costs to set up. */
 	u32 tiles_max_items;
-	/* The limit for rows that could be lined up instead, and for sums that may need swaps. */
+	/* The limit for rows that could be lined up instead, and for sums of 16-bit floats. */
 	u32 few_tiles_max_items;
 	/* In elements. Wider rows are better sorted whole than taken element by element. */
 	u32 dense_max_row;

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
 /*
  * Short sums, maxima and minima that may be regrouped. Each block takes one tile, in which the last
- * item to claim a hash leads those that have its key, and makes one atomic for them all. Unlike
- * a cache, this has nothing to clear or flush, and the leaders keep their order.
+ * item to claim a hash leads those that have its key, and makes one atomic for them all. Unlike a
+ * cache, this has nothing to clear or flush. Leaders stay in their lanes, so neighbours in a row
+ * still reach memory together.
  */
 #include "cache.cuh"
 
@@ -10,6 +11,8 @@ constexpr u32 THREADS = 512;
 constexpr u32 ITEMS = 2;
 constexpr u32 TILE = THREADS * ITEMS;
 constexpr u32 HASH_BITS = 11;
+/* In a warp. So few cost less to join one by one. */
+constexpr u32 FEW_FOLLOWERS = 2;
 constexpr u32 NO_LEADER = UINT32_MAX;
 
 /* The general loaders would add a microsecond or two. This is for what loads_simply() admits. */
@@ -36,7 +39,7 @@ AQ_DEVICE void load_items(const aq_batch &batch, u32 first, u32 (&key)[ITEMS], u
 
 /*
  * Shared memory adds floats by a loop of swaps, so the lanes that follow one leader first join
- * their values in the lowest of them. @next counts lanes from 1, and reaches twice as far each time.
+ * their values in the lowest of them. @next counts lanes from 1, and doubles its reach each time.
  */
 template <class M>
 AQ_DEVICE void join_followers(u32 &leader, u32 &value)
@@ -57,7 +60,10 @@ AQ_DEVICE void join_followers(u32 &leader, u32 &value)
 		leader = NO_LEADER;
 }
 
-/* An item that another leads gets AQ_NO_KEY. One whose hash went to another key stays as it is. */
+/*
+ * An item that another leads gets AQ_NO_KEY. One whose hash went to another key stays as it is.
+ * Any claim may win; it is atomic just to make the race lawful. No unclaimed hash is ever read.
+ */
 template <class M>
 AQ_DEVICE void join_tile(u32 (&key)[ITEMS], u32 (&value)[ITEMS])
 {
@@ -80,7 +86,8 @@ AQ_DEVICE void join_tile(u32 (&key)[ITEMS], u32 (&value)[ITEMS])
 			key[n] = AQ_NO_KEY;
 		else
 			leader = NO_LEADER;
-		if (M::is_float && __popc(__ballot_sync(AQ_ALL_LANES, leader != NO_LEADER)) > 2)
+		if (M::is_float &&
+		    __popc(__ballot_sync(AQ_ALL_LANES, leader != NO_LEADER)) > FEW_FOLLOWERS)
 			join_followers<M>(leader, value[n]);
 		if (leader != NO_LEADER)
 			aq_join_shared<M>(&values[leader], value[n]);
