@@ -118,6 +118,7 @@ def test_corners(device):
     assert aggregate(tensor([1e30, 1, -1e30]), index, 2).tolist() == [0, 1]
     assert aggregate(tensor([6e4] * 3, torch.half), index, 2, reduce="mean").tolist() == [0, 6e4]
     assert aggregate(tensor([-99, -99, -98], torch.int8), index, 2, reduce="mean")[1] == -99
+    assert aggregate(tensor([False, True, False]), index, 2, reduce="max").tolist() == [0, 1]
     assert aggregate(tensor([-3, -4, -3]), index, 2, reduce="max").tolist() == [0, -3]
     assert aggregate(tensor([-torch.inf] * 3), index, 2, reduce="max").tolist() == [0, -torch.inf]
     assert aggregate(tensor([1, torch.nan, 2]), index, 2, reduce="min")[1].isnan()
@@ -191,6 +192,10 @@ def test_mistakes():
         (ValueError, "weight has shape", (values, index, size, source, weight[:1])),
         (ValueError, "index must have one axis", (values, index[None], size, source)),
         (TypeError, "source must be a tensor", (values, index, size, "mean")),
+        (TypeError, "size must be the number", (values, index, None, source)),
+        (TypeError, "values must be dense", (values.detach().to_sparse(), index, size, source)),
+        (TypeError, "sum of bools", (values > 0, index, size, source)),
+        (TypeError, "mean of bools", (values > 0, index, size, source, None, "mean")),
         (TypeError, "source must hold integers", (values, index, size, source.float())),
     ):
         with pytest.raises(kind, match=cause):

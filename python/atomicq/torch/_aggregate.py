@@ -1,10 +1,11 @@
 # SPDX-License-Identifier: MIT
-"""aggregate(), from three ops whose gradients are made of the same three.
+"""aggregate(), from a count, and three ops whose gradients are made of the same three.
 
 In these, an index or a source of None means 0, 1, 2 and so on. So the transpose of a sum
 is the same sum, with its index and its source exchanged.
 """
 
+from numbers import Integral
 from typing import Any, Literal
 
 import torch
@@ -172,7 +173,10 @@ def _check(values: Tensor, index: Tensor, source: Tensor | None, weight: Tensor 
         or weight.shape[0] != wanted[0]
         or any(size != 1 and size != want for size, want in zip(weight.shape, wanted, strict=False))
     ):
-        raise ValueError(f"weight has shape {tuple(weight.shape)}; it must start like {wanted}")
+        raise ValueError(
+            f"weight has shape {tuple(weight.shape)}; it must have one or more "
+            f"of the first axes of {wanted}"
+        )
 
 
 def _aggregate(
@@ -191,6 +195,8 @@ def _aggregate(
         dtype = torch.promote_types(values.dtype, weight.dtype)
         weight = weight.to(dtype)[(..., *[None] * (values.ndim - weight.ndim))]
         values = values.to(dtype)
+    if values.dtype == torch.bool and reduce in ("sum", "mean"):
+        raise TypeError(f"the {reduce} of bools is no bool; convert values with long() or float()")
     if reduce == "sum":
         return _sum(values, index, size, source, weight)
     if reduce == "mean":
@@ -232,4 +238,8 @@ def aggregate(
     for name, each in given.items():
         if each is not None and not isinstance(each, Tensor):
             raise TypeError(f"{name} must be a tensor, not a {type(each).__name__}")
+        if each is not None and each.layout != torch.strided:
+            raise TypeError(f"{name} must be dense; use to_dense()")
+    if not isinstance(size, (Integral, torch.SymInt, Tensor)):
+        raise TypeError(f"size must be the number of rows in the result, not {size!r}")
     return torch.ops.atomicq.aggregate(values, index, size, source, weight, reduce)
