@@ -3,7 +3,6 @@
 
 import ctypes
 import functools
-import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -38,8 +37,9 @@ class _PeerScatter(ctypes.Structure):
 
 @functools.cache
 def _load(name: str) -> ctypes.CDLL:
-    library = os.environ.get("ATOMICQ_LIBRARY")
-    return ctypes.CDLL(str(Path(library).with_name(name)) if library else name)
+    """From beside the library that the package uses, if that has a path."""
+    library = Path(atomicq._library())
+    return ctypes.CDLL(str(library.resolve().with_name(name)) if library.parent.name else name)
 
 
 @functools.cache

@@ -1,4 +1,5 @@
 # SPDX-License-Identifier: MIT
+import importlib
 import json
 import os
 import subprocess
@@ -27,3 +28,16 @@ def test_the_command_draws_the_same_shapes(seed: int, count: int) -> None:
         (f"add.{shape.type}/unordered", f"{shape.spread}#{number}", str(shape))
         for number, shape in enumerate(shapes)
     ]
+
+
+def test_the_plain_peer_is_found_beside_a_linked_library(tmp_path: Path) -> None:
+    link = tmp_path / "package" / "libatomicq.so"
+    link.parent.mkdir()
+    link.symlink_to(tmp_path / "libatomicq.so.1.1.0")
+    package = mock.Mock(_library=lambda: link)
+    with mock.patch.dict(sys.modules, torch=mock.MagicMock(), atomicq=package):
+        sys.modules.pop("benchmark.peer", None)
+        peer = importlib.import_module("benchmark.peer")
+    with mock.patch("ctypes.CDLL") as load:
+        peer._load("libatomicq-bench.so")
+    load.assert_called_once_with(str(tmp_path.resolve() / "libatomicq-bench.so"))
