@@ -331,7 +331,9 @@ AQ_DEVICE void aq_sink_some(const aq_sink &sink, u32 *key, T *value)
 template <class M, u32 N, class T>
 AQ_DEVICE void aq_sink_join(const aq_sink &sink, u32 (&key)[N], T (&value)[N])
 {
-	constexpr u32 AT_ONCE = N < 4 ? N : 4, REST = N % AT_ONCE;
+	/* Products are swaps. Where threads have many, sending them together makes more fail. */
+	constexpr bool SINGLY = (M::kind == AQ_MUL || M::kind == AQ_FMUL) && N > 4;
+	constexpr u32 AT_ONCE = SINGLY ? 1 : N < 4 ? N : 4, REST = N % AT_ONCE;
 	bool left = false;
 
 #pragma unroll
