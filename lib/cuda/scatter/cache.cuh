@@ -24,19 +24,23 @@ AQ_DEVICE void aq_join_runs(u32 &key, T &value)
 		key = AQ_NO_KEY;
 }
 
-/* The same for each of a thread's items, if those in the middle have enough runs to repay it. */
+/*
+ * The same for each of a thread's items, if those in the middle have enough runs to repay it.
+ * Returns whether they had.
+ */
 template <class M, u32 N, class T>
-AQ_DEVICE void aq_join_any_runs(u32 (&key)[N], T (&value)[N])
+AQ_DEVICE bool aq_join_any_runs(u32 (&key)[N], T (&value)[N])
 {
 	const u32 middle = key[N / 2];
 	const bool repeats = __shfl_up_sync(AQ_ALL_LANES, middle, 1) == middle &&
 			     middle < AQ_MAX_KEYS;
 
 	if (__popc(__ballot_sync(AQ_ALL_LANES, repeats)) <= AQ_WARP / 4)
-		return;
+		return false;
 #pragma unroll
 	for (u32 n = 0; n < N; n++)
 		aq_join_runs<M>(key[n], value[n]);
+	return true;
 }
 
 template <class M, class T = typename M::T>

@@ -8,6 +8,7 @@
  * - each block has a cache in shared memory, whose entries go to the first keys
  *   that ask. While it misses it is emptied now and then, so that a key which
  *   grows hot later gets an entry. While it hardly ever hits, most tiles go past it.
+ *   So do ascending keys in runs of under THREADS, which seldom come again.
  */
 #include "cache.cuh"
 #include "combine.cuh"
@@ -126,6 +127,19 @@ AQ_DEVICE bool needs_global_add(const T (&value)[ITEMS])
 	return nan;
 }
 
+/* Whether each lane's keys rise, from @last on. That becomes the last of these. */
+template <u32 ITEMS>
+AQ_DEVICE bool ascends(const u32 (&key)[ITEMS], u32 &last)
+{
+	bool rising = last <= key[0];
+
+#pragma unroll
+	for (u32 n = 1; n < ITEMS; n++)
+		rising &= key[n - 1] < key[n];
+	last = key[ITEMS - 1];
+	return __all_sync(AQ_ALL_LANES, rising);
+}
+
 template <u32 FIRST, u32 END, class Cache, class T>
 AQ_DEVICE void join_items(Cache &cache, u32 *key, const T *value)
 {
@@ -176,6 +190,7 @@ struct plan {
 	u32 min_hits; /* threads with a hit in one tile, below which the cache is not worth using */
 	bool filter; /* a key that misses the cache costs little, so it need not get in at once */
 	bool peek; /* drop_absorbed() is worth a try */
+	bool watch_ascent;
 	struct lookahead lookahead;
 };
 
@@ -200,7 +215,7 @@ static __global__ __launch_bounds__(
 	hot_key<M, decltype(cache)> hot;
 	aq_bad_indices bad;
 	bool peeking = false, bypassed = false;
-	u32 tiles = 0;
+	u32 tiles = 0, last = AQ_NO_KEY;
 
 	/* With so many blocks, starting early would cost more than it saves. */
 	if (std::is_same_v<Shape, regional> ? *plan.skip : aq_skipped(plan.skip))
@@ -238,10 +253,15 @@ static __global__ __launch_bounds__(
 			if (plan.copy_bits >= 0 && !__any_sync(AQ_ALL_LANES, left))
 				continue;
 		}
-		aq_join_any_runs<M>(key, value);
+
+		/* 64-bit operands leave no register for this. */
+		const bool ascending = ITEMS > 1 && !M::wide && plan.watch_ascent &&
+				       ascends(key, last);
+		const bool sorted = aq_join_any_runs<M>(key, value) && ascending;
+
 		if constexpr (std::is_same_v<Shape, large_cache> &&
 			      (M::kind == AQ_MAX || M::kind == AQ_OR)) {
-			if (peeking || (plan.peek && tiles % TILES_PER_EPOCH == 2))
+			if (!sorted && (peeking || (plan.peek && tiles % TILES_PER_EPOCH == 2)))
 				peeking = drop_absorbed<M>(sink.table, key, value);
 		}
 		if (plan.copy_bits >= 0 && !needs_global_add<M>(value)) {
@@ -252,13 +272,13 @@ static __global__ __launch_bounds__(
 				__syncwarp();
 			}
 		} else {
-			if (!bypassed)
+			if (!sorted && !bypassed)
 				join_items<0, Shape::PROBED>(cache, key, value);
 			if (plan.copy_bits < 0 && tiles % TILES_PER_EPOCH == 0)
 				bypassed = __syncthreads_count(cache.hit) < plan.min_hits;
-			if (!bypassed)
+			if (!sorted && !bypassed)
 				join_items<Shape::PROBED, ITEMS>(cache, key, value);
-			if (bypassed || __any_sync(AQ_ALL_LANES, cache.missed))
+			if (sorted || bypassed || __any_sync(AQ_ALL_LANES, cache.missed))
 				aq_sink_join<M>(sink, key, value);
 		}
 		if (++tiles % TILES_PER_EPOCH == 0 && plan.copy_bits < 0) {
@@ -303,6 +323,8 @@ static cudaError_t combine(const aq_launch &launch, const aq_batch &batch, const
 					      (Shape::PROBED < Shape::ITEMS) :
 				      1;
 	plan.peek = plan.copy_bits < 0 && sink.table.native && batch.items / 4 >= batch.keys;
+	/* If the keys do recur, swaps that went past the cache would contend badly. */
+	plan.watch_ascent = plan.copy_bits < 0 && sink.kind != AQ_SINK_SWAPS;
 
 	return aq_with_monoid(batch, [&](auto monoid) {
 		typedef decltype(monoid) M;
