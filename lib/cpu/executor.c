@@ -115,6 +115,23 @@ static const char *cpu_lacks(struct aq_executor *executor, const struct aq_job *
 	return NULL;
 }
 
+static unsigned int run_command(struct aq_exec *exec, unsigned int threads)
+{
+	unsigned int strategy;
+	void *borrowed;
+	u64 wanted;
+
+	/* Each call saved on a single atomic lets the core overlap more of their cache misses. */
+	if (exec->command.kind != ATOMICQ_PKT_SCATTER)
+		return aq_cpu_command(exec, threads, NULL);
+
+	wanted = aq_cpu_scratch_wanted(&exec->command, threads);
+	borrowed = wanted ? malloc(wanted) : NULL;
+	strategy = aq_cpu_command(exec, threads, borrowed);
+	free(borrowed);
+	return strategy;
+}
+
 static int run_commands(struct cpu_executor *cpu, const struct aq_job *job,
 			struct aq_results *results, struct aq_error *error)
 {
@@ -134,13 +151,8 @@ static int run_commands(struct cpu_executor *cpu, const struct aq_job *job,
 	results->strategies = cpu->plain;
 	if (cpu->plain)
 		aq_exec_run(&exec, AQ_NO_BUDGET);
-	while (aq_exec_fetch(&exec)) {
-		u64 wanted = aq_cpu_scratch_wanted(&exec.command, cpu->threads);
-		void *borrowed = wanted ? malloc(wanted) : NULL;
-
-		results->strategies |= 1ULL << aq_cpu_command(&exec, cpu->threads, borrowed);
-		free(borrowed);
-	}
+	while (aq_exec_fetch(&exec))
+		results->strategies |= 1ULL << run_command(&exec, cpu->threads);
 	results->outcome = exec.outcome;
 
 	if (cpu->scratch_size > SCRATCH_KEPT)
