@@ -203,6 +203,10 @@ static const struct target cuda_sort_targets[] = {
 	{ "ascending", ONLY(SORTED), { .count = K(300), .rows = K(99) }, { OP(ADD, F32) } },
 	{ "ascending", ONLY(SORTED), { .count = M(3), .rows = K(30) }, { OP(ADD, F32) } },
 	{ "ascending", ONLY(SORTED), { .count = M(3), .rows = K(99) }, { OP(ADD, F32) } },
+	/* A sparse product on a graph that the caller has sorted. */
+	{ "ascending", ONLY(SORTED),
+	  { EXACT, .count = K(100), .row = 16, .rows = K(5), .source = true },
+	  { OP(MAD, F32), OP(ADD, BF16) } },
 };
 
 static const struct target cuda_bucket_targets[] = {
