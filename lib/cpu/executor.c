@@ -121,7 +121,7 @@ static unsigned int run_command(struct aq_exec *exec, unsigned int threads)
 	void *borrowed;
 	u64 wanted;
 
-	/* Each call saved on a single atomic lets the core overlap more of their cache misses. */
+	/* Only scatters want scratch, and a single atomic is so short that asking shows. */
 	if (exec->command.kind != ATOMICQ_PKT_SCATTER)
 		return aq_cpu_command(exec, threads, NULL);
 
