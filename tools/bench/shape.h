@@ -36,6 +36,7 @@ enum operands {
 	OPERANDS_WIDE, /* any finite float */
 	OPERANDS_CANCEL, /* normal; the second half of the scatter undoes the first */
 	OPERANDS_SPECIAL, /* normal; one in 1024 is a NaN or an infinity */
+	OPERANDS_WIDE_CANCEL, /* wide, and undone likewise */
 	OPERANDS_SIGNS, /* 1 and -1 */
 };
 
@@ -51,6 +52,16 @@ struct shape {
 	enum operands operands;
 	double zeros; /* their share of the operands */
 };
+
+SHAPE_FN bool shape_cancels(const struct shape *shape)
+{
+	return shape->operands == OPERANDS_CANCEL || shape->operands == OPERANDS_WIDE_CANCEL;
+}
+
+SHAPE_FN bool shape_is_wide(const struct shape *shape)
+{
+	return shape->operands == OPERANDS_WIDE || shape->operands == OPERANDS_WIDE_CANCEL;
+}
 
 /* Number @n of one of a shape's independent streams. */
 SHAPE_FN uint64_t shape_random(const struct shape *shape, uint64_t stream, uint64_t n)
@@ -70,8 +81,7 @@ SHAPE_FN double shape_fraction(uint64_t random)
 
 SHAPE_FN uint32_t shape_index(const struct shape *shape, uint32_t i)
 {
-	const uint64_t n =
-		(shape->operands == OPERANDS_CANCEL ? i % (shape->count / 2) : i) / shape->run;
+	const uint64_t n = (shape_cancels(shape) ? i % (shape->count / 2) : i) / shape->run;
 	const uint64_t random = shape_random(shape, 0, n), rows = shape->rows;
 	const double u = shape_fraction(shape_random(shape, 1, n)), power = 1 - shape->parameter;
 
@@ -167,7 +177,7 @@ SHAPE_FN double shape_normal(const struct shape *shape, uint32_t element)
 SHAPE_FN uint32_t shape_operand(const struct shape *shape, uint32_t element)
 {
 	const uint32_t half = shape->count / 2 * shape->row;
-	const bool undoes = shape->operands == OPERANDS_CANCEL && element >= half;
+	const bool undoes = shape_cancels(shape) && element >= half;
 	const uint32_t e = undoes ? element - half : element;
 	const uint64_t random = shape_random(shape, 4, e);
 	const double sign = random >> 63 || undoes ? -1 : 1;
@@ -180,7 +190,7 @@ SHAPE_FN uint32_t shape_operand(const struct shape *shape, uint32_t element)
 	if (shape->type == ATOMICQ_I32)
 		return (uint32_t)random;
 
-	if (shape->operands == OPERANDS_WIDE)
+	if (shape_is_wide(shape))
 		number = ldexp(number, least + (int)((uint32_t)random % (most - least + 1)));
 	else if (shape->operands == OPERANDS_SPECIAL && random % 1024 == 0)
 		number = random & 1024 ? NAN : sign * INFINITY;

@@ -187,7 +187,7 @@ void suite_uniform(struct bench *bench)
 
 void suite_operands(struct bench *bench)
 {
-	static const char *const names[] = { "normal", "wide", "cancel", "special" };
+	static const char *const names[] = { "normal", "wide", "cancel", "special", "wide-cancel" };
 	static const uint32_t tables[][2] = {
 		{ 1, 1 }, { 256, 1 }, { 1 << 20, 1 }, { 1 << 14, 64 }
 	};

@@ -86,7 +86,7 @@ static uint32_t initial_word(const struct shape *shape, enum atomicq_op op)
 	if (shape->type == ATOMICQ_I32)
 		return op == ATOMICQ_OP_ADD ? 1 : op == ATOMICQ_OP_MAX ? INT32_MIN : INT32_MAX;
 	if (op == ATOMICQ_OP_ADD)
-		return word_from_float(shape->operands == OPERANDS_CANCEL ? 0 : 1);
+		return word_from_float(shape_cancels(shape) ? 0 : 1);
 	return word_from_float(op == ATOMICQ_OP_MAX ? -INFINITY : INFINITY);
 }
 
@@ -102,7 +102,7 @@ void stage_reset_table(struct stage *stage, enum atomicq_op op)
 
 static void lay_out_tallies(struct pass *pass)
 {
-	bool wide = pass->shape.operands == OPERANDS_WIDE;
+	bool wide = shape_is_wide(&pass->shape);
 
 	pass->first_limb = wide ? 0 : USUAL_FIRST_LIMB;
 	pass->limbs = wide ? TALLY_LIMBS : USUAL_LIMBS;
