@@ -405,10 +405,15 @@ TEST_F_SLOW(gpu_rounding, slow_ways)
 		{ "dense", { 256, 1, 1 << 16 } },
 		{ "hashed", { 1 << 20, 1, 1 << 16 } },
 		{ "buckets", { 20000, 1, 1 << 19 } },
-		/* Runs within a tile; one for a block to sum again; and some for all blocks. */
+		/* Short runs, of whole packs and not; then runs over a few tiles, and over many. */
 		{ "segments", { 20000, 16, 1 << 14 } },
+		{ "segments", { 4000, 47, 1 << 13 } },
+		{ "segments", { 60, 301, 1 << 11 } },
 		{ "segments", { 1, 128, 1 << 11 } },
 		{ "segments", { 2, 130, 1 << 16 } },
+		/* Long runs of narrow rows, and single elements. */
+		{ "segments", { 600, 8, 1 << 18 } },
+		{ "segments", { 20 << 20, 1, 5 << 20 } },
 	};
 	const unsigned int nr_types = ATOMICQ_F32 - ATOMICQ_F16 + 1;
 	struct trial t = { .rig = &self->rig, .rng = { test_seed() } };
