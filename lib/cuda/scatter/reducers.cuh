@@ -6,7 +6,6 @@
 #ifndef AQ_CUDA_SCATTER_REDUCERS_CUH
 #define AQ_CUDA_SCATTER_REDUCERS_CUH
 
-#include "core/exact.h"
 #include "interval.cuh"
 #include "monoid.cuh"
 

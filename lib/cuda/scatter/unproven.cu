@@ -5,6 +5,7 @@
  * many there are. The parts of a run that crosses tiles are added atomically, and the thread that
  * adds the last one rounds.
  */
+#include "core/exact.h"
 #include "walker.cuh"
 
 constexpr u32 THREADS = AQ_SEGMENT_THREADS;
@@ -12,8 +13,6 @@ constexpr u32 THREADS = AQ_SEGMENT_THREADS;
 template <u32 TYPE>
 struct fixed_reducer : aq_exact_reducer<TYPE> {
 	typedef aq_narrow_sum Total;
-
-	static constexpr u32 LIMBS = sizeof(Total::limb) / sizeof(s64);
 
 	static_assert(AQ_ON_NARROW_FLOATS >> TYPE & 1, "no other type has so few limbs");
 
@@ -25,7 +24,7 @@ struct fixed_reducer : aq_exact_reducer<TYPE> {
 	AQ_DEVICE void merge(Total &total, const Total &other)
 	{
 #pragma unroll
-		for (u32 n = 0; n < LIMBS; n++)
+		for (u32 n = 0; n < AQ_COUNT(total.limb); n++)
 			total.limb[n] += other.limb[n];
 		total.flags |= other.flags;
 	}

@@ -18,7 +18,7 @@ AQ_DEVICE u32 aq_sorted_term(const aq_batch &batch, const aq_sorted &sorted, u32
 					       aq_term_at(batch, payload, column);
 }
 
-/* @R is one of reducers.cuh, and a lane has that many @COLUMNS. */
+/* @R is a reducer, as in reducers.cuh, and a lane has that many @COLUMNS. */
 template <class R, aq_form FORM, u32 COLUMNS>
 struct aq_walker {
 	typedef typename R::Total Total;
