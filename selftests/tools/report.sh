@@ -68,6 +68,8 @@ else
 	check 'bench: every op' benches --suite floor --pattern bins256 --work '*.?32/*'
 	check 'bench: shapes' benches --suite random --shapes 8
 	check 'bench: hard operands' benches --suite operands --work '*.f16/*'
+	check 'bench: wide operands that cancel' \
+		benches --suite operands --pattern wide-cancel --work '*.f32/*'
 	check 'bench: jobs' benches --suite copy,mixed,latency,idle
 fi
 finish
