@@ -27,12 +27,16 @@ enum {
 
 static_assert(AQ_ARRAY_INDEX == 0 && AQ_ARRAY_OPERAND % 2 == 0, "AQ_ARRAY() takes remainders");
 
-#define AQ_NR_INDEX_TYPES (ATOMICQ_INDEX_I16 + 1)
+AQ_FN bool aq_index_type_is_known(unsigned int index_type)
+{
+	return index_type <= ATOMICQ_INDEX_I64 ||
+	       (index_type >= ATOMICQ_INDEX_U8 && index_type <= ATOMICQ_INDEX_I16);
+}
 
 /* The types come in pairs, the unsigned one first: of 4, 8, 1 and 2 bytes. */
 AQ_FN unsigned int aq_index_size(unsigned int index_type)
 {
-	return 1U << (index_type / 2 + 2) % 4;
+	return (index_type < ATOMICQ_INDEX_U8 ? 4U : 1U) << index_type / 2 % 2;
 }
 
 AQ_FN bool aq_index_is_signed(unsigned int index_type)

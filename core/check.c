@@ -174,7 +174,7 @@ static int check_array(struct checker *c, const char *subject,
 		return is_zero(array, sizeof(*array)) ? 0 : refuse(c, subject, "has no buffer");
 	if (role == ARRAY_UNUSED)
 		return refuse(c, subject, "is one too many");
-	if (array->index_type > (role == ARRAY_INDEX ? AQ_NR_INDEX_TYPES - 1 : 0))
+	if (role == ARRAY_INDEX ? !aq_index_type_is_known(array->index_type) : array->index_type)
 		return refuse(c, subject, "has a bad index type");
 	if (role != ARRAY_ROWS && array->step)
 		return refuse(c, subject, "has no rows, so no step");

@@ -165,6 +165,9 @@ TEST_F(cmdbuf, bad_scatters)
 	BAD_SCATTER("unknown mode", c.mode = ATOMICQ_MODE_EXACT + 1);
 	BAD_SCATTER("unknown mode", c.mode = 256);
 	BAD_SCATTER("bad index type", c.index_type[0] = ATOMICQ_INDEX_I16 + 1);
+	/* An element's type is easily given in its place. */
+	for (unsigned int type = ATOMICQ_U32; type < ATOMICQ_INDEX_U8; type++)
+		BAD_SCATTER("bad index type", c.index_type[0] = type);
 	BAD_SCATTER("reserved", c.reserved[7] = 1);
 	BAD_SCATTER("row width is 0", c.row = ATOMICQ_ZERO);
 	BAD_SCATTER("target is missing", c.target.buffer = NULL);
@@ -207,6 +210,7 @@ TEST_F(cmdbuf, bad_scatters)
 	good.source_rows = 8;
 	BAD_SCATTER("needs an array for the first operand", c.operand[0].buffer = NULL);
 	BAD_SCATTER("source array has a bad index type", c.source_type = ATOMICQ_INDEX_I16 + 1);
+	BAD_SCATTER("source array has a bad index type", c.source_type = (int)ATOMICQ_U32);
 	BAD_SCATTER("source array runs past", c.source.offset = SIZE - 28);
 	BAD_SCATTER("target overlaps", c.source_rows++);
 	BAD_SCATTER("target overlaps", c.source_rows = 0);

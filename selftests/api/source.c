@@ -9,6 +9,7 @@
 #include "lib/expect.h"
 #include "lib/model.h"
 #include "lib/objects.h"
+#include "selftests/common/index_types.h"
 
 ON_EVERY_PATH(source);
 
@@ -96,9 +97,9 @@ TEST_F(source, a_bad_one_is_a_bad_index_counted_once)
 {
 	struct scenario *scenario = scenario_create(&self->rig, CAPACITY);
 
-	for (enum atomicq_index_type type = 0; type <= ATOMICQ_INDEX_I16; type++) {
+	for (size_t n = 0; n < ARRAY_SIZE(all_index_types); n++) {
 		for_each_mode(mode, ATOMICQ_OP_ADD, ATOMICQ_F32)
-			check_bad_sources(scenario, type, mode, (type + mode) % 2);
+			check_bad_sources(scenario, all_index_types[n], mode, (n + mode) % 2);
 	}
 	EXPECT_EQ(0, scenario_finish(scenario));
 }

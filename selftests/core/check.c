@@ -243,7 +243,7 @@ TEST(scatters)
 	REFUSED(scatter, "target is missing", p.scatter.target.slot = 0);
 	REFUSED(scatter, "mask names a slot", p.scatter.mask.slot = NR_SLOTS + 1);
 	REFUSED(scatter, "mask has no buffer", p.scatter.mask.slot = 0);
-	REFUSED(scatter, "bad index type", p.scatter.index[0].index_type = AQ_NR_INDEX_TYPES);
+	REFUSED(scatter, "bad index type", p.scatter.index[0].index_type = ATOMICQ_INDEX_I16 + 1);
 	REFUSED(scatter, "bad index type", p.scatter.mask.index_type = 1);
 	REFUSED(scatter, "no step", p.scatter.index[0].step = 8);
 	REFUSED(scatter, "too many", p.scatter.index[1] = p.scatter.index[0]);
@@ -267,7 +267,7 @@ TEST(sources)
 	REFUSED(sourced, "its rows are given", p.sourced.source = none);
 	REFUSED(sourced, "needs an array", p.scatter.operand[0] = none);
 	REFUSED(sourced, "too many", p.scatter.op.op = ATOMICQ_OP_LOAD);
-	REFUSED(sourced, "bad index type", p.sourced.source.index_type = AQ_NR_INDEX_TYPES);
+	REFUSED(sourced, "bad index type", p.sourced.source.index_type = ATOMICQ_INDEX_I16 + 1);
 	REFUSED(sourced, "no step", p.sourced.source.step = 2);
 	REFUSED(sourced, "misaligned stride", p.sourced.source.stride = 1);
 	REFUSED(sourced, "source array is misaligned", slots[SOURCE - 1].base++);

@@ -7,6 +7,7 @@
 #endif
 
 #include "lib/cpu/loops.h"
+#include "selftests/common/index_types.h"
 #include "selftests/core/lib/jobs.h"
 
 /* Elements enough for each of the fixture's threads. */
@@ -106,12 +107,13 @@ static void expect(FIXTURE_DATA(cpu) * self, const char *strategy, unsigned int 
 
 static void check_serial(FIXTURE_DATA(cpu) * self, unsigned int op, unsigned int type, u64 extreme)
 {
-	for (unsigned int index = 0; index < AQ_NR_INDEX_TYPES; index++) {
-		EXPECT_STRATEGY("flat", op, type, .count = 1001, .rows = 500, .index_type = index,
-				.constant = index == 1, .bad = 100, .extreme = extreme);
+	for (unsigned int index = 0; index < ARRAY_SIZE(all_index_types); index++) {
+		EXPECT_STRATEGY("flat", op, type, .count = 1001, .rows = 500,
+				.index_type = all_index_types[index], .constant = index == 1,
+				.bad = 100, .extreme = extreme);
 		EXPECT_STRATEGY("batched", op, type, .count = 1201, .rows = 500,
-				.index_type = index, .old = true, .mask = index % 2, .bad = 100,
-				.extreme = extreme);
+				.index_type = all_index_types[index], .old = true,
+				.mask = index % 2, .bad = 100, .extreme = extreme);
 	}
 	EXPECT_STRATEGY("batched", op, type, .count = 40, .rows = 20, .row = 69,
 			.extreme = extreme);

@@ -13,6 +13,7 @@
 #include "core/exec.h"
 #include "core/ops.h"
 #include "lib/executor.h"
+#include "selftests/common/index_types.h"
 #include "selftests/common/packets.h"
 #include "selftests/common/rng.h"
 
@@ -202,7 +203,7 @@ static void make_scatter(struct rng *rng, struct atomicq_pkt_scatter *s, struct 
 	}
 	s->target.slot = 1;
 	for (unsigned int n = 0; on_image ? s->image.size[n] : n < rng_below(rng, 4) && !n; n++)
-		s->index[n] = (struct atomicq_pkt_array){ 2, rng_below(rng, AQ_NR_INDEX_TYPES),
+		s->index[n] = (struct atomicq_pkt_array){ 2, RNG_PICK(rng, all_index_types),
 							  8ULL * n, 8 };
 	for (unsigned int n = 0; n < aq_op_operands(op.op) && !rng_one_in(rng, 4); n++) {
 		s->operand[n] = rows;
@@ -219,7 +220,7 @@ static void make_scatter(struct rng *rng, struct atomicq_pkt_scatter *s, struct 
 static void add_source(struct rng *rng, struct atomicq_pkt_sourced_scatter *s)
 {
 	s->scatter.header.size = sizeof(*s);
-	s->source = (struct atomicq_pkt_array){ 2, rng_below(rng, AQ_NR_INDEX_TYPES), 32, 8 };
+	s->source = (struct atomicq_pkt_array){ 2, RNG_PICK(rng, all_index_types), 32, 8 };
 	s->source_rows = rng_below(rng, 9);
 }
 

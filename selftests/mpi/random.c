@@ -7,6 +7,7 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
+#include "selftests/common/index_types.h"
 #include "selftests/common/rng.h"
 #include "selftests/mpi/lib/ranks.h"
 
@@ -286,7 +287,7 @@ static struct atomicq_mpi_status solve_together(const struct problem *p, struct 
 	target = place(&mine.target, rng, share->rows, mine.row, p->width, p->table + row_at,
 		       p->width);
 	do
-		mine.index_type[0] = rng_below(rng, sizeof(index_types) / sizeof(*index_types));
+		mine.index_type[0] = RNG_PICK(rng, all_index_types);
 	while (!fits(p, share, mine.index_type[0]));
 	if (!bare && !share->no_index)
 		place(&mine.index[0], rng, mine.count, 0, index_types[mine.index_type[0]].size,

@@ -86,7 +86,8 @@ enum atomicq_index_type {
 	ATOMICQ_INDEX_I32,
 	ATOMICQ_INDEX_U64,
 	ATOMICQ_INDEX_I64,
-	ATOMICQ_INDEX_U8,
+	/* Past every enum atomicq_type, so that none of those is mistaken for one of these. */
+	ATOMICQ_INDEX_U8 = 16,
 	ATOMICQ_INDEX_I8,
 	ATOMICQ_INDEX_U16,
 	ATOMICQ_INDEX_I16,

@@ -5,6 +5,7 @@
 
 #include "core/arrays.h"
 #include "model.h"
+#include "selftests/common/index_types.h"
 
 struct generator {
 	struct scenario *scenario;
@@ -84,7 +85,8 @@ uint64_t generate_image(struct rng *rng, struct atomicq_image *image, enum atomi
 
 enum atomicq_index_type draw_index_type(struct rng *rng)
 {
-	return rng_below(rng, rng_one_in(rng, 2) ? ATOMICQ_INDEX_I64 + 1 : AQ_NR_INDEX_TYPES);
+	return rng_one_in(rng, 2) ? rng_below(rng, ATOMICQ_INDEX_I64 + 1) :
+				    RNG_PICK(rng, all_index_types);
 }
 
 static unsigned int index_width(enum atomicq_index_type type)

@@ -4,6 +4,7 @@
 
 #include "core/element.h"
 #include "core/exec.h"
+#include "selftests/common/index_types.h"
 #include "selftests/core/lib/jobs.h"
 
 u32 job_add_buffer(struct job *job, u64 size)
@@ -200,9 +201,9 @@ struct shape shape_random(struct rng *rng, u64 count)
 	} else if (rng_one_in(rng, 3)) {
 		shape.row = rng_between(rng, 2, rng_one_in(rng, 2) ? 5 : 70);
 	}
-	shape.index_type = rng_below(rng, AQ_NR_INDEX_TYPES);
+	shape.index_type = RNG_PICK(rng, all_index_types);
 	shape.source = rng_one_in(rng, 4);
-	shape.source_type = rng_below(rng, AQ_NR_INDEX_TYPES);
+	shape.source_type = RNG_PICK(rng, all_index_types);
 	shape.source_rows = rng_below(rng, rng_one_in(rng, 2) ? 8 : 2 * count);
 	shape.weighted = rng_one_in(rng, 2);
 	shape.no_index = rng_one_in(rng, 5);
