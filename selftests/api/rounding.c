@@ -51,6 +51,8 @@ struct trial {
 	enum range range;
 	enum order order;
 	bool hot;
+	bool tame; /* no element is -0 or an unnamed NaN: one of those ends the quickest ways */
+	bool only_tame;
 	bool product; /* as mad with a source, and weights of 1 and -1 */
 	unsigned int width, index_width;
 	uint64_t named, count; /* rows that some index names, and indices */
@@ -92,14 +94,22 @@ static void put(uint8_t *array, uint64_t n, uint64_t value, unsigned int width)
 	value_store(array + n * width, bits(value), width);
 }
 
-static void fill_stock(struct stock *stock, const struct sum_maker *maker, uint64_t length)
+static void fill_stock(const struct trial *t, struct stock *stock, const struct sum_maker *maker,
+		       uint64_t length)
 {
+	const uint64_t minus_zero = float_format(t->type)->sign;
+
 	stock->length = length;
 	stock->size = aq_min((1 << 17) / length + 1, effort_is_cheap() ? MAX_STOCK : 7);
 	stock->terms = allocate(stock->size * length * sizeof(uint64_t));
-	for (uint64_t n = 0; n < stock->size; n++)
+	for (uint64_t n = 0; n < stock->size; n++) {
 		stock->result[n] =
 			make_hard_sum(maker, &stock->first[n], stock->terms + n * length, length);
+		if (t->tame && stock->first[n] == minus_zero) {
+			stock->first[n] = 0;
+			stock->result[n] = stock->result[n] == minus_zero ? 0 : stock->result[n];
+		}
+	}
 }
 
 static const struct stock *stock_of(const struct trial *t, uint64_t n)
@@ -121,12 +131,12 @@ static void plan(struct trial *t)
 		const uint64_t spread = t->named < 4 * HOT ? 0 : rng_below(&t->rng, mean);
 
 		if (n < t->named)
-			fill_stock(&t->stock[n], &maker, mean + spread);
+			fill_stock(t, &t->stock[n], &maker, mean + spread);
 		if (n + 1 < t->named)
-			fill_stock(&t->stock[n + 1], &maker, mean - spread);
+			fill_stock(t, &t->stock[n + 1], &maker, mean - spread);
 	}
 	if (t->hot)
-		fill_stock(&t->stock[HOT], &maker, cold + mean);
+		fill_stock(t, &t->stock[HOT], &maker, cold + mean);
 
 	t->count = 0;
 	for (uint64_t n = 0; n < t->named; n++)
@@ -153,8 +163,8 @@ static uint64_t position_of(const struct trial *t, uint64_t n)
 static void fill_unnamed(struct trial *t, uint64_t bytes)
 {
 	const struct float_format *f = float_format(t->type);
-	const uint64_t values[] = { f->sign, 1, 0, f->infinity | 1, ~0ULL, f->nan - 2, f->infinity };
-	const uint64_t kinds = rng_one_in(&t->rng, 2) ? 3 : ARRAY_SIZE(values);
+	const uint64_t values[] = { 1, 0, f->sign, f->infinity | 1, ~0ULL, f->nan - 2, f->infinity };
+	const uint64_t kinds = t->tame ? 2 : rng_one_in(&t->rng, 2) ? 3 : ARRAY_SIZE(values);
 	uint64_t done = 0;
 
 	for (; done < bytes && done < kinds * t->width; done += t->width)
@@ -228,8 +238,8 @@ static struct atomicq_scatter write_scatter(struct trial *t)
 
 static void report(const struct trial *t, struct atomicq_job *job)
 {
-	static const char *const ranges[] = { "narrow", "window", "whole",
-					      "top",	"bottom", "special" };
+	static const char *const ranges[] = { "narrow", "window",  "whole", "top",
+					      "bottom", "special", "coarse" };
 	static const char *const orders[] = { "shuffled", "ascending", "in runs" };
 	const uint64_t width = t->width;
 	uint64_t first = 0, wrong = 0;
@@ -311,6 +321,7 @@ static unsigned int try_shape(struct trial *t, unsigned int nr_types, unsigned i
 		t->range = turn / nr_types % NR_RANGES;
 		t->order = rng_one_in(&t->rng, 3) ? ORDER_SHUFFLED : rng_below(&t->rng, NR_ORDERS);
 		t->hot = t->shape.rows > 1 && rng_one_in(&t->rng, 3);
+		t->tame = t->only_tame || rng_one_in(&t->rng, 2);
 		t->product = rng_one_in(&t->rng, 4);
 		t->width = aq_type_size(t->type);
 		t->index_width = rng_one_in(&t->rng, 2) ? 8 : 4;
@@ -393,6 +404,21 @@ TEST_F_SLOW(gpu_rounding, rows)
 	};
 
 	EXPECT_EQ(0, TRY_SHAPES(shapes, 3, 1 << 27));
+}
+
+/* Where it can, `buckets` scales its terms to two words, and keeps no flags. */
+TEST_F_SLOW(gpu_rounding, quick_ways)
+{
+	static const enum range ranges[] = { RANGE_COARSE, RANGE_NARROW, RANGE_WINDOW };
+	const unsigned int nr_types = ATOMICQ_F32 - ATOMICQ_F16 + 1;
+	struct trial t = { .rig = &self->rig,
+			   .rng = { test_seed() },
+			   .shape = { 20000, 1, 1 << 19 },
+			   .only_tame = true };
+
+	for (size_t n = 0; n < 4 * ARRAY_SIZE(ranges); n++)
+		EXPECT_EQ(0, try_shape(&t, nr_types, ranges[n % ARRAY_SIZE(ranges)] * nr_types,
+				       nr_types));
 }
 
 /* Near-ties over the whole range of f32 are more than an interval in f64 can settle. */

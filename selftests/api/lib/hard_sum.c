@@ -45,10 +45,12 @@ static uint64_t draw(const struct draft *d)
 	const uint64_t exponents[] = { low, high, rng_between(d->rng, low, high),
 				       rng_between(d->rng, low, high) };
 	const uint64_t fractions[] = { 0, 1, ~0ULL, rng_next(d->rng), rng_next(d->rng) };
+	const int bits = (int)d->f->fraction_bits;
+	const uint64_t kept = d->maker->range == RANGE_COARSE ? 1ULL << (bits - 1) : ones(bits);
 
 	return (rng_next(d->rng) & d->f->sign) |
 	       RNG_PICK(d->rng, exponents) << d->f->fraction_bits |
-	       (RNG_PICK(d->rng, fractions) & ones((int)d->f->fraction_bits));
+	       (RNG_PICK(d->rng, fractions) & kept);
 }
 
 static uint64_t draw_special(const struct draft *d)
@@ -231,6 +233,8 @@ uint64_t make_hard_sum(const struct sum_maker *maker, uint64_t *first, uint64_t 
 			append(&d, draw_special(&d), 1);
 	} else if (zeros) {
 		append_zeros(&d);
+	} else if (maker->range == RANGE_COARSE) {
+		append_bulk(&d, count);
 	} else {
 		append_terms(&d);
 	}

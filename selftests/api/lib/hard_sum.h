@@ -16,6 +16,7 @@ enum range {
 	RANGE_TOP, /* where sums overflow, or only their parts do */
 	RANGE_BOTTOM, /* subnormals, and the normals next to them */
 	RANGE_SPECIAL, /* a narrow one, with some NaNs and infinities */
+	RANGE_COARSE, /* a narrow one of two-bit terms, as counts are */
 	NR_RANGES
 };
 
