@@ -12,6 +12,8 @@
 constexpr u32 AQ_BUCKET_THREADS = 1024;
 /* A thread of the second pass takes this many items at a time. */
 constexpr u32 AQ_BUCKET_AHEAD = 8;
+/* Terms that span so many binades need two words, in any batch that is long enough for `buckets`. */
+constexpr u32 AQ_MIN_SPAN = 12;
 
 /* What some f32 terms are like, as exponents. Each is 0 if there is no such term. */
 struct alignas(4) aq_term_range {
@@ -173,7 +175,9 @@ struct aq_groups {
 		own.share(&all);
 		__syncthreads();
 
-		const u32 finest = 255 - all.finest;
+		/* Counts and the like would fit in one word, but add_large() is quicker, and needs two. */
+		const u32 coarsest = flagged ? 255 : max(all.largest, AQ_MIN_SPAN) - AQ_MIN_SPAN;
+		const u32 finest = min(255 - all.finest, coarsest);
 		const u32 bottom =
 			max(aq_least_place(batch.type), finest ? aq_leading_place(finest) : 0);
 
