@@ -7,14 +7,15 @@ constexpr u32 PAIRS = 4; /* of neighbouring items, for each thread */
 constexpr u32 COUNTER_BITS = 13;
 /* A key that so many pairs start with has about 1 item in 300, and is not there by chance. */
 constexpr u32 HOT_COUNT = 14;
+constexpr u32 LONG_RUN = 256;
 constexpr u32 SECTOR = 32;
 constexpr u32 PAGE = 4096;
 
 typedef u32 counters[1 << COUNTER_BITS];
 
-AQ_DEVICE u32 sampled_item(const aq_batch &batch, u32 n)
+AQ_DEVICE u32 sampled_item(const aq_batch &batch, u32 n, u32 thread)
 {
-	return __umulhi(aq_hash(n * THREADS + threadIdx.x, 32), batch.items);
+	return __umulhi(aq_hash(n * THREADS + thread, 32), batch.items);
 }
 
 /* Whether neighbouring indices, and others, mostly name different pages. A page has one bit. */
@@ -24,8 +25,8 @@ AQ_DEVICE bool is_distant(const aq_batch &batch, counters &seen)
 
 	__syncthreads();
 	for (u32 n = 0; n < PAIRS; n++) {
-		const u32 key =
-			aq_item_key(batch, sampled_item(batch, n / 2) + n % 2 * batch.columns);
+		const u32 key = aq_item_key(batch, sampled_item(batch, n / 2, threadIdx.x) +
+							   n % 2 * batch.columns);
 		const u32 bit = aq_hash(key * batch.unit / PAGE, COUNTER_BITS + 5);
 		const u32 flag = 1U << bit % 32;
 
@@ -42,15 +43,24 @@ AQ_DEVICE bool is_granted(const aq_batch &batch, aq_wish wish, counters &counts)
 
 	if (wish == AQ_WISH_DISTANT)
 		return is_distant(batch, counts);
+
+	/* Then an odd thread looks a long run past the thread before it. */
+	const u32 follows = wish == AQ_WISH_SPREAD_OR_PADDED && threadIdx.x % 2;
+
 #pragma unroll
 	for (u32 n = 0; n < PAIRS; n++)
-		aq_load_keys<1>(batch, sampled_item(batch, n), key[n]);
+		aq_load_keys<1>(batch,
+				sampled_item(batch, n, threadIdx.x - follows) + follows * LONG_RUN,
+				key[n]);
 	__syncthreads();
 #pragma unroll
 	for (u32 n = 0; n < PAIRS; n++) {
 		const bool valid = key[n][0] < AQ_MAX_KEYS;
+		const bool padding = wish == AQ_WISH_SPREAD_OR_PADDED &&
+				     key[n][0] == __shfl_xor_sync(AQ_ALL_LANES, key[n][0], 1) &&
+				     key[n][0] == key[n][1];
 
-		hot |= valid &&
+		hot |= valid && !padding &&
 		       atomicAdd(&counts[aq_hash(key[n][0], COUNTER_BITS)], 1) >= HOT_COUNT - 1;
 		near += __syncthreads_count(valid &&
 					    __usad(key[n][0], key[n][1], 0) * batch.unit < SECTOR);
