@@ -131,26 +131,6 @@ static bool has_row_atomics(const struct aq_batch *whole)
 	       whole->keys < AQ_MAX_KEYS && has_word_atomics(whole);
 }
 
-static bool suits_segments(const struct aq_gpu *gpu, const struct aq_batch *whole)
-{
-	const struct aq_tuning *tuning = gpu->tuning;
-
-	if (!aq_batch_is_sum_or_pick(whole))
-		return false;
-	if (is_exact(whole))
-		return true;
-	if (!may_regroup(whole) || (aq_batch_is_float_sum(whole) && gpu->slow_f64) ||
-	    whole->columns < tuning->segments_min_row || whole->items < tuning->segments_min_items)
-		return false;
-	return !has_row_atomics(whole) ||
-	       whole->items * density(whole) >= tuning->segments_min_crowding;
-}
-
-static bool suits_exact(const struct aq_gpu *gpu, const struct aq_batch *whole)
-{
-	return is_exact(whole);
-}
-
 /* A float sum, without old values, of long rows that can be read 16 bytes at a time. */
 static bool suits_row_fold(const struct aq_gpu *gpu, const struct aq_batch *whole)
 {
@@ -164,6 +144,30 @@ static bool suits_row_fold(const struct aq_gpu *gpu, const struct aq_batch *whol
 	       !scatter->old.address && bytes >= gpu->tuning->vector_min_row && offsets % 16 == 0 &&
 	       operands->address && !scatter->source.address && scatter->step == whole->size &&
 	       operands->step == whole->size;
+}
+
+static bool suits_segments(const struct aq_gpu *gpu, const struct aq_batch *whole)
+{
+	const struct aq_tuning *tuning = gpu->tuning;
+
+	if (!aq_batch_is_sum_or_pick(whole))
+		return false;
+	if (is_exact(whole))
+		return true;
+	if (!may_regroup(whole) || (aq_batch_is_float_sum(whole) && gpu->slow_f64) ||
+	    whole->columns < tuning->segments_min_row || whole->items < tuning->segments_min_items)
+		return false;
+	/* 16-bit floats that make no vectors are slow in `rows`, so a sort pays sooner. */
+	if (whole->size == 2 && whole->items > tuning->rows_max_halves &&
+	    !suits_row_fold(gpu, whole))
+		return true;
+	return !has_row_atomics(whole) ||
+	       whole->items * density(whole) >= tuning->segments_min_crowding;
+}
+
+static bool suits_exact(const struct aq_gpu *gpu, const struct aq_batch *whole)
+{
+	return is_exact(whole);
 }
 
 static bool suits_rows(const struct aq_gpu *gpu, const struct aq_batch *whole)

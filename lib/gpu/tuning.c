@@ -37,6 +37,7 @@ const struct aq_tuning aq_default_tuning = {
 	.hashed_max_items = 1 << 22,
 	.tiles_max_items = (1 << 21) - 1,
 	.few_tiles_max_items = 1 << 19,
+	.rows_max_halves = 1 << 24,
 	.dense_max_row = 127,
 	.exact_buckets_max_row = 4,
 	.segments_min_row = 32,

@@ -63,6 +63,8 @@ struct aq_tuning {
 	u32 tiles_max_items;
 	/* The limit for rows that could be lined up instead, and for sums of 16-bit floats. */
 	u32 few_tiles_max_items;
+	/* The items of a 16-bit sum in `rows`, if its rows are wide enough to sort instead. */
+	u32 rows_max_halves;
 	/* In elements. Wider rows are better sorted whole than taken element by element. */
 	u32 dense_max_row;
 	u32 exact_buckets_max_row;

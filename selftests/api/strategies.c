@@ -247,6 +247,9 @@ static const struct target cuda_long_targets[] = {
 	  { OP(SUB, F32), OP(SUB, I32), OP(MAX, BF16) } },
 	{ "segments", ONLY(HALF_HOT), { UNORDERED, .count = K(128), .row = 64, .rows = 99, .aligned = true },
 	  { OP(MAD, U16), OP(MINIMUM, F32) } },
+	/* Too many 16-bit floats for `rows`. */
+	{ "segments", ONLY(UNIFORM), { UNORDERED, .count = K(360), .row = 47, .rows = 20000, .aligned = true },
+	  { OP(ADD, BF16) } },
 };
 
 static const struct target cuda_segment_targets[] = {
@@ -368,7 +371,7 @@ static unsigned int reach_all(const struct rig *rig, const struct target *target
 		struct scatter_spec spec = t->spec;
 
 		/* Those only repeat the kernels of a shorter one. */
-		if (brief && spec.count > M(8))
+		if (brief && (spec.count > M(8) || spec.count * spec.row > M(16)))
 			continue;
 		for (size_t n = 0; n < (brief ? 1 : MAX_PAIRS) && t->pairs[n].used; n++) {
 			spec.op = t->pairs[n].op;
