@@ -60,7 +60,8 @@ struct trial {
 	struct stock stock[NR_LENGTHS];
 	struct array target, index, v, w, source;
 	uint8_t *expected;
-	const char *slow_way; /* if set, that strategy must fail to prove some rounding */
+	const char *strategy; /* if set, the job must use it... */
+	bool unproven; /* ...and fail to prove some rounding */
 };
 
 static void *allocate(uint64_t size)
@@ -291,8 +292,10 @@ static bool passes(struct trial *t)
 	right = !memcmp(t->target.bytes, t->expected, bytes);
 	if (!right)
 		report(t, job);
-	if (t->slow_way)
-		right &= used(job, t->slow_way) && used(job, "unproven");
+	if (t->strategy)
+		right &= used(job, t->strategy);
+	if (t->unproven)
+		right &= used(job, "unproven");
 
 	atomicq_job_destroy(job);
 	atomicq_cmdbuf_destroy(cmdbuf);
@@ -414,7 +417,8 @@ TEST_F_SLOW(gpu_rounding, quick_ways)
 	struct trial t = { .rig = &self->rig,
 			   .rng = { test_seed() },
 			   .shape = { 20000, 1, 1 << 19 },
-			   .only_tame = true };
+			   .only_tame = true,
+			   .strategy = "buckets" };
 
 	for (size_t n = 0; n < 4 * ARRAY_SIZE(ranges); n++)
 		EXPECT_EQ(0, try_shape(&t, nr_types, ranges[n % ARRAY_SIZE(ranges)] * nr_types,
@@ -446,7 +450,8 @@ TEST_F_SLOW(gpu_rounding, slow_ways)
 
 	for (size_t n = 0; n < ARRAY_SIZE(ways); n++) {
 		t.shape = ways[n].shape;
-		t.slow_way = ways[n].strategy;
+		t.strategy = ways[n].strategy;
+		t.unproven = true;
 		EXPECT_EQ(0, try_shape(&t, nr_types, RANGE_WHOLE * nr_types + nr_types - 1, 1));
 	}
 }
