@@ -27,6 +27,8 @@ enum {
 
 static_assert(AQ_ARRAY_INDEX == 0 && AQ_ARRAY_OPERAND % 2 == 0, "AQ_ARRAY() takes remainders");
 
+static_assert(AQ_NR_TYPES <= ATOMICQ_INDEX_U8, "no element type has a narrow index type's number");
+
 AQ_FN bool aq_index_type_is_known(unsigned int index_type)
 {
 	return index_type <= ATOMICQ_INDEX_I64 ||
