@@ -386,7 +386,7 @@ void aq_plan_scatter(struct aq_scatter_plan *plan, const struct aq_gpu *gpu,
 	plan->keys = aq_batch_whole(&plan->whole, &command->op, scatter, scatter->row);
 	plan->strategy = first_to_suit(gpu, &plan->whole, ~0U);
 	plan->wish = is_exact(&plan->whole) ? AQ_WISH_NONE : strategies[plan->strategy].wish;
-	/* The first pass of an exact sum adds up a long run. */
+	/* Where `buckets` keeps exact sums, its first pass adds up a long run. */
 	if (plan->wish == AQ_WISH_SPREAD && aq_buckets_sum_exactly(gpu, &plan->whole))
 		plan->wish = AQ_WISH_SPREAD_OR_PADDED;
 	if (strategies[plan->strategy].keys == KEYS_ROWS && scatter->row > 1)

@@ -62,7 +62,7 @@ extern const char *const aq_strategy_names[];
 enum aq_wish {
 	AQ_WISH_NONE,
 	AQ_WISH_SPREAD, /* no key is hot, and neighbours are seldom close */
-	AQ_WISH_SPREAD_OR_PADDED, /* likewise, but a key may be hot in long runs */
+	AQ_WISH_SPREAD_OR_PADDED, /* likewise, but under a quarter may be a hot key's long runs */
 	AQ_WISH_DISTANT, /* few indices name the same page */
 	AQ_WISH_HOT,
 };

@@ -40,7 +40,8 @@ static __global__ __launch_bounds__(THREADS) void sum_kernel(const __grid_consta
 	if (aq_skipped(skip))
 		return;
 
-	aq_fixed_sums sums = layout.groups.format(batch, target_needs_flags(batch, layout));
+	aq_fixed_sums sums = layout.groups.format(batch, target_needs_flags(batch, layout),
+						  2 * layout.slots <= layout.shared_words);
 
 	sums.words = words;
 

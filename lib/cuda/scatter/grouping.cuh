@@ -12,7 +12,7 @@
 constexpr u32 AQ_BUCKET_THREADS = 1024;
 /* A thread of the second pass takes this many items at a time. */
 constexpr u32 AQ_BUCKET_AHEAD = 8;
-/* Terms that span so many binades need two words, in any batch that is long enough for `buckets`. */
+/* A sum of 2^17 terms or more that span so many binades needs two words. */
 constexpr u32 AQ_MIN_SPAN = 12;
 
 /* What some f32 terms are like, as exponents. Each is 0 if there is no such term. */
@@ -159,8 +159,12 @@ struct aq_groups {
 		}
 	}
 
-	/* The whole block works out the format that holds any of the batch's sums. */
-	__device__ __forceinline__ aq_fixed_sums format(const aq_batch &batch, bool flagged) const
+	/*
+	 * The whole block works out the format that holds any of the batch's sums. @room says that
+	 * a second word for each would cost no second pass.
+	 */
+	__device__ __forceinline__ aq_fixed_sums format(const aq_batch &batch, bool flagged,
+							bool room) const
 	{
 		__shared__ aq_range_finder all;
 		aq_range_finder own = {};
@@ -176,7 +180,8 @@ struct aq_groups {
 		__syncthreads();
 
 		/* Counts and the like would fit in one word, but add_large() is quicker, and needs two. */
-		const u32 coarsest = flagged ? 255 : max(all.largest, AQ_MIN_SPAN) - AQ_MIN_SPAN;
+		const u32 coarsest = flagged || !room ? 255 :
+							max(all.largest, AQ_MIN_SPAN) - AQ_MIN_SPAN;
 		const u32 finest = min(255 - all.finest, coarsest);
 		const u32 bottom =
 			max(aq_least_place(batch.type), finest ? aq_leading_place(finest) : 0);

@@ -67,7 +67,7 @@ static __global__ __launch_bounds__(THREADS) void sum_kernel(const __grid_consta
 
 	aq_await_earlier_kernels();
 
-	aq_fixed_sums sums = layout.groups.format(batch, true);
+	aq_fixed_sums sums = layout.groups.format(batch, true, false);
 
 	sums.slots = min(layout.slots, layout.shared_words / (sums.count + 2));
 	/* So that the probes' stride leads through every slot. */

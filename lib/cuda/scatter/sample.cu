@@ -44,7 +44,7 @@ AQ_DEVICE bool is_granted(const aq_batch &batch, aq_wish wish, counters &counts)
 	if (wish == AQ_WISH_DISTANT)
 		return is_distant(batch, counts);
 
-	/* Then an odd thread looks a long run past the thread before it. */
+	/* To find padding, an odd thread looks a long run past the thread before it. */
 	const u32 follows = wish == AQ_WISH_SPREAD_OR_PADDED && threadIdx.x % 2;
 
 #pragma unroll
