@@ -235,7 +235,7 @@ static const struct target cuda_long_targets[] = {
 	{ "buckets", ONLY(UNIFORM), { UNORDERED, .count = M(8), .rows = K(200) },
 	  { OP(SUB, F32), OP(SUB, I32), OP(MIN, BF16), OP(MAXIMUM, F32) } },
 	/* Padding does not keep a float sum from it. */
-	{ "buckets", ONLY(LATE_HOT), { UNORDERED, .count = M(8), .rows = K(200) },
+	{ "buckets", ONLY(PADDED), { UNORDERED, .count = M(8), .rows = K(200) },
 	  { OP(ADD, F32), OP(SUB, BF16) } },
 	/* One key more than 128 buckets hold on sm_90. */
 	{ "buckets", ONLY(UNIFORM), { UNORDERED, .count = M(8), .rows = (7 << 20) + 1 }, { OP(ADD, I32) } },

@@ -173,6 +173,9 @@ static void draw_keys(struct generator *g)
 			key = rng_one_in(g->rng, 2) ? hot : key;
 			break;
 		case PATTERN_LATE_HOT:
+			key = i >= count - count / 4 ? hot : key;
+			break;
+		case PATTERN_PADDED:
 			key = i >= count - count / 8 ? hot : key;
 			break;
 		case PATTERN_DISTINCT:

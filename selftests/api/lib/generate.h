@@ -11,7 +11,8 @@ enum pattern {
 	PATTERN_ZIPF,
 	PATTERN_SORTED,
 	PATTERN_HALF_HOT, /* half of the indices the same */
-	PATTERN_LATE_HOT, /* the last eighth the same */
+	PATTERN_LATE_HOT, /* the last quarter the same */
+	PATTERN_PADDED, /* the last eighth */
 	PATTERN_DISTINCT, /* the target grows to as many rows as there are indices */
 	PATTERN_IDENTITY, /* likewise, with no index array unless it is an image */
 	NR_PATTERNS
